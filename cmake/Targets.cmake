@@ -1,0 +1,29 @@
+# Gives a target the project's include root and warnings.
+function(runnel_target_defaults target)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Contraction would let the compiler round one formula differently in two places.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                         -ffp-contract=off $<$<BOOL:${RUNNEL_WERROR}>:-Werror>)
+endfunction()
+
+# runnel_library(NAME GLOB... [PUBLIC LIBRARY...] [PRIVATE LIBRARY...])
+function(runnel_library name)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_UNPARSED_ARGUMENTS})
+  add_library(${name} STATIC ${sources})
+  runnel_target_defaults(${name})
+  target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# runnel_test(NAME GLOB... [LINK LIBRARY...])
+function(runnel_test name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_UNPARSED_ARGUMENTS})
+  add_executable(${name} ${sources})
+  runnel_target_defaults(${name})
+  # Optimising test code doubles its build time and gains nothing.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARG_LINK} GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+endfunction()

@@ -1,0 +1,65 @@
+// What a loaded model takes, returns and carries.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/tensor.h"
+
+namespace runnel {
+
+struct TensorSpec {
+  std::string name;
+  DataType type = DataType::kFloat32;
+  // For one chunk of one stream; kAnySize where chunks may differ.
+  Shape shape;
+  // The axis along which chunks may be cut or joined with no change in the results.
+  std::optional<int> time_axis;
+  // The axis that the file leaves free for a batch. In a model with state, a stream is one row.
+  std::optional<int> batch_axis;
+  // An input that the file declares and nothing uses. A chunk may leave it out.
+  bool unused = false;
+};
+
+struct StateSpec {
+  // The model's input; for state that the file does not expose, a name made from the node's.
+  std::string name;
+  // The model's output. Empty for state that the file does not expose.
+  std::string output;
+  DataType type = DataType::kFloat32;
+  Shape shape;
+  // Where its elements start in a StreamState.
+  int64_t offset = 0;
+  // The evidence, as a phrase for users.
+  std::string reason;
+};
+
+struct ModelInfo {
+  // What a chunk holds: no state and no pinned inputs.
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+  std::vector<StateSpec> state;
+  // Floats in a StreamState.
+  int64_t state_size = 0;
+  // What a stream carries and why, as a sentence for users.
+  std::string state_summary;
+  // Set when the model has state and a free axis that cannot be cut, so that only the user can say
+  // what a chunk is. Names the axis and the flag. A server must not serve such a model.
+  std::string unsettled_shape;
+  // Hex digest of the weights and of the options that change results. Stable across releases.
+  std::string fingerprint;
+};
+
+// One fused step of a compiled plan.
+struct StepInfo {
+  std::string kind;    // "product", "lstm", "map"
+  std::string detail;  // "4x387x128 +relu"
+  std::string node;    // The node that it came from.
+  int64_t multiply_adds = 0;
+  // For one chunk of one stream. Zero unless profiled.
+  double microseconds = 0;
+};
+
+}  // namespace runnel
