@@ -1,0 +1,69 @@
+// The `runnel` command: parses the command line and runs one subcommand.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/command.h"
+
+namespace runnel {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+struct Subcommand {
+  std::string name;
+  std::string summary;
+  std::unique_ptr<Command> command;
+};
+
+std::vector<Subcommand> Subcommands() {
+  std::vector<Subcommand> all;
+  return all;
+}
+
+void Declare(const Flag& flag, CLI::App& app) {
+  const bool positional = !flag.name.starts_with('-');
+  CLI::Option* option = positional || !flag.value_name.empty()
+                            ? app.add_option(flag.name)->type_name(flag.value_name)
+                            : app.add_flag(flag.name)->disable_flag_override();
+  option->description(flag.help)->required(flag.required);
+  if (flag.repeatable) option->take_all();
+  // A repeatable option takes one value each time, so that it never swallows the next argument.
+  if (flag.repeatable && positional) option->expected(0, -1)->allow_extra_args();
+  option->each([flag](const std::string& text) {
+    const absl::Status status = flag.set(text);
+    if (!status.ok()) throw CLI::ValidationError(std::string(status.message()));
+  });
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Serves recurrent ONNX models to many live streams.", "runnel");
+  app.set_version_flag("--version", "runnel " RUNNEL_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  const std::vector<Subcommand> subcommands = Subcommands();
+  for (const Subcommand& subcommand : subcommands) {
+    CLI::App* parser = app.add_subcommand(subcommand.name, subcommand.summary);
+    for (const Flag& flag : subcommand.command->Flags()) Declare(flag, *parser);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+
+  for (const Subcommand& subcommand : subcommands) {
+    if (!app.got_subcommand(subcommand.name)) continue;
+    const absl::Status status = subcommand.command->Run();
+    if (status.ok()) return 0;
+    std::cerr << "runnel " << subcommand.name << ": " << status.message() << "\n";
+    return IsUsageError(status) ? kWrongUsage : kFailed;
+  }
+  std::cerr << app.help();
+  return kWrongUsage;
+}
+
+}  // namespace
+}  // namespace runnel
+
+int main(int argc, char** argv) { return runnel::Main(argc, argv); }
