@@ -1,0 +1,30 @@
+// Element-wise work, conversions, reductions, run-time checks and run-time indexing.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "engine/program/builder.h"
+
+namespace runnel {
+
+// Broadcasts the operands. A comparison gives bool, kWhere its second operand's type, and all else
+// its first operand's. Integer results are exact: division truncates, types under 32 bits wrap, and
+// a chunk fails on division by zero or past kMaxExactInteger. float16 and bfloat16 are computed in
+// float32. Arithmetic on a stream's float64 data is refused.
+Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands);
+
+// ONNX's Cast.
+Value Cast(Builder& builder, const Value& x, DataType type);
+
+// Reduced axes stay, with size 1. `axes` are non-negative and distinct.
+Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vector<int64_t>& axes);
+
+// Fails the chunk, or the load if `ok` is constant, unless every element of `ok` is true.
+void Require(Builder& builder, const Value& ok, std::string_view message);
+
+// Rows of `table` [rows, ...] at `index`, giving [*index.shape, ...]. A negative index counts from
+// the end, and one out of range fails the chunk.
+Value TakeRows(Builder& builder, const Value& table, const Value& index);
+
+}  // namespace runnel

@@ -1,0 +1,122 @@
+// The few things that every operator is lowered to. Each reads slots and fills new ones.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "engine/program/cell.h"
+#include "engine/program/map_op.h"
+#include "engine/program/slots.h"
+#include "engine/program/value.h"
+
+namespace runnel {
+
+// A matrix of slots that costs only its edges: a convolution's windows, or a reduction's groups.
+// Both offsets are sums of whole steps along the axes of `shape`, and never wrap round an axis.
+struct Grid {
+  Slots source;
+  Shape shape;
+  std::vector<int32_t> rows;
+  std::vector<int32_t> columns;
+
+  Slot at(int64_t row, int64_t column) const { return source[rows[row] + columns[column]]; }
+};
+
+// A strided view of constant weights.
+struct Matrix {
+  SharedFloats data;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  int64_t offset = 0;
+
+  float at(int64_t row, int64_t column) const {
+    return (*data)[offset + row * row_stride + column * column_stride];
+  }
+};
+
+// Filled from outside: a chunk's input, or state.
+struct Input {};
+
+struct Literal {
+  SharedFloats values;
+};
+
+// Element i of each output is a function of element i of each operand. Registers are numbered
+// through the operands first, then through the instructions' results. Lowering makes maps of one
+// instruction; the optimiser joins them.
+struct Map {
+  struct Instruction {
+    MapOp op;
+    std::array<int, 3> arguments;
+  };
+  std::vector<Slots> operands;
+  std::vector<Instruction> code;
+  // The register of each output.
+  std::vector<int> results;
+};
+
+// out[i] = op over j, in rising order, of a(i,j), or of a(i,j) * b(i,j) in a sum.
+struct Reduce {
+  ReduceOp op;
+  Grid a;
+  std::optional<Grid> b;
+};
+
+// out[i,n] = bias[n] + addend[i,n] + sum over k, in rising order, of a(i,k) * weights(k,n); then
+// a negative result is scaled by slopes[n], and all is clamped to [low, high].
+struct Product {
+  Grid a;
+  Matrix weights;
+  // Each of these three may be empty. Lowering sets only the bias.
+  std::vector<float> bias;
+  Slots addend;
+  std::vector<float> slopes;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+// Large products with no constant operand: out[count,m,n] from a[count,m,k] and b[count,k,n].
+struct DataProduct {
+  Slots a;
+  Slots b;
+  int64_t count, m, k, n;
+};
+
+// One direction of a recurrent layer, with G gates in ONNX's order.
+// Outputs: y [steps,batch,hidden], then for an LSTM the last c [batch,hidden]. The last h is the
+// last step of y that ran: a row past its length repeats its state there.
+struct Recurrence {
+  Cell cell;
+  bool reverse = false;
+  int64_t steps, batch, width, hidden;
+  Slots x;          // [steps,batch,width]
+  Slots w;          // [G*hidden,width]
+  Slots r;          // [G*hidden,hidden]
+  Slots w_bias;     // [G*hidden]
+  Slots r_bias;     // [G*hidden]
+  Slots peepholes;  // [3*hidden], or empty
+  Slots h;          // [batch,hidden]
+  Slots c;          // [batch,hidden], or empty
+  Slots lengths;    // [batch], or empty when every row runs every step
+};
+
+// out[i,j] = table[index[i],j], with the index clamped to the table.
+struct Lookup {
+  Slots table;
+  int64_t width;
+  Slots index;
+};
+
+using Primitive =
+    std::variant<Input, Literal, Map, Reduce, Product, DataProduct, Recurrence, Lookup>;
+
+// Every list of slots that `primitive` reads. A grid may read only part of its source.
+std::vector<const Slots*> Operands(const Primitive& primitive);
+
+}  // namespace runnel

@@ -1,0 +1,52 @@
+// A tensor of one stream while a model is compiled: known numbers, or the slots that will hold
+// them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "engine/program/slots.h"
+#include "engine/tensor.h"
+
+namespace runnel {
+
+using SharedFloats = std::shared_ptr<const std::vector<float>>;
+using SharedInts = std::shared_ptr<const std::vector<int64_t>>;
+
+// Immutable, row-major, and cheap to copy. Constants of a floating-point type are held as float,
+// all other constants as int64.
+class Value {
+ public:
+  using Elements = std::variant<SharedFloats, SharedInts, Slots>;
+
+  // An empty float32 vector.
+  Value();
+  Value(DataType type, Shape shape, Elements elements);
+  static Value Floats(Shape shape, std::vector<float> values, DataType type = DataType::kFloat32);
+  static Value Ints(Shape shape, std::vector<int64_t> values, DataType type = DataType::kInt64);
+  static Value Scalar(double value, DataType type = DataType::kFloat32);
+  static Value FromTensor(const TensorView& tensor);
+
+  DataType type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+  int rank() const { return static_cast<int>(shape_.size()); }
+  int64_t size() const { return ElementCount(shape_); }
+  const Elements& elements() const { return elements_; }
+
+  bool IsConstant() const { return !std::holds_alternative<Slots>(elements_); }
+  // Each throws ModelError unless the value is held that way.
+  const std::vector<float>& floats() const;
+  const std::vector<int64_t>& ints() const;
+  const Slots& slots() const;
+  // A constant of any type, as floats.
+  SharedFloats AsFloats() const;
+
+ private:
+  DataType type_;
+  Shape shape_;
+  Elements elements_;
+};
+
+}  // namespace runnel

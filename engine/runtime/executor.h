@@ -1,0 +1,54 @@
+// Runs one plan for many streams.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/kernels/buffer.h"
+#include "engine/model_info.h"
+
+namespace runnel {
+
+struct Plan;
+
+struct Fault {
+  enum class Kind : uint8_t {
+    kNone,
+    kInput,  // `index`, among the inputs that are not state, holds a NaN or an infinity.
+    kState,  // The new value of state binding `index` would.
+    kCheck,  // See CheckMessage.
+  };
+  Kind kind = Kind::kNone;
+  int index = 0;
+};
+
+// One chunk of one stream, as float32.
+struct StreamData {
+  // For the program's inputs and outputs that are not state, in the program's order. An input that
+  // the program never reads may be null.
+  const float* const* inputs;
+  float* const* outputs;
+  // Left as it was on a fault.
+  float* state;
+  Fault fault;
+};
+
+// Belongs to one thread. Allocates only when a plan needs more memory than any before it.
+class Executor {
+ public:
+  // Flushes denormals meanwhile.
+  void Run(const Plan& plan, std::span<StreamData> streams);
+  // Runs many times over, advancing the streams' state, and returns each step with its time.
+  std::vector<StepInfo> Profile(const Plan& plan, std::span<StreamData> streams);
+
+ private:
+  Buffer arena_;
+};
+
+// The steps that a batch of `streams` takes.
+std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams);
+const std::string& CheckMessage(const Plan& plan, const Fault& fault);
+
+}  // namespace runnel
