@@ -1,0 +1,20 @@
+// Reads an ONNX file into a Graph whose every operator can be lowered, with constants folded.
+// Both functions throw ModelError, or LimitError if the weights need more than `memory_bytes`.
+// Messages do not repeat the model's path.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "engine/graph/graph.h"
+
+namespace runnel {
+
+// External data must lie inside the model's folder.
+Graph ImportFile(const std::string& path, int64_t memory_bytes);
+
+// From a file's contents. Such a model can have no external data.
+Graph ImportBytes(std::string_view onnx, int64_t memory_bytes);
+
+}  // namespace runnel

@@ -1,0 +1,47 @@
+// Specialises a Graph for one set of shapes and lowers it to primitives, in one walk.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/graph/graph.h"
+#include "engine/program/program.h"
+
+namespace runnel {
+
+struct InputBinding {
+  Shape shape;
+  // If set, the input is this constant, `shape` is ignored, and the program has no such input.
+  std::optional<Value> value;
+  // See Builder::AddInput.
+  bool may_decide = false;
+};
+
+struct Bindings {
+  // Every input that the wanted outputs use. The program takes all that are given without a value,
+  // in the graph's order, and then its carried sites and kRandomState in the order met.
+  std::map<std::string, InputBinding> inputs;
+  // Graph outputs, which the program returns in this order, among those of its carried sites. A
+  // name may come twice.
+  std::vector<std::string> outputs;
+  // Names of sites.
+  std::set<std::string> carried;
+  int64_t memory_bytes = int64_t{2} << 30;
+};
+
+// An input and an output of each program that draws random numbers. It is float32 [4]: two seed
+// words and then two counter words, each a whole number under 2^24.
+inline constexpr std::string_view kRandomState = "runnel.random";
+
+// Throws ModelError, which names the node, or ValuesNeeded.
+Program Lower(const Graph& graph, const Bindings& bindings);
+
+// The names of the inputs that these outputs depend on, through either branch of any If.
+std::set<std::string> InputsUsedBy(const Graph& graph, const std::vector<std::string>& outputs);
+
+}  // namespace runnel
