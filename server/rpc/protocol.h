@@ -1,0 +1,55 @@
+// How a wire protocol plugs into the server.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "server/streams/catalog.h"
+#include "server/streams/scheduler.h"
+
+namespace grpc {
+class ServerCompletionQueue;
+class ServerContext;
+class Service;
+}  // namespace grpc
+
+namespace runnel {
+
+class CallRegistry;
+
+// Returns who is calling, or why they may not. Called on workers, so it must not block.
+using Authenticator = std::function<absl::StatusOr<std::string>(const grpc::ServerContext&)>;
+
+// What the server lends its protocols. It outlives them and their calls.
+struct ProtocolHost {
+  const Catalog& catalog;
+  Scheduler& scheduler;
+  // Polled by the workers. Use it through rpc/unary_call.h and rpc/bidi_call.h.
+  grpc::ServerCompletionQueue& queue;
+  CallRegistry& calls;
+  // Never null. Those two call it themselves; a synchronous method must do so first.
+  Authenticator authenticate;
+  std::atomic<bool> draining = false;
+};
+
+// Methods that run chunks are asynchronous, and the others synchronous. Avoid gRPC's callback API:
+// its threads poll the sockets too, which costs every chunk a hand-off.
+class Protocol {
+ public:
+  virtual ~Protocol() = default;
+
+  virtual grpc::Service& service() = 0;
+  // Starts accepting asynchronous calls, once the server is up.
+  virtual void Start() = 0;
+  // Called in a drain, once every stream has ended: the time to finish storing them. May block
+  // until `deadline`. The workers are still running.
+  virtual void FinishDrain(Clock::time_point /*deadline*/) {}
+};
+
+using ProtocolFactory = std::function<std::unique_ptr<Protocol>(ProtocolHost&)>;
+
+}  // namespace runnel

@@ -1,0 +1,62 @@
+// The gRPC server: one port, the workers, health checks, and the protocols over one scheduler.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/rpc/protocol.h"
+#include "server/streams/catalog.h"
+#include "server/streams/limits.h"
+#include "server/streams/statistics.h"
+
+namespace grpc {
+class ServerCredentials;
+}
+
+namespace runnel {
+
+struct ServerOptions {
+  // Port 0 picks a free one.
+  std::string listen = "127.0.0.1:8001";
+  // Zero follows the CPUs and the CPU quota that the process has.
+  int threads = 0;
+  Limits limits;
+  // How long a drain waits for clients to read their checkpoints.
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds(20);
+  // A silent peer is pinged after this long, and dropped if it stays silent as long again.
+  std::chrono::milliseconds keepalive = std::chrono::seconds(30);
+  // Null means no TLS.
+  std::shared_ptr<grpc::ServerCredentials> credentials;
+  // Null admits everyone.
+  Authenticator authenticate;
+  // Served beside the native API, health checking and reflection.
+  std::vector<ProtocolFactory> protocols;
+};
+
+// Safe to use from any thread.
+class Server {
+ public:
+  // Serves until Drain. `catalog` must outlive the server, and may change meanwhile.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options,
+                                                       const Catalog& catalog);
+  // Drains, if that has not been done.
+  virtual ~Server() = default;
+
+  // Turns readiness off, refuses new streams, answers what was accepted, hands each stream its
+  // checkpoint, and returns when every call has ended or the drain timeout has passed.
+  virtual void Drain() = 0;
+
+  virtual int port() const = 0;
+  virtual int threads() const = 0;
+  virtual bool ready() const = 0;
+  virtual const Statistics& statistics() const = 0;
+  // In Prometheus's text format.
+  virtual std::string MetricsText() const = 0;
+};
+
+}  // namespace runnel

@@ -1,0 +1,91 @@
+// What the stream layer counts. Everything here is safe to use from any thread.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace runnel {
+
+using Counter = std::atomic<int64_t>;
+
+class Histogram {
+ public:
+  // Upper bounds, ascending, which must outlive the histogram.
+  explicit Histogram(std::span<const int64_t> bounds);
+
+  void Add(std::span<const int64_t> values);
+  void Add(int64_t value) { Add({&value, 1}); }
+
+  std::span<const int64_t> bounds() const { return bounds_; }
+  // One for each bound, and one for all above. Not cumulative.
+  std::span<const Counter> counts() const { return counts_; }
+  int64_t sum() const { return sum_; }
+  // The bound under which that share of the values lie; 0 when there are none.
+  int64_t Quantile(double share) const;
+
+ private:
+  std::span<const int64_t> bounds_;
+  std::vector<Counter> counts_;
+  Counter sum_ = 0;
+};
+
+// Why the server refused or ended a stream.
+enum class Cause : uint8_t { kStreamLimit, kOverload, kDrain, kIdle };
+inline constexpr std::array<std::string_view, 4> kCauseNames = {"stream_limit", "overload", "drain",
+                                                                "idle"};
+
+// For all versions of one model.
+struct ModelStatistics {
+  ModelStatistics();
+
+  void CountError(absl::StatusCode code) { ++errors[static_cast<size_t>(code)]; }
+
+  // Chunks answered with a result; for a framed model, windows.
+  Counter chunks = 0;
+  Counter streams_open = 0;
+  Counter streams_opened = 0;
+  Counter resumes = 0;
+  Counter checkpoints = 0;
+  // By status code, and by Cause.
+  std::array<Counter, 17> errors{};
+  std::array<Counter, kCauseNames.size()> rejections{};
+  std::array<Counter, kCauseNames.size()> handed_back{};
+  Histogram batch_size;
+  // In nanoseconds: from Submit to the start of its batch, for one batch, and from Submit to
+  // answer.
+  Histogram queue_wait;
+  Histogram compute_time;
+  Histogram latency;
+};
+
+class Statistics {
+ public:
+  // Made on first use and never removed, so pass only the names of served models.
+  ModelStatistics& ForModel(const std::string& name);
+  std::map<std::string, const ModelStatistics*> Models() const;
+
+  // Time that workers spent on batches and on calls.
+  Counter busy_nanoseconds = 0;
+  // Held by calls: see Limits::queued_bytes.
+  Counter queued_bytes = 0;
+  Counter streams_open = 0;
+  // As of the last sweep: the share of the workers' time in use, and how many streams may be open.
+  std::atomic<double> utilization = 0;
+  Counter streams_allowed = 0;
+  std::atomic<bool> overloaded = false;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, ModelStatistics> models_;
+};
+
+}  // namespace runnel
