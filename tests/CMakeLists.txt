@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(support)
 add_subdirectory(engine)
 if(RUNNEL_SERVICE)
   foreach(part server config client cli end_to_end)
