@@ -1,0 +1,25 @@
+// Offers a table of settings as command-line flags.
+#pragma once
+
+#include <vector>
+
+#include "cli/flag.h"
+#include "config/setting.h"
+
+namespace runnel {
+
+// The flags append to `given`, which must outlive them. Applied(given) is the result.
+template <class Target>
+std::vector<Flag> SettingFlags(const std::vector<Setting<Target>>& table,
+                               Assignments<Target>& given) {
+  std::vector<Flag> flags;
+  for (const Setting<Target>& setting : table) {
+    const auto set = [&setting, &given](const std::string& text) {
+      return Assign(setting, text, given);
+    };
+    flags.push_back({setting.flag(), setting.value_name, setting.help, set, setting.repeatable()});
+  }
+  return flags;
+}
+
+}  // namespace runnel

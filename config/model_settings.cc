@@ -1,0 +1,144 @@
+#include "config/model_settings.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
+#include "config/values.h"
+
+namespace runnel {
+namespace {
+
+constexpr int64_t kMostSamples = int64_t{1} << 30;
+
+struct Named {
+  std::string name;
+  std::string value;
+};
+
+// Cuts at the last '=', since a tensor's name may hold one. Both parts are empty if either is.
+Named SplitNamed(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) return {};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+// "1, 576" or, as `inspect` prints it, "[1,576]".
+std::vector<std::string> SplitList(std::string text) {
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  std::vector<std::string> items = absl::StrSplit(text, ',');
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
+}
+
+absl::Status SetPinned(const std::string& text, ModelSettings& settings) {
+  const auto [name, value] = SplitNamed(text);
+  std::vector<std::string> numbers = SplitList(value);
+  for (std::string& number : numbers) {
+    if (absl::EqualsIgnoreCase(number, "true")) number = "1";
+    if (absl::EqualsIgnoreCase(number, "false")) number = "0";
+    if (double unused = 0; !absl::SimpleAtod(number, &unused)) {
+      return Expected("NAME=VALUE with one number or a list of them, such as sr=16000", text);
+    }
+  }
+  settings.model.pinned[name] = absl::StrJoin(numbers, ",");
+  return absl::OkStatus();
+}
+
+absl::Status SetShape(const std::string& text, ModelSettings& settings) {
+  const auto [name, value] = SplitNamed(text);
+  Shape shape;
+  for (const std::string& item : SplitList(value)) {
+    int64_t size = kAnySize;
+    const bool free = absl::EqualsIgnoreCase(item, "any") || item == "-1";
+    if (!free && !ParseCount(item, INT64_MAX, size).ok()) {
+      return Expected("NAME=SIZES with each size above 0 or 'any', such as input=1,576", text);
+    }
+    shape.push_back(size);
+  }
+  settings.model.shapes[name] = shape;
+  return absl::OkStatus();
+}
+
+absl::Status SetState(const std::string& text, ModelSettings& settings) {
+  ModelOptions& options = settings.model;
+  if (const auto [output, input] = SplitNamed(text); !output.empty()) {
+    options.state_pairs.push_back({output, input});
+  } else if (absl::EqualsIgnoreCase(text, "carry")) {
+    options.state_mode = StateMode::kCarry;
+  } else if (absl::EqualsIgnoreCase(text, "none")) {
+    options.state_mode = StateMode::kNone;
+  } else {
+    return Expected("OUTPUT=INPUT, carry or none", text);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddOutput(const std::string& text, ModelSettings& settings) {
+  if (text.empty()) return Expected("an output's name", text);
+  std::vector<std::string>& outputs = settings.model.outputs;
+  if (std::ranges::find(outputs, text) == outputs.end()) outputs.push_back(text);
+  return absl::OkStatus();
+}
+
+absl::Status SetFrame(const std::string& text, ModelSettings& settings) {
+  const auto [name, value] = SplitNamed(text);
+  const std::vector<std::string> sizes = absl::StrSplit(value, ':');
+  Frame frame;
+  if (sizes.size() != 2 || !ParseCount(sizes[0], kMostSamples, frame.window).ok() ||
+      !ParseCount(sizes[1], frame.window, frame.hop).ok()) {
+    return Expected("NAME=WINDOW:HOP with a hop from 1 to the window, such as input=576:512", text);
+  }
+  settings.frames[name] = frame;
+  return absl::OkStatus();
+}
+
+absl::Status SetOverlapAdd(const std::string& text, ModelSettings& settings) {
+  const auto [name, value] = SplitNamed(text);
+  int64_t hop = 0;
+  if (!ParseCount(value, kMostSamples, hop).ok()) {
+    return Expected("NAME=HOP with a hop above 0, such as audio=128", text);
+  }
+  settings.overlap_add[name] = hop;
+  return absl::OkStatus();
+}
+
+absl::Status SetSampleRate(const std::string& text, ModelSettings& settings) {
+  return ParseCount(text, kMostSamples, settings.sample_rate);
+}
+
+absl::Status SetPrecision(const std::string& text, ModelSettings& settings) {
+  return ParseChoice(text, {"f32", "bf16", "int8"}, settings.model.precision);
+}
+
+}  // namespace
+
+const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
+  using enum SettingKind;
+  static const std::vector<Setting<ModelSettings>> kTable = {
+      {"set", "NAME=VALUE", "Pin an input, so that clients do not send it", SetPinned, kNamed},
+      {"shape", "NAME=1,576", "Fix the shape of an input's chunks; 'any' leaves an axis free",
+       SetShape, kNamed},
+      {"state", "OUTPUT=INPUT", "Name a state pair; or 'carry' the hidden state, or 'none'",
+       SetState, kList},
+      {"output", "NAME", "Return only these outputs (default: all but state)", AddOutput, kList},
+      {"frame", "NAME=WINDOW:HOP", "Take samples in pieces of any length, and cut windows",
+       SetFrame, kNamed},
+      {"overlap_add", "NAME=HOP", "Sum an output's overlapping blocks", SetOverlapAdd, kNamed},
+      {"sample_rate", "HERTZ", "Refuse audio at any other rate", SetSampleRate},
+      {"precision", "f32|bf16|int8", "Arithmetic of the large products (default: f32)",
+       SetPrecision},
+  };
+  return kTable;
+}
+
+std::optional<std::string> TensorNamedBy(const Assignment<ModelSettings>& assignment) {
+  if (assignment.setting->key == "output") return assignment.value;
+  std::string name = SplitNamed(assignment.value).name;
+  if (name.empty()) return std::nullopt;
+  return name;
+}
+
+}  // namespace runnel

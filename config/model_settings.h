@@ -1,0 +1,18 @@
+// The model flags, which are also the keys of a model in a configuration file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/setting.h"
+#include "server/streams/served_model.h"
+
+namespace runnel {
+
+const std::vector<Setting<ModelSettings>>& ModelSettingTable();
+
+// The input or output that an assignment is about. Unset if it is about the whole model.
+std::optional<std::string> TensorNamedBy(const Assignment<ModelSettings>& assignment);
+
+}  // namespace runnel
