@@ -1,0 +1,1 @@
+"""Times Runnel beside its peers. `./dev bench --help` lists the suites."""
