@@ -17,6 +17,9 @@ Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands);
 // ONNX's Cast.
 Value Cast(Builder& builder, const Value& x, DataType type);
 
+// Gives `type` to a result that was computed in float32 from operands of that type.
+Value AsResult(Builder& builder, const Value& result, DataType type);
+
 // Reduced axes stay, with size 1. `axes` are non-negative and distinct.
 Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vector<int64_t>& axes);
 

@@ -14,6 +14,8 @@ std::vector<int64_t> Strides(const Shape& shape);
 std::vector<int32_t> Offsets(const Shape& shape, const std::vector<int64_t>& strides);
 // NumPy's rule.
 Shape BroadcastShapes(const Shape& a, const Shape& b);
+// The strides with which an array of shape `from` is read as one of shape `to`.
+std::vector<int64_t> BroadcastStrides(const Shape& from, const Shape& to);
 
 Value Reshape(const Value& x, Shape shape);
 // The same elements under another type of the same family, float or integer. Converts nothing.

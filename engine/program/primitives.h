@@ -35,6 +35,11 @@ struct Matrix {
   int64_t column_stride = 0;
   int64_t offset = 0;
 
+  static Matrix RowMajor(std::vector<float> values, int64_t columns) {
+    const int64_t rows = std::ssize(values) / columns;
+    return {std::make_shared<const std::vector<float>>(std::move(values)), rows, columns, columns,
+            1};
+  }
   float at(int64_t row, int64_t column) const {
     return (*data)[offset + row * row_stride + column * column_stride];
   }

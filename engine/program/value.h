@@ -42,6 +42,8 @@ class Value {
   const Slots& slots() const;
   // A constant of any type, as floats.
   SharedFloats AsFloats() const;
+  // False for a constant that holds an integer past kMaxExactInteger.
+  bool IsExactInFloat() const;
 
  private:
   DataType type_;

@@ -1,0 +1,26 @@
+// Arithmetic on constants, and the range of each integer type.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/program/map_op.h"
+#include "engine/program/value.h"
+
+namespace runnel {
+
+// `operands` are constants of one shape.
+Value FoldMap(MapOp op, const std::vector<Value>& operands, DataType type);
+Value FoldCast(const Value& x, DataType type);
+// Reduces each row of x [rows,length].
+Value FoldRows(ReduceOp op, const Value& x);
+// a [count,m,k] times b [count,k,n], as float32.
+Value FoldProduct(const Value& a, const Value& b);
+
+struct IntegerRange {
+  int64_t low;
+  int64_t high;
+};
+IntegerRange RangeOf(DataType type);
+
+}  // namespace runnel

@@ -1,0 +1,285 @@
+#include "engine/program/movement.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "engine/program/overloaded.h"
+
+namespace runnel {
+namespace {
+
+// Calls `visit(offset)` for each element of an array of `shape`, in row-major order.
+template <class Visit>
+void ForEachOffset(const Shape& shape, const std::vector<int64_t>& strides, int64_t offset,
+                   Visit visit) {
+  if (ElementCount(shape) == 0) return;
+  Shape sizes = {1};
+  std::vector<int64_t> steps = {0};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    sizes.push_back(shape[axis]);
+    steps.push_back(strides[axis]);
+  }
+  const int last = static_cast<int>(sizes.size()) - 1;
+  const int64_t row_size = sizes[last];
+  const int64_t row_step = steps[last];
+  Shape index(last, 0);
+  for (int axis = 0; axis >= 0;) {
+    for (int64_t i = 0; i < row_size; ++i) visit(offset + i * row_step);
+    for (axis = last - 1; axis >= 0; --axis) {
+      offset += steps[axis];
+      if (++index[axis] < sizes[axis]) break;
+      offset -= steps[axis] * sizes[axis];
+      index[axis] = 0;
+    }
+  }
+}
+
+Value::Elements Hold(std::vector<Slot> list) { return Slots(std::move(list)); }
+template <class T>
+Value::Elements Hold(std::vector<T> values) {
+  return std::make_shared<const std::vector<T>>(std::move(values));
+}
+
+// A value of `shape` made of the elements of `x` whose offsets `walk` passes to its argument.
+template <class Walk>
+Value Pick(Builder& builder, const Value& x, Shape shape, Walk walk) {
+  const int64_t count = builder.Reserve(shape);
+  const auto pick = [&](const auto& source) {
+    std::vector<std::decay_t<decltype(source[0])>> picked(count);
+    auto* next = picked.data();
+    walk([&](int64_t offset) { *next++ = source[offset]; });
+    return Hold(std::move(picked));
+  };
+  Value::Elements elements =
+      std::visit(Overloaded{[&](const Slots& slots) { return pick(slots); },
+                            [&](const auto& values) { return pick(*values); }},
+                 x.elements());
+  return {x.type(), std::move(shape), std::move(elements)};
+}
+
+bool IsContiguous(const Shape& shape, const std::vector<int64_t>& strides) {
+  const std::vector<int64_t> dense = Strides(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && strides[axis] != dense[axis]) return false;
+  }
+  return true;
+}
+
+Value View(Builder& builder, const Value& x, const Shape& shape,
+           const std::vector<int64_t>& strides, int64_t offset = 0) {
+  const int64_t count = ElementCount(shape);
+  if (!x.IsConstant() && x.slots().IsRepeat() && x.size() > 0) {
+    return {x.type(), shape, Slots::Repeat(x.slots()[0], builder.Reserve(shape))};
+  }
+  if (count <= x.size() && count > 0 && IsContiguous(shape, strides)) {
+    if (count == x.size()) return Reshape(x, shape);
+    if (!x.IsConstant() && x.slots().IsRange()) {
+      return {x.type(), shape, Slots::Range(x.slots()[offset], count)};
+    }
+  }
+  return Pick(builder, x, shape, [&](auto visit) { ForEachOffset(shape, strides, offset, visit); });
+}
+
+void CheckAxis(const Value& x, int axis) {
+  if (axis < 0 || axis >= x.rank()) Refuse("shape ", ShapeText(x.shape()), " has no axis ", axis);
+}
+
+int64_t CountBefore(const Shape& shape, int axis) {
+  return ElementCount(std::span(shape).first(axis));
+}
+
+// Each part is `blocks` runs of elements; takes a run from each in turn.
+template <class T, class Source>
+Value::Elements Interleave(const std::vector<const Source*>& parts, int64_t blocks, int64_t count) {
+  std::vector<T> joined(count);
+  T* next = joined.data();
+  for (int64_t block = 0; block < blocks && count > 0; ++block) {
+    for (const Source* part : parts) {
+      const int64_t run = static_cast<int64_t>(part->size()) / blocks;
+      for (int64_t i = block * run; i < (block + 1) * run; ++i) *next++ = (*part)[i];
+    }
+  }
+  return Hold(std::move(joined));
+}
+
+Value Join(Builder& builder, const std::vector<Value>& parts, int axis, const Shape& shape) {
+  const int64_t count = builder.Reserve(shape);
+  const int64_t blocks = CountBefore(shape, axis);
+  const DataType type = parts[0].type();
+  const auto each = [&](auto accessor) {
+    std::vector<decltype(&std::invoke(accessor, parts[0]))> sources;
+    sources.reserve(parts.size());
+    for (const Value& part : parts) sources.push_back(&std::invoke(accessor, part));
+    return sources;
+  };
+  if (!parts[0].IsConstant()) {
+    return {type, shape, Interleave<Slot>(each(&Value::slots), blocks, count)};
+  }
+  if (IsFloat(type)) return {type, shape, Interleave<float>(each(&Value::floats), blocks, count)};
+  return {type, shape, Interleave<int64_t>(each(&Value::ints), blocks, count)};
+}
+
+}  // namespace
+
+std::vector<int64_t> Strides(const Shape& shape) {
+  std::vector<int64_t> strides(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    strides[axis] = ElementCount(std::span(shape).subspan(axis + 1));
+  }
+  return strides;
+}
+
+std::vector<int32_t> Offsets(const Shape& shape, const std::vector<int64_t>& strides) {
+  std::vector<int32_t> offsets(ElementCount(shape));
+  int32_t* next = offsets.data();
+  ForEachOffset(shape, strides, 0, [&](int64_t offset) { *next++ = static_cast<int32_t>(offset); });
+  return offsets;
+}
+
+Shape BroadcastShapes(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return BroadcastShapes(b, a);
+  Shape shape = a;
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& size = shape[a.size() - b.size() + i];
+    if (size == 1) size = b[i];
+    if (b[i] != 1 && b[i] != size) {
+      Refuse("shapes ", ShapeText(a), " and ", ShapeText(b), " do not broadcast");
+    }
+  }
+  return shape;
+}
+
+std::vector<int64_t> BroadcastStrides(const Shape& from, const Shape& to) {
+  if (BroadcastShapes(from, to) != to) {
+    Refuse("shape ", ShapeText(from), " does not broadcast to ", ShapeText(to));
+  }
+  std::vector<int64_t> strides = Strides(from);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), to.size() - from.size(), 0);
+  return strides;
+}
+
+Value Reshape(const Value& x, Shape shape) { return {x.type(), std::move(shape), x.elements()}; }
+
+Value Retype(const Value& x, DataType type) { return {type, x.shape(), x.elements()}; }
+
+Value Transpose(Builder& builder, const Value& x, const std::vector<int64_t>& order) {
+  std::vector<int64_t> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!std::ranges::is_permutation(order, axes)) {
+    Refuse(ShapeText(order), " is not an order of the axes of shape ", ShapeText(x.shape()));
+  }
+  const std::vector<int64_t> dense = Strides(x.shape());
+  Shape shape;
+  std::vector<int64_t> strides;
+  for (const int64_t axis : order) {
+    shape.push_back(x.shape()[axis]);
+    strides.push_back(dense[axis]);
+  }
+  return View(builder, x, shape, strides);
+}
+
+Value Slice(Builder& builder, const Value& x, int axis, int64_t start, int64_t count,
+            int64_t step) {
+  CheckAxis(x, axis);
+  const int64_t size = x.shape()[axis];
+  if (count <= 1) step = 1;
+  if (count == 0) start = 0;
+  const __int128_t end = start + __int128_t{step} * (count - __int128_t{1});
+  if (count < 0 || (count > 0 && (start < 0 || start >= size || end < 0 || end >= size))) {
+    Refuse(count, " positions from ", start, " do not fit axis ", axis, " of shape ",
+           ShapeText(x.shape()));
+  }
+  Shape shape = x.shape();
+  shape[axis] = count;
+  std::vector<int64_t> strides = Strides(x.shape());
+  const int64_t offset = start * strides[axis];
+  strides[axis] *= step;
+  return View(builder, x, shape, strides, offset);
+}
+
+Value Expand(Builder& builder, const Value& x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  return View(builder, x, shape, BroadcastStrides(x.shape(), shape));
+}
+
+Value Take(Builder& builder, const Value& x, int axis, const std::vector<int64_t>& positions) {
+  CheckAxis(x, axis);
+  const int64_t size = x.shape()[axis];
+  for (const int64_t position : positions) {
+    if (position < 0 || position >= size) {
+      Refuse("index ", position, " is outside axis ", axis, " of shape ", ShapeText(x.shape()));
+    }
+  }
+  Shape shape = x.shape();
+  shape[axis] = std::ssize(positions);
+  const int64_t blocks = CountBefore(shape, axis);
+  const int64_t run = Strides(shape)[axis];
+  return Pick(builder, x, shape, [&](auto visit) {
+    for (int64_t block = 0; block < blocks; ++block) {
+      for (const int64_t position : positions) {
+        for (int64_t i = 0; i < run; ++i) visit((block * size + position) * run + i);
+      }
+    }
+  });
+}
+
+Value Concat(Builder& builder, const std::vector<Value>& parts, int axis) {
+  if (parts.empty()) Refuse("there is nothing to join");
+  CheckAxis(parts[0], axis);
+  Shape shape = parts[0].shape();
+  int64_t length = 0;
+  std::vector<Value> filled;
+  for (const Value& part : parts) {
+    if (part.rank() == parts[0].rank()) shape[axis] = part.shape()[axis];
+    if (part.shape() != shape) {
+      Refuse("shapes ", ShapeText(parts[0].shape()), " and ", ShapeText(part.shape()),
+             " cannot be joined along axis ", axis);
+    }
+    if (__builtin_add_overflow(length, shape[axis], &length)) Refuse("the joined axis is too long");
+    if (part.size() > 0) filled.push_back(part);
+  }
+  shape[axis] = length;
+  if (filled.size() <= 1) return Reshape(filled.empty() ? parts[0] : filled[0], shape);
+  if (!std::ranges::all_of(filled, &Value::IsConstant)) {
+    for (Value& part : filled) {
+      if (!part.IsExactInFloat())
+        Refuse("an integer past ", kMaxExactInteger, " is joined to data");
+      part = Value(part.type(), part.shape(), builder.SlotsOf(part));
+    }
+  }
+  return Join(builder, filled, axis, shape);
+}
+
+Value Prepend(Builder& builder, const Value& front, const Value& x, int axis) {
+  if (x.IsConstant() || front.size() == 0) return Concat(builder, {front, x}, axis);
+  CheckAxis(x, axis);
+  const int64_t extent = x.shape()[axis];
+  const Value history = builder.Resume({.name = absl::StrCat("history", axis),
+                                        .kind = Site::Kind::kHistory,
+                                        .extent = extent,
+                                        .initial = front});
+  Value joined = Concat(builder, {history, x}, axis);
+  builder.Suspend(Slice(builder, joined, axis, extent, front.shape()[axis]));
+  return joined;
+}
+
+Value Pad(Builder& builder, const Value& x, int axis, int64_t before, int64_t after,
+          const Value& fill) {
+  CheckAxis(x, axis);
+  const auto padding = [&](int64_t length) {
+    Shape shape = x.shape();
+    shape[axis] = length;
+    return Retype(Expand(builder, Reshape(fill, {}), shape), x.type());
+  };
+  Value padded = before != 0 ? Prepend(builder, padding(before), x, axis) : x;
+  if (after == 0) return padded;
+  builder.NoteTrailingPad(after);
+  return Concat(builder, {padded, padding(after)}, axis);
+}
+
+}  // namespace runnel

@@ -1,0 +1,95 @@
+#include "engine/program/program.h"
+
+#include <algorithm>
+
+#include "engine/program/overloaded.h"
+
+namespace runnel {
+
+std::vector<const Slots*> Operands(const Primitive& primitive) {
+  using List = std::vector<const Slots*>;
+  return std::visit(
+      Overloaded{
+          [](const Input&) { return List{}; },
+          [](const Literal&) { return List{}; },
+          [](const Map& map) {
+            List list;
+            for (const Slots& operand : map.operands) list.push_back(&operand);
+            return list;
+          },
+          [](const Reduce& reduce) {
+            return reduce.b ? List{&reduce.a.source, &reduce.b->source} : List{&reduce.a.source};
+          },
+          [](const Product& product) {
+            return List{&product.a.source, &product.addend};
+          },
+          [](const DataProduct& product) {
+            return List{&product.a, &product.b};
+          },
+          [](const Recurrence& layer) {
+            return List{&layer.x,         &layer.w, &layer.r, &layer.w_bias, &layer.r_bias,
+                        &layer.peepholes, &layer.h, &layer.c, &layer.lengths};
+          },
+          [](const Lookup& lookup) {
+            return List{&lookup.table, &lookup.index};
+          },
+      },
+      primitive);
+}
+
+int Program::BlockOf(Slot slot) const {
+  return static_cast<int>(std::ranges::upper_bound(blocks, slot, {}, &Block::first) -
+                          blocks.begin() - 1);
+}
+
+std::vector<int> Program::BlocksOf(const Slots& slots) const {
+  if (slots.empty()) return {};
+  const int first = BlockOf(slots.low());
+  const int last = BlockOf(slots.high());
+  std::vector<int> found;
+  if (first == last || slots.IsRange()) {
+    for (int block = first; block <= last; ++block) found.push_back(block);
+    return found;
+  }
+  const Block* current = nullptr;
+  for (int64_t i = 0; i < slots.size(); ++i) {
+    const Slot slot = slots[i];
+    if (slot == kZeroSlot) continue;  // Padding would otherwise start a search in every row.
+    if (current != nullptr && slot >= current->first && slot - current->first < current->size) {
+      continue;
+    }
+    found.push_back(BlockOf(slot));
+    current = &blocks[found.back()];
+  }
+  found.push_back(first);
+  std::ranges::sort(found);
+  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return found;
+}
+
+std::optional<float> Program::LiteralAt(Slot slot) const {
+  const Block& block = blocks[BlockOf(slot)];
+  if (!block.values) return std::nullopt;
+  return (*block.values)[slot - block.first];
+}
+
+SharedFloats Program::Literals(const Slots& slots) const {
+  if (slots.empty()) return std::make_shared<const std::vector<float>>();
+  const Block* block = &blocks[BlockOf(slots.high())];
+  if (!block->values) return nullptr;
+  if (slots.IsRange() && slots.low() == block->first && slots.size() == block->size) {
+    return block->values;
+  }
+  std::vector<float> values(slots.size());
+  for (int64_t i = 0; i < slots.size(); ++i) {
+    const Slot slot = slots[i];
+    if (slot < block->first || slot - block->first >= block->size) {
+      block = &blocks[BlockOf(slot)];
+      if (!block->values) return nullptr;
+    }
+    values[i] = (*block->values)[slot - block->first];
+  }
+  return std::make_shared<const std::vector<float>>(std::move(values));
+}
+
+}  // namespace runnel
