@@ -13,7 +13,7 @@ struct Limits {
   int64_t message_bytes = int64_t{16} << 20;
   // Commands, or chunks, in one request message.
   int64_t message_commands = 65'536;
-  // The results of one framed chunk, or of one unary call.
+  // The results of one chunk, or of one unary call.
   int64_t result_bytes = int64_t{64} << 20;
   // Requests not yet answered and answers not yet read, for one call and for all. Past either, the
   // server stops reading, and flow control holds the client back.
@@ -23,7 +23,7 @@ struct Limits {
   std::chrono::milliseconds idle_timeout = std::chrono::minutes(10);
   // When the workers are always busy and streams wait this long for a turn, the server is
   // overloaded: it refuses new streams and hands some back. Zero means never.
-  std::chrono::milliseconds overload_wait{25};
+  std::chrono::milliseconds overload_wait{10};
 
   bool operator==(const Limits&) const = default;
 };

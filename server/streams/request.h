@@ -59,6 +59,8 @@ struct Request {
   // A framed input is shaped [samples] or [samples, channels].
   std::vector<NamedTensor> inputs;
   Encoding encoding = Encoding::kFloat32;
+  // For a request that its protocol could not read: the answer, to be given in its turn.
+  absl::Status refusal;
 
   // The scheduler's.
   Request* next = nullptr;

@@ -14,6 +14,8 @@
 
 #include <functional>
 #include <memory>
+#include <thread>
+#include <vector>
 
 #include "server/streams/limits.h"
 #include "server/streams/request.h"
@@ -22,8 +24,11 @@
 
 namespace runnel {
 
+class Batch;
+class Dispatcher;
+
 // A handle, which stays safe to pass after the stream has ended.
-class Stream;
+struct Stream;
 
 struct SchedulerOptions {
   Limits limits;
@@ -69,8 +74,8 @@ class Scheduler {
 
  private:
   friend class Worker;
-  class Core;
-  std::unique_ptr<Core> core_;
+  std::unique_ptr<Dispatcher> dispatcher_;
+  std::vector<std::thread> side_threads_;
 };
 
 // The working memory of one thread.
@@ -83,7 +88,6 @@ class Worker {
   bool RunBatch();
 
  private:
-  class Batch;
   std::unique_ptr<Batch> batch_;
 };
 

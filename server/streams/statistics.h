@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -72,6 +73,8 @@ class Statistics {
   // Made on first use and never removed, so pass only the names of served models.
   ModelStatistics& ForModel(const std::string& name);
   std::map<std::string, const ModelStatistics*> Models() const;
+
+  void CountBusy(std::chrono::nanoseconds time) { busy_nanoseconds += time.count(); }
 
   // Time that workers spent on batches and on calls.
   Counter busy_nanoseconds = 0;

@@ -1,0 +1,195 @@
+#include "server/streams/batch.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <utility>
+
+#include "server/streams/checkpoint.h"
+
+namespace runnel {
+namespace {
+
+// About a third of a millisecond.
+constexpr int64_t kSlowChunkMultiplyAdds = 16'000'000;
+
+int64_t Nanoseconds(Clock::duration duration) { return std::chrono::nanoseconds(duration).count(); }
+
+absl::Status CheckSequence(const Request& request, uint64_t expected) {
+  if (request.sequence.value_or(expected) == expected) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("got number ", *request.sequence, "; expected ", expected,
+                   ". After a failed chunk, send its number again or skip it"));
+}
+
+absl::Status Reset(Stream& stream) {
+  auto memory = NewMemory(*stream.model, stream.memory.seed, stream.request->inputs);
+  if (!memory.ok()) return memory.status();
+  memory->next_sequence = stream.memory.next_sequence;
+  stream.memory = *std::move(memory);
+  return absl::OkStatus();
+}
+
+std::string Checkpoint(const Stream& stream) {
+  ++stream.statistics->checkpoints;
+  return WriteCheckpoint(*stream.model, stream.memory);
+}
+
+}  // namespace
+
+bool Batch::Run() {
+  const auto now = dispatcher_.options().now;
+  started_ = computed_ = now();
+  dispatcher_.Take(lane_, started_, turns_);
+  if (turns_.empty()) return false;
+  ModelStatistics& statistics = *turns_.front().stream->statistics;
+
+  for (const Turn& turn : turns_) Start(turn);
+  if (!jobs_.empty()) {
+    runner_.Run(jobs_);
+    computed_ = now();
+    statistics.batch_size.Add(std::ssize(jobs_));
+    statistics.compute_time.Add(Nanoseconds(computed_ - started_));
+    for (size_t i = 0; i < jobs_.size(); ++i) Finish(*running_[i], jobs_[i].status);
+  }
+  statistics.queue_wait.Add(waits_);
+  statistics.latency.Add(latencies_);
+  for (StreamListener* listener : told_) listener->Flush();
+  dispatcher_.Return(lane_, computed_, turns_);
+
+  jobs_.clear();
+  running_.clear();
+  multiply_adds_ = 0;
+  waits_.clear();
+  latencies_.clear();
+  told_.clear();
+  released_.clear();
+  return true;
+}
+
+void Batch::Start(const Turn& turn) {
+  Stream& stream = *turn.stream;
+  if (stream.request == nullptr) return End(stream);
+  if (turn.discard) return Reply(stream, absl::CancelledError("the stream has ended"));
+  if (stream.task == nullptr) {
+    const Action action = stream.request->action;
+    if (action == Action::kCheckpoint) return Reply(stream, absl::OkStatus());
+    absl::Status status = CheckSequence(*stream.request, stream.memory.next_sequence);
+    status.Update(stream.request->refusal);
+    if (!status.ok() || action == Action::kSkip) return Reply(stream, std::move(status));
+    if (action == Action::kReset) return Reply(stream, Reset(stream));
+    if (status = BeginChunk(stream); !status.ok()) return Reply(stream, std::move(status));
+    if (stream.task->done()) return Reply(stream, stream.task->Commit());
+  }
+  if (absl::Status status = AddJob(stream); !status.ok()) Reply(stream, std::move(status));
+}
+
+absl::Status Batch::BeginChunk(Stream& stream) {
+  if (spare_tasks_.empty()) {
+    stream.task = std::make_unique<ChunkTask>();
+  } else {
+    stream.task = std::move(spare_tasks_.back());
+    spare_tasks_.pop_back();
+  }
+  waits_.push_back(Nanoseconds(started_ - stream.request->submitted));
+  return stream.task->Begin(*stream.model, stream.memory, *stream.request);
+}
+
+// Leaves the stream with no plan where this lane must not compile one.
+absl::Status Batch::FindPlan(Stream& stream) const {
+  const std::span<const TensorView> inputs = stream.task->inputs();
+  if (stream.plan != nullptr && stream.plan->Fits(inputs)) return absl::OkStatus();
+  const Model& model = *stream.model->model;
+  const bool may_compile = lane_ == Lane::kCompile || !dispatcher_.options().protect_latency;
+  auto plan = may_compile ? model.Prepare(inputs) : model.FindPrepared(inputs);
+  if (!plan.ok()) return plan.status();
+  stream.plan = *std::move(plan);
+  if (stream.plan != nullptr) stream.multiply_adds = stream.plan->multiply_adds();
+  return absl::OkStatus();
+}
+
+Lane Batch::LaneFor(const Stream& stream) const {
+  if (stream.plan == nullptr) return Lane::kCompile;
+  const bool slow =
+      dispatcher_.options().protect_latency && stream.multiply_adds >= kSlowChunkMultiplyAdds;
+  return slow ? Lane::kSlow : Lane::kQuick;
+}
+
+// A stream that gets no job and no error keeps its request for a later turn.
+absl::Status Batch::AddJob(Stream& stream) {
+  ChunkTask& task = *stream.task;
+  if (!task.reserved()) {
+    if (absl::Status status = FindPlan(stream); !status.ok()) return status;
+    stream.lane = LaneFor(stream);
+    if (stream.lane != lane_) return absl::OkStatus();
+    // The batch was sized by each stream's last chunk, and these may be far longer.
+    const BatchBounds& bounds = dispatcher_.bounds(lane_);
+    if (multiply_adds_ >= 2 * bounds.multiply_adds && std::ssize(jobs_) >= bounds.step) {
+      return absl::OkStatus();
+    }
+    absl::Status status = task.Reserve(*stream.plan, dispatcher_.options().limits.result_bytes);
+    if (!status.ok()) return status;
+  }
+  multiply_adds_ += stream.multiply_adds;
+  jobs_.push_back(task.NextJob());
+  running_.push_back(&stream);
+  return absl::OkStatus();
+}
+
+void Batch::Finish(Stream& stream, const absl::Status& job_status) {
+  if (!job_status.ok()) return Reply(stream, job_status);
+  stream.task->Advance();
+  if (stream.task->done()) Reply(stream, stream.task->Commit());
+}
+
+void Batch::Reply(Stream& stream, absl::Status status) {
+  Request& request = *std::exchange(stream.request, nullptr);
+  std::unique_ptr<ChunkTask> task = std::move(stream.task);
+  StreamMemory& memory = stream.memory;
+  stream.lane = Lane::kQuick;
+  const bool numbered = request.action != Action::kCheckpoint;
+  Answer answer{
+      .status = std::move(status),
+      .sequence = numbered ? request.sequence.value_or(memory.next_sequence) : memory.next_sequence,
+      .position = memory.position};
+  std::string checkpoint;
+  if (answer.status.ok()) {
+    if (task != nullptr) {
+      answer.count = task->count();
+      answer.position = task->position();
+      answer.outputs = task->outputs();
+      // Before the answer leaves, so that whoever has seen it finds it counted.
+      stream.statistics->chunks += answer.count;
+      latencies_.push_back(Nanoseconds(computed_ - request.submitted));
+    }
+    if (numbered) ++memory.next_sequence;
+    const uint32_t interval = stream.checkpoint_interval;
+    if (!numbered || (interval > 0 && memory.next_sequence % interval == 0)) {
+      answer.checkpoint = checkpoint = Checkpoint(stream);
+    }
+  } else {
+    stream.statistics->CountError(answer.status.code());
+  }
+  stream.listener->OnAnswer(request, answer);
+  told_.push_back(stream.listener.get());
+  if (task != nullptr && !task->oversized() &&
+      std::ssize(spare_tasks_) < dispatcher_.bounds(lane_).streams) {
+    spare_tasks_.push_back(std::move(task));
+  }
+}
+
+void Batch::End(Stream& stream) {
+  const Ending ending{stream.end_status, stream.memory.next_sequence,
+                      stream.wants_checkpoint ? Checkpoint(stream) : ""};
+  // A handle that outlives its stream must not keep the model or the state alive.
+  stream.ended = true;
+  stream.memory = {};
+  stream.plan = nullptr;
+  stream.model = nullptr;
+  --stream.statistics->streams_open;
+  --dispatcher_.statistics().streams_open;
+  stream.listener->OnEnd(ending);
+  told_.push_back(stream.listener.get());
+  released_.push_back(std::move(stream.listener));
+}
+
+}  // namespace runnel

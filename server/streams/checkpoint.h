@@ -1,0 +1,28 @@
+// A stream's memory as bytes that any replica, of this or a later release, can open.
+//
+// Format 1, little-endian. A text is a u32 length and then its bytes.
+//
+//   "RNCK"  u32 format  text fingerprint  u64 next_sequence  u64 position  u64 seed  u32 entries
+//   each entry:  u8 kind (1 state, 2 samples, 3 overlap)  text name  u32 count  f32 values[count]
+//   u64 XXH64, with seed 0, of all that comes before
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+#include "server/streams/memory.h"
+#include "server/streams/served_model.h"
+
+namespace runnel {
+
+std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory);
+
+// Trusts nothing in `checkpoint`.
+absl::StatusOr<StreamMemory> ReadCheckpoint(const ServedModel& model, std::string_view checkpoint);
+
+// The model that it claims to be for, unchecked. Empty if it does not say.
+std::string_view CheckpointFingerprint(std::string_view checkpoint);
+
+}  // namespace runnel

@@ -1,0 +1,219 @@
+#include "server/streams/chunk_task.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "server/streams/inputs.h"
+#include "server/streams/samples.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kKeptBytes = size_t{256} << 10;
+
+absl::Status Missing(const TensorSpec& spec) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("input ", Quoted(spec.name), " is missing; expected ",
+                   std::string(TypeName(spec.type)), " ", ShapeText(spec.shape)));
+}
+
+// From [window, outer, inner], as samples arrive, to the model's [outer, window, inner].
+void Deinterleave(std::span<const float> samples, int64_t window, int64_t outer,
+                  std::vector<float>& out) {
+  const int64_t inner = std::ssize(samples) / window / outer;
+  out.resize(samples.size());
+  for (int64_t t = 0; t < window; ++t) {
+    for (int64_t o = 0; o < outer; ++o) {
+      std::copy_n(&samples[(t * outer + o) * inner], inner, &out[(o * window + t) * inner]);
+    }
+  }
+}
+
+}  // namespace
+
+absl::Status ChunkTask::Begin(const ServedModel& model, StreamMemory& memory,
+                              const Request& request) {
+  model_ = &model;
+  memory_ = &memory;
+  plan_ = nullptr;
+  position_ = memory.position;
+  finished_ = 0;
+  outputs_.clear();
+  const std::vector<TensorSpec>& specs = model.info().inputs;
+  if (absl::Status status = MatchInputs(specs, request.inputs, given_); !status.ok()) return status;
+
+  if (model.framed()) {
+    if (absl::Status status = GatherSamples(request); !status.ok()) return status;
+  } else if (request.encoding != Encoding::kFloat32) {
+    return absl::InvalidArgumentError(
+        "only a framed input takes encoded samples; serve the model with --frame");
+  } else {
+    count_ = request.action == Action::kPad ? 0 : 1;
+  }
+  if (count_ == 0) return absl::OkStatus();
+
+  inputs_.resize(specs.size());
+  for (size_t i = 0; i < specs.size(); ++i) {
+    if (given_[i] == nullptr && !specs[i].unused && model.FindFramed(i) == nullptr) {
+      return Missing(specs[i]);
+    }
+    inputs_[i] = given_[i] != nullptr ? *given_[i] : TensorView{};
+  }
+  CutWindow();
+  return absl::OkStatus();
+}
+
+absl::Status ChunkTask::GatherSamples(const Request& request) {
+  const int64_t partial = PartialHop(*model_, *memory_);
+  const int64_t hop = model_->framed_inputs.front().frame.hop;
+  int64_t added = request.action == Action::kPad ? (hop - partial) % hop : 0;
+  samples_.resize(model_->framed_inputs.size());
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    const FramedInput& framed = model_->framed_inputs[i];
+    const TensorSpec& spec = model_->info().inputs[framed.input];
+    std::vector<float>& values = samples_[i].values;
+    values = memory_->samples[i];
+    if (request.action == Action::kPad) {
+      values.resize(values.size() + added * framed.channels);
+      continue;
+    }
+    if (given_[framed.input] == nullptr) return Missing(spec);
+    absl::Status status =
+        AppendSamples(spec.name, *given_[framed.input], request.encoding, framed.channels, values);
+    if (!status.ok()) return status;
+    const int64_t length = (std::ssize(values) - std::ssize(memory_->samples[i])) / framed.channels;
+    if (i > 0 && length != added) {
+      return absl::InvalidArgumentError(absl::StrCat("input ", Quoted(spec.name), " has ", length,
+                                                     " samples; expected ", added,
+                                                     ", as the other framed inputs have"));
+    }
+    added = length;
+  }
+  count_ = (partial + added) / hop;
+  return absl::OkStatus();
+}
+
+void ChunkTask::CutWindow() {
+  for (size_t i = 0; i < model_->framed_inputs.size(); ++i) {
+    const FramedInput& framed = model_->framed_inputs[i];
+    Samples& samples = samples_[i];
+    std::span<const float> window = std::span(samples.values)
+                                        .subspan(finished_ * framed.frame.hop * framed.channels,
+                                                 framed.frame.window * framed.channels);
+    if (const int64_t outer = ElementCount(std::span(framed.shape).first(framed.axis)); outer > 1) {
+      Deinterleave(window, framed.frame.window, outer, samples.reordered);
+      window = samples.reordered;
+    }
+    TensorView& input = inputs_[framed.input];
+    input = {model_->info().inputs[framed.input].type, framed.shape, std::as_bytes(window)};
+    if (input.type != DataType::kFloat32) {
+      samples.converted.resize(window.size() * ByteSize(input.type));
+      FromFloats(window, input.type, samples.converted.data());
+      input.bytes = samples.converted;
+    }
+  }
+}
+
+absl::Status ChunkTask::Reserve(const ChunkPlan& plan, int64_t max_bytes) {
+  const std::vector<TensorSpec>& specs = model_->info().outputs;
+  const std::span<const Shape> shapes = plan.output_shapes();
+  buffers_.resize(specs.size());
+  outputs_.resize(specs.size());
+  int64_t room = max_bytes;
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const OverlappedOutput* overlapped = model_->FindOverlapped(i);
+    if (overlapped != nullptr && ElementCount(shapes[i]) != overlapped->block) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("this chunk makes output ", Quoted(specs[i].name), " ", ShapeText(shapes[i]),
+                       "; overlap-add expects blocks of ", overlapped->block, " samples"));
+    }
+    std::span<const int64_t> shape = overlapped != nullptr ? overlapped->shape : shapes[i];
+    Output& buffer = buffers_[i];
+    buffer.bytes_each = ElementCount(shape) * ByteSize(specs[i].type);
+    const size_t bytes = buffer.bytes_each * count_;
+    room -= static_cast<int64_t>(bytes);
+    if (room < 0) {
+      return absl::OutOfRangeError(absl::StrCat("this chunk's results pass the limit of ",
+                                                max_bytes, " bytes; send shorter chunks"));
+    }
+    if (buffer.bytes.size() < bytes) buffer.bytes.resize(bytes);
+    if (model_->framed()) {
+      buffer.shape.assign(1, count_);
+      buffer.shape.insert(buffer.shape.end(), shape.begin(), shape.end());
+      shape = buffer.shape;
+    }
+    outputs_[i] = {specs[i].type, shape, std::span(buffer.bytes).first(bytes)};
+  }
+
+  overlaps_.resize(memory_->overlaps.size());
+  for (size_t i = 0; i < overlaps_.size(); ++i) {
+    overlaps_[i].sums = memory_->overlaps[i];
+    overlaps_[i].block.resize(model_->overlapped_outputs[i].block);
+  }
+  state_ = &memory_->state;
+  if (count_ > 1 || !overlaps_.empty()) {
+    state_copy_ = memory_->state;
+    state_ = &state_copy_;
+  }
+  plan_ = &plan;
+  return absl::OkStatus();
+}
+
+Job ChunkTask::NextJob() {
+  input_data_.resize(inputs_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) input_data_[i] = inputs_[i].bytes.data();
+  output_data_.resize(buffers_.size());
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    output_data_[i] = buffers_[i].bytes.data() + finished_ * buffers_[i].bytes_each;
+  }
+  for (size_t i = 0; i < overlaps_.size(); ++i) {
+    output_data_[model_->overlapped_outputs[i].output] = overlaps_[i].block.data();
+  }
+  return {plan_, input_data_, output_data_, state_};
+}
+
+void ChunkTask::Advance() {
+  for (size_t i = 0; i < overlaps_.size(); ++i) {
+    const OverlappedOutput& overlapped = model_->overlapped_outputs[i];
+    auto& [block, sums] = overlaps_[i];
+    std::transform(sums.begin(), sums.end(), block.begin(), block.begin(), std::plus());
+    Output& buffer = buffers_[overlapped.output];
+    std::ranges::copy(std::as_bytes(std::span(block).first(overlapped.hop)),
+                      &buffer.bytes[finished_ * buffer.bytes_each]);
+    sums.assign(block.begin() + overlapped.hop, block.end());
+  }
+  if (++finished_ < count_) CutWindow();
+}
+
+absl::Status ChunkTask::Commit() {
+  if (count_ > 0) {
+    for (size_t i = 0; i < overlaps_.size(); ++i) {
+      if (AllFinite(overlaps_[i].sums)) continue;
+      const TensorSpec& spec = model_->info().outputs[model_->overlapped_outputs[i].output];
+      return absl::InvalidArgumentError(
+          absl::StrCat("this chunk makes output ", Quoted(spec.name), " NaN or infinite"));
+    }
+    for (size_t i = 0; i < overlaps_.size(); ++i) memory_->overlaps[i] = overlaps_[i].sums;
+    if (state_ == &state_copy_) memory_->state = state_copy_;
+  }
+  int64_t hop = 1;
+  for (size_t i = 0; i < model_->framed_inputs.size(); ++i) {
+    const FramedInput& framed = model_->framed_inputs[i];
+    const std::vector<float>& values = samples_[i].values;
+    hop = framed.frame.hop;
+    memory_->samples[i].assign(values.begin() + count_ * hop * framed.channels, values.end());
+  }
+  memory_->position += count_ * hop;
+  return absl::OkStatus();
+}
+
+bool ChunkTask::oversized() const {
+  size_t bytes = 0;
+  for (const Samples& samples : samples_) bytes += samples.values.capacity() * sizeof(float);
+  for (const Output& buffer : buffers_) bytes += buffer.bytes.capacity();
+  return bytes > kKeptBytes;
+}
+
+}  // namespace runnel

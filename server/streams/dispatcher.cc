@@ -1,0 +1,252 @@
+#include "server/streams/dispatcher.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace runnel {
+namespace {
+
+constexpr int64_t kBatchStreams = 256;
+constexpr int64_t kBatchStep = 16;
+// About a millisecond, and about a tenth of a second.
+constexpr int64_t kQuickBatchMultiplyAdds = 40'000'000;
+constexpr int64_t kSlowBatchMultiplyAdds = 4'000'000'000;
+
+absl::Status Draining() {
+  return absl::UnavailableError("the server is draining; open the stream on another replica");
+}
+
+absl::Status Overloaded() {
+  return absl::ResourceExhaustedError(
+      "the server is overloaded; open the stream on another replica, or here after a pause");
+}
+
+}  // namespace
+
+// Holds the mutex. On release, wakes a Worker if the quick lane has gone from empty to not.
+class Dispatcher::Lock {
+ public:
+  explicit Lock(Dispatcher& dispatcher) : dispatcher_(dispatcher) {
+    dispatcher_.mutex_.lock();
+    wake_ = dispatcher_.ready_.load(std::memory_order_relaxed) == 0;
+  }
+  ~Lock() {
+    const int64_t ready = dispatcher_.LaneOf(Lane::kQuick).queue.size();
+    dispatcher_.ready_.store(ready, std::memory_order_relaxed);
+    dispatcher_.mutex_.unlock();
+    if (wake_ && ready > 0 && dispatcher_.options_.wake) dispatcher_.options_.wake();
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+  // Overrides whether work left in the quick lane wakes a Worker.
+  void set_wake(bool wake) { wake_ = wake; }
+
+ private:
+  Dispatcher& dispatcher_;
+  bool wake_ = false;
+};
+
+Dispatcher::Dispatcher(SchedulerOptions options)
+    : options_(std::move(options)), admission_(options_.limits), swept_(options_.now()) {
+  const int64_t quick = options_.protect_latency ? kQuickBatchMultiplyAdds : kSlowBatchMultiplyAdds;
+  LaneOf(Lane::kQuick).bounds = {kBatchStreams, quick, kBatchStep, options_.workers};
+  LaneOf(Lane::kSlow).bounds = {kBatchStreams, kSlowBatchMultiplyAdds, 1, options_.workers};
+  LaneOf(Lane::kCompile).bounds = {1, kSlowBatchMultiplyAdds, 1, 1};
+  statistics_.streams_allowed = admission_.allowed();
+}
+
+Dispatcher::~Dispatcher() {
+  // A listener may well hold its stream.
+  for (const auto& stream : streams_) stream->listener = nullptr;
+}
+
+absl::Status Dispatcher::Refusal(ModelStatistics& statistics) const {
+  const auto refuse = [&](Cause cause, absl::Status status) {
+    ++statistics.rejections[static_cast<size_t>(cause)];
+    return status;
+  };
+  const Limits& limits = options_.limits;
+  if (draining_) return refuse(Cause::kDrain, Draining());
+  if (statistics_.streams_open >= limits.streams) {
+    return refuse(Cause::kStreamLimit,
+                  absl::ResourceExhaustedError(absl::StrCat(
+                      "the server has its limit of ", limits.streams,
+                      " open streams; open the stream on another replica, or here after a pause")));
+  }
+  if (statistics_.streams_open >= admission_.allowed() ||
+      statistics_.queued_bytes >= limits.queued_bytes) {
+    return refuse(Cause::kOverload, Overloaded());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Dispatcher::Add(const std::shared_ptr<Stream>& stream) {
+  stream->last_active = options_.now();
+  const Lock lock(*this);
+  if (absl::Status refusal = Refusal(*stream->statistics); !refusal.ok()) return refusal;
+  stream->group = groups_.try_emplace(stream->statistics, groups_.size()).first->second;
+  stream->place = streams_.insert(streams_.end(), stream);
+  ++statistics_.streams_open;
+  ++stream->statistics->streams_open;
+  return absl::OkStatus();
+}
+
+void Dispatcher::Schedule(Stream& stream, Clock::time_point now, bool backlogged) {
+  if (stream.scheduled || stream.ended) return;
+  const bool has_request = stream.request != nullptr || !stream.requests.empty();
+  if (has_request ? stream.paused && !stream.discarding : !stream.ending) return;
+  stream.scheduled = true;
+  stream.ready_since = now;
+  LaneState& lane = LaneOf(stream.lane);
+  lane.queue.Push(stream, backlogged);
+  if (stream.lane != Lane::kQuick) lane.has_work.notify_one();
+}
+
+bool Dispatcher::Submit(Stream& stream, Request& request) {
+  const Clock::time_point now = options_.now();
+  const Lock lock(*this);
+  if (stream.ending) return false;
+  request.submitted = stream.last_active = now;
+  stream.requests.Push(request);
+  Schedule(stream, now);
+  return true;
+}
+
+void Dispatcher::Close(Stream& stream, bool with_checkpoint) {
+  const Lock lock(*this);
+  if (std::exchange(stream.ending, true)) return;
+  stream.wants_checkpoint = with_checkpoint;
+  Schedule(stream, options_.now());
+}
+
+void Dispatcher::Cancel(Stream& stream) {
+  const Lock lock(*this);
+  if (!std::exchange(stream.ending, true)) {
+    stream.end_status = absl::CancelledError("the stream was cancelled");
+  }
+  stream.discarding = true;
+  Schedule(stream, options_.now());
+}
+
+void Dispatcher::SetPaused(Stream& stream, bool paused) {
+  const Lock lock(*this);
+  stream.paused = paused;
+  Schedule(stream, options_.now(), /*backlogged=*/true);
+}
+
+void Dispatcher::HandBack(Stream& stream, Cause cause, const absl::Status& status,
+                          Clock::time_point now) {
+  if (!std::exchange(stream.ending, true)) {
+    stream.end_status = status;
+    stream.wants_checkpoint = true;
+    ++stream.statistics->handed_back[static_cast<size_t>(cause)];
+  }
+  Schedule(stream, now);
+}
+
+void Dispatcher::Drain() {
+  const absl::Status status = Draining();
+  const Clock::time_point now = options_.now();
+  const Lock lock(*this);
+  draining_ = true;
+  for (const auto& stream : streams_) HandBack(*stream, Cause::kDrain, status, now);
+}
+
+void Dispatcher::MeasureLoad(Clock::time_point now) {
+  const std::chrono::nanoseconds elapsed = now - std::exchange(swept_, now);
+  const int64_t total_busy = statistics_.busy_nanoseconds;
+  const int64_t busy = total_busy - std::exchange(busy_when_swept_, total_busy);
+  const double available = static_cast<double>(std::max<int64_t>(elapsed.count(), 1));
+  const Load load{
+      .utilization = std::min(static_cast<double>(busy) / available / options_.workers, 1.0),
+      .wait = std::exchange(waited_, {}) / std::max<int64_t>(std::exchange(turns_, 0), 1),
+      .streams = statistics_.streams_open};
+  admission_.Update(load);
+  statistics_.utilization = load.utilization;
+  statistics_.streams_allowed = admission_.allowed();
+  statistics_.overloaded = admission_.overloaded();
+}
+
+// Newest first: those who were here before the overload keep their place.
+void Dispatcher::Shed(Clock::time_point now) {
+  const absl::Status status = Overloaded();
+  int64_t excess = std::ranges::count(streams_, false, &Stream::ending) - admission_.allowed();
+  for (auto stream = streams_.rbegin(); stream != streams_.rend() && excess > 0; ++stream) {
+    if (!(*stream)->resumable || (*stream)->ending) continue;
+    HandBack(**stream, Cause::kOverload, status, now);
+    --excess;
+  }
+}
+
+void Dispatcher::Sweep() {
+  const Clock::time_point now = options_.now();
+  const std::chrono::milliseconds timeout = options_.limits.idle_timeout;
+  const absl::Status idle = absl::DeadlineExceededError(
+      absl::StrCat("the stream was idle for ", std::chrono::duration<double>(timeout).count(),
+                   " s; open it from its checkpoint to go on"));
+  std::vector<std::shared_ptr<const ChunkPlan>> unused_plans;  // Freed after the lock.
+  const Lock lock(*this);
+  for (const auto& stream : streams_) {
+    if (stream->scheduled) continue;
+    // Else quiet streams would keep plans alive that the model's bounded cache has let go.
+    if (stream->last_active < swept_ && stream->request == nullptr && stream->plan != nullptr) {
+      unused_plans.push_back(std::move(stream->plan));
+    }
+    if (timeout.count() > 0 && now - stream->last_active >= timeout) {
+      stream->discarding = true;
+      HandBack(*stream, Cause::kIdle, idle, now);
+    }
+  }
+  MeasureLoad(now);
+  if (admission_.overloaded()) Shed(now);
+}
+
+void Dispatcher::Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns) {
+  turns.clear();
+  Lock lock(*this);
+  lock.set_wake(lane == Lane::kQuick);
+  LaneState& state = LaneOf(lane);
+  if (state.queue.size() == 0) return;
+  state.queue.Take(state.bounds, turns);
+  for (Turn& turn : turns) {
+    Stream& stream = *turn.stream;
+    if (stream.request == nullptr && !stream.requests.empty()) {
+      stream.request = &stream.requests.Pop();
+    }
+    turn.discard = stream.discarding;
+    if (lane == Lane::kQuick) waited_ += now - stream.ready_since;
+  }
+  if (lane == Lane::kQuick) turns_ += std::ssize(turns);
+}
+
+void Dispatcher::Return(Lane lane, Clock::time_point now, std::span<const Turn> turns) {
+  std::list<std::shared_ptr<Stream>> ended;  // Freed after the lock.
+  Lock lock(*this);
+  // A Worker comes back for more by itself.
+  if (lane == Lane::kQuick) lock.set_wake(false);
+  for (const Turn& turn : turns) {
+    Stream& stream = *turn.stream;
+    stream.scheduled = false;
+    stream.last_active = now;
+    if (stream.ended) ended.splice(ended.end(), streams_, stream.place);
+    Schedule(stream, now, /*backlogged=*/true);
+  }
+}
+
+bool Dispatcher::Await(Lane lane) {
+  std::unique_lock lock(mutex_);
+  LaneState& state = LaneOf(lane);
+  state.has_work.wait(lock, [&] { return stopped_ || state.queue.size() > 0; });
+  return !stopped_;
+}
+
+void Dispatcher::Stop() {
+  const Lock lock(*this);
+  stopped_ = true;
+  for (LaneState& lane : lanes_) lane.has_work.notify_all();
+}
+
+}  // namespace runnel

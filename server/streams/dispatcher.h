@@ -1,0 +1,86 @@
+// What the scheduler shares between threads: the open streams, their queues and whose turn it is.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "server/streams/admission.h"
+#include "server/streams/ready_queue.h"
+#include "server/streams/scheduler.h"
+#include "server/streams/stream.h"
+
+namespace runnel {
+
+// One lock guards it all. It is taken once for a request and twice for a batch, and never held
+// while a model or a listener runs. See Scheduler for the methods that it passes on.
+class Dispatcher {
+ public:
+  explicit Dispatcher(SchedulerOptions options);
+  ~Dispatcher();
+
+  absl::Status Add(const std::shared_ptr<Stream>& stream);
+  bool Submit(Stream& stream, Request& request);
+  void Close(Stream& stream, bool with_checkpoint);
+  void Cancel(Stream& stream);
+  void SetPaused(Stream& stream, bool paused);
+  void Drain();
+  void Sweep();
+
+  // Fills `turns` with the lane's next batch, if any. Its streams are the caller's until Return.
+  void Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns);
+  void Return(Lane lane, Clock::time_point now, std::span<const Turn> turns);
+  // Blocks until the lane has work. Returns false after Stop.
+  bool Await(Lane lane);
+  void Stop();
+
+  const BatchBounds& bounds(Lane lane) const { return LaneOf(lane).bounds; }
+  int64_t ready() const { return ready_.load(std::memory_order_relaxed); }
+  const SchedulerOptions& options() const { return options_; }
+  Statistics& statistics() { return statistics_; }
+
+ private:
+  struct LaneState {
+    BatchBounds bounds;
+    ReadyQueue queue;
+    std::condition_variable has_work;
+  };
+  class Lock;
+
+  LaneState& LaneOf(Lane lane) { return lanes_[static_cast<size_t>(lane)]; }
+  const LaneState& LaneOf(Lane lane) const { return lanes_[static_cast<size_t>(lane)]; }
+  absl::Status Refusal(ModelStatistics& statistics) const;
+  // Queues the stream if it has something to do and is not queued.
+  void Schedule(Stream& stream, Clock::time_point now, bool backlogged = false);
+  void HandBack(Stream& stream, Cause cause, const absl::Status& status, Clock::time_point now);
+  void MeasureLoad(Clock::time_point now);
+  void Shed(Clock::time_point now);
+
+  const SchedulerOptions options_;
+  Statistics statistics_;
+  std::atomic<int64_t> ready_ = 0;
+
+  std::mutex mutex_;
+  // Oldest first.
+  std::list<std::shared_ptr<Stream>> streams_;
+  std::map<const ModelStatistics*, size_t> groups_;
+  std::array<LaneState, 3> lanes_;
+  Admission admission_;
+  bool draining_ = false;
+  bool stopped_ = false;
+  // Since the last sweep.
+  Clock::time_point swept_;
+  int64_t busy_when_swept_ = 0;
+  Clock::duration waited_{0};
+  int64_t turns_ = 0;
+};
+
+}  // namespace runnel

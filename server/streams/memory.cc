@@ -1,0 +1,38 @@
+#include "server/streams/memory.h"
+
+#include <cmath>
+
+namespace runnel {
+
+absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
+                                       std::span<const NamedTensor> initial_state) {
+  StreamMemory memory{.seed = seed, .state = model.model->NewState(seed)};
+  for (const auto& [name, tensor] : initial_state) {
+    if (absl::Status status = model.model->SetState(name, tensor, memory.state); !status.ok()) {
+      return status;
+    }
+  }
+  for (const FramedInput& framed : model.framed_inputs) {
+    memory.samples.emplace_back((framed.frame.window - framed.frame.hop) * framed.channels);
+  }
+  for (const OverlappedOutput& overlapped : model.overlapped_outputs) {
+    memory.overlaps.emplace_back(overlapped.block - overlapped.hop);
+  }
+  return memory;
+}
+
+int64_t PartialHop(const ServedModel& model, const StreamMemory& memory) {
+  if (!model.framed()) return 0;
+  const FramedInput& framed = model.framed_inputs.front();
+  return std::ssize(memory.samples.front()) / framed.channels -
+         (framed.frame.window - framed.frame.hop);
+}
+
+bool AllFinite(std::span<const float> values) {
+  // No early exit, so that it vectorises.
+  int bad = 0;
+  for (const float value : values) bad |= static_cast<int>(!std::isfinite(value));
+  return bad == 0;
+}
+
+}  // namespace runnel

@@ -1,0 +1,49 @@
+// The streams that wait for a turn, and the order in which they get one.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "server/streams/intrusive_queue.h"
+#include "server/streams/stream.h"
+
+namespace runnel {
+
+struct BatchBounds {
+  int64_t streams = 0;
+  // Checked after every `step` streams, since the engine does best with whole vectors of them.
+  int64_t multiply_adds = 0;
+  int64_t step = 1;
+  // Threads that share the queue. Each takes its share of a burst, rather than one taking it all.
+  int64_t threads = 1;
+};
+
+// Models take turns. Within a model, streams that have just woken queue apart from those that work
+// through a backlog, so that a client who floods does not stand in front of one who keeps pace.
+class ReadyQueue {
+ public:
+  int64_t size() const { return size_; }
+
+  void Push(Stream& stream, bool backlogged);
+  // Appends streams of one model to `turns`. The queue must not be empty.
+  void Take(const BatchBounds& bounds, std::vector<Turn>& turns);
+
+ private:
+  struct Group {
+    int64_t size() const { return woken.size() + backlogged.size(); }
+
+    IntrusiveQueue<Stream> woken;
+    IntrusiveQueue<Stream> backlogged;
+    // Alternates, so that neither kind starves.
+    bool backlog_first = false;
+    Group* next = nullptr;
+  };
+
+  // By Stream::group. A deque, since `waiting_` points into it.
+  std::deque<Group> groups_;
+  IntrusiveQueue<Group> waiting_;
+  int64_t size_ = 0;
+};
+
+}  // namespace runnel

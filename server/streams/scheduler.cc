@@ -1,0 +1,116 @@
+#include "server/streams/scheduler.h"
+
+#include <absl/strings/str_cat.h>
+#include <unistd.h>
+
+#include <tuple>
+#include <utility>
+
+#include "server/streams/batch.h"
+#include "server/streams/checkpoint.h"
+#include "server/streams/dispatcher.h"
+#include "server/streams/inputs.h"
+#include "server/streams/stream.h"
+
+namespace runnel {
+namespace {
+
+void ServeLane(Dispatcher& dispatcher, Lane lane) {
+  // A client that keeps the compiler busy must not take the Workers' CPU. On Linux this lowers the
+  // calling thread alone.
+  if (lane == Lane::kCompile) std::ignore = nice(10);
+  const auto now = dispatcher.options().now;
+  Batch batch(dispatcher, lane);
+  while (dispatcher.Await(lane)) {
+    const Clock::time_point start = now();
+    batch.Run();
+    if (lane == Lane::kSlow) dispatcher.statistics().CountBusy(now() - start);
+  }
+}
+
+absl::Status CheckAudioFormat(const ServedModel& model, const OpenOptions& options) {
+  if (options.sample_rate != 0 && model.sample_rate != 0 &&
+      options.sample_rate != model.sample_rate) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the audio's sample rate is ", options.sample_rate, " Hz; model ",
+                     Quoted(model.name), " takes ", model.sample_rate, " Hz. Resample it first"));
+  }
+  for (const FramedInput& framed : model.framed_inputs) {
+    if (options.channels == 0 || options.channels == framed.channels) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("the audio's channel count is ", options.channels, "; input ",
+                     Quoted(model.info().inputs[framed.input].name), " of model ",
+                     Quoted(model.name), " takes ", framed.channels));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StreamMemory> StartingMemory(const ServedModel& model, const OpenOptions& options) {
+  if (absl::Status status = CheckAudioFormat(model, options); !status.ok()) return status;
+  if (options.checkpoint.empty()) return NewMemory(model, options.seed, options.initial_state);
+  if (!options.initial_state.empty()) {
+    return absl::InvalidArgumentError("got both a checkpoint and an initial state; expected one");
+  }
+  return ReadCheckpoint(model, options.checkpoint);
+}
+
+}  // namespace
+
+Scheduler::Scheduler(SchedulerOptions options)
+    : dispatcher_(std::make_unique<Dispatcher>(std::move(options))) {
+  if (!dispatcher_->options().protect_latency) return;
+  side_threads_.emplace_back(ServeLane, std::ref(*dispatcher_), Lane::kCompile);
+  for (int i = 0; i < dispatcher_->options().workers; ++i) {
+    side_threads_.emplace_back(ServeLane, std::ref(*dispatcher_), Lane::kSlow);
+  }
+}
+
+Scheduler::~Scheduler() {
+  dispatcher_->Stop();
+  for (std::thread& thread : side_threads_) thread.join();
+}
+
+absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const ServedModel> model,
+                                                        const OpenOptions& options,
+                                                        std::shared_ptr<StreamListener> listener) {
+  ModelStatistics& counts = statistics().ForModel(model->name);
+  absl::StatusOr<StreamMemory> memory = StartingMemory(*model, options);
+  if (!memory.ok()) {
+    counts.CountError(memory.status().code());
+    return memory.status();
+  }
+  auto stream = std::make_shared<Stream>(Stream{.statistics = &counts,
+                                                .first_sequence = memory->next_sequence,
+                                                .checkpoint_interval = options.checkpoint_interval,
+                                                .resumable = options.resumable,
+                                                .model = std::move(model),
+                                                .listener = std::move(listener),
+                                                .memory = *std::move(memory)});
+  if (absl::Status status = dispatcher_->Add(stream); !status.ok()) return status;
+  ++counts.streams_opened;
+  if (!options.checkpoint.empty()) ++counts.resumes;
+  return stream;
+}
+
+bool Scheduler::Submit(Stream& stream, Request& request) {
+  return dispatcher_->Submit(stream, request);
+}
+void Scheduler::Close(Stream& stream, bool with_checkpoint) {
+  dispatcher_->Close(stream, with_checkpoint);
+}
+void Scheduler::Cancel(Stream& stream) { dispatcher_->Cancel(stream); }
+void Scheduler::SetPaused(Stream& stream, bool paused) { dispatcher_->SetPaused(stream, paused); }
+void Scheduler::Drain() { dispatcher_->Drain(); }
+void Scheduler::Sweep() { dispatcher_->Sweep(); }
+int64_t Scheduler::ready() const { return dispatcher_->ready(); }
+const Limits& Scheduler::limits() const { return dispatcher_->options().limits; }
+Statistics& Scheduler::statistics() { return dispatcher_->statistics(); }
+
+Worker::Worker(Scheduler& scheduler)
+    : batch_(std::make_unique<Batch>(*scheduler.dispatcher_, Lane::kQuick)) {}
+Worker::~Worker() = default;
+bool Worker::RunBatch() { return batch_->Run(); }
+
+uint64_t FirstSequence(const Stream& stream) { return stream.first_sequence; }
+
+}  // namespace runnel

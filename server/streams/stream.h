@@ -1,0 +1,68 @@
+// The scheduler's record of one stream. Others hold it only as a handle.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <list>
+#include <memory>
+
+#include "server/streams/chunk_task.h"
+#include "server/streams/intrusive_queue.h"
+#include "server/streams/memory.h"
+#include "server/streams/request.h"
+#include "server/streams/served_model.h"
+#include "server/streams/statistics.h"
+
+namespace runnel {
+
+// Which threads take a stream's next turn. Compiling and long chunks have their own, so that
+// neither holds up the Workers.
+enum class Lane : uint8_t { kQuick, kSlow, kCompile };
+
+struct Stream {
+  // Fixed at open.
+  ModelStatistics* statistics = nullptr;
+  // The same for all streams of a model's name, counting from 0.
+  size_t group = 0;
+  uint64_t first_sequence = 0;
+  uint32_t checkpoint_interval = 0;
+  bool resumable = false;
+  std::list<std::shared_ptr<Stream>>::iterator place;
+
+  // Guarded by the scheduler's lock.
+  IntrusiveQueue<Request> requests;
+  // Whether it is in a ready queue or taking a turn.
+  bool scheduled = false;
+  bool paused = false;
+  // Once `ending`, it takes no request, and the next two stay as they are.
+  bool ending = false;
+  bool wants_checkpoint = false;
+  absl::Status end_status;
+  // Requests that have not run are to be answered with CANCELLED.
+  bool discarding = false;
+  Clock::time_point last_active;
+  Clock::time_point ready_since;
+  Stream* next = nullptr;
+
+  // Belongs to the thread that has its turn, and between turns to the scheduler's lock.
+  std::shared_ptr<const ServedModel> model;
+  std::shared_ptr<StreamListener> listener;
+  StreamMemory memory;
+  // The last chunk's, which the next most likely fits.
+  std::shared_ptr<const ChunkPlan> plan;
+  int64_t multiply_adds = 0;
+  // A request can take several turns: one for each window, and one for each change of lane.
+  Request* request = nullptr;
+  std::unique_ptr<ChunkTask> task;
+  Lane lane = Lane::kQuick;
+  bool ended = false;
+};
+
+// One stream's share of a batch. With no `request`, the stream is to end.
+struct Turn {
+  Stream* stream = nullptr;
+  bool discard = false;
+};
+
+}  // namespace runnel
