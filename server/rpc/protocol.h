@@ -28,7 +28,7 @@ using Authenticator = std::function<absl::StatusOr<std::string>(const grpc::Serv
 struct ProtocolHost {
   const Catalog& catalog;
   Scheduler& scheduler;
-  // Polled by the workers. Use it through rpc/unary_call.h and rpc/bidi_call.h.
+  // Polled by the workers. Use it through UnaryCall and BidiCall.
   grpc::ServerCompletionQueue& queue;
   CallRegistry& calls;
   // Never null. Those two call it themselves; a synchronous method must do so first.

@@ -1,0 +1,158 @@
+#include "server/metrics.h"
+
+#include <grpcpp/grpcpp.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "engine/model.h"
+
+namespace runnel {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+constexpr double kNanosecondsInSecond = 1e9;
+
+class Families {
+ public:
+  void AddCounter(const char* name, const char* help, double value, Labels labels = {}) {
+    Add(name, help, MetricType::Counter, std::move(labels)).counter.value = value;
+  }
+
+  void AddGauge(const char* name, const char* help, double value, Labels labels = {}) {
+    Add(name, help, MetricType::Gauge, std::move(labels)).gauge.value = value;
+  }
+
+  void AddHistogram(const char* name, const char* help, const Histogram& histogram, double divisor,
+                    Labels labels) {
+    auto& out = Add(name, help, MetricType::Histogram, std::move(labels)).histogram;
+    out.sample_sum = static_cast<double>(histogram.sum()) / divisor;
+    for (size_t i = 0; i < histogram.counts().size(); ++i) {
+      out.sample_count += histogram.counts()[i];
+      const double bound = i < histogram.bounds().size()
+                               ? static_cast<double>(histogram.bounds()[i]) / divisor
+                               : std::numeric_limits<double>::infinity();
+      out.bucket.push_back({out.sample_count, bound});
+    }
+  }
+
+  std::string Text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  ClientMetric& Add(const char* name, const char* help, MetricType type, Labels labels) {
+    auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {name, help, type});
+    ClientMetric& metric = family->metric.emplace_back();
+    metric.label = std::move(labels);
+    return metric;
+  }
+
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+// If further streams are like those that are open.
+double CapacityLeft(const Statistics& statistics) {
+  constexpr double kFull = 0.9;
+  const auto open = static_cast<double>(statistics.streams_open);
+  double capacity = static_cast<double>(statistics.streams_allowed);
+  if (const double utilization = statistics.utilization; open > 0 && utilization > 0) {
+    capacity = std::min(capacity, std::floor(open * kFull / utilization));
+  }
+  return std::max(capacity - open, 0.0);
+}
+
+void AddServer(const Server& server, const Limits& limits, Families& out) {
+  const Statistics& statistics = server.statistics();
+  out.AddGauge("runnel_build_info", "The release, and what it runs on.", 1,
+               {{"version", RUNNEL_VERSION},
+                {"instruction_set", std::string(InstructionSet())},
+                {"grpc", grpc::Version()}});
+  out.AddGauge("runnel_ready", "1 while the server takes new streams, 0 in a drain.",
+               server.ready());
+  out.AddGauge("runnel_workers", "Threads that run chunks.", server.threads());
+  out.AddCounter("runnel_worker_busy_seconds_total", "Time that workers spent not waiting.",
+                 statistics.busy_nanoseconds / kNanosecondsInSecond);
+  out.AddGauge("runnel_worker_utilization_ratio", "Share of the workers' last second in use.",
+               statistics.utilization);
+  out.AddGauge("runnel_capacity_left_streams", "Estimate of how many more streams would fit.",
+               CapacityLeft(statistics));
+  out.AddGauge("runnel_streams_limit", "The configured limit on open streams.", limits.streams);
+  out.AddGauge("runnel_overloaded", "1 while the server sheds load.", statistics.overloaded);
+  out.AddGauge("runnel_queued_bytes", "Requests not yet answered and answers not yet written.",
+               statistics.queued_bytes);
+}
+
+void AddErrors(const std::string& name, const ModelStatistics& model, Families& out) {
+  // Those that clients commonly cause start at zero, so that a rate shows the first of them.
+  static const std::set<absl::StatusCode> kCommon = {absl::StatusCode::kInvalidArgument,
+                                                     absl::StatusCode::kFailedPrecondition};
+  for (size_t number = 0; number < model.errors.size(); ++number) {
+    const auto code = static_cast<absl::StatusCode>(number);
+    if (model.errors[number] == 0 && !kCommon.contains(code)) continue;
+    out.AddCounter("runnel_errors_total", "Chunks and other commands that failed.",
+                   model.errors[number],
+                   {{"model", name}, {"code", absl::StatusCodeToString(code)}});
+  }
+  const auto labels = [&](size_t cause) -> Labels {
+    return {{"model", name}, {"reason", std::string(kCauseNames[cause])}};
+  };
+  for (size_t cause = 0; cause < kCauseNames.size(); ++cause) {
+    if (static_cast<Cause>(cause) != Cause::kIdle) {
+      out.AddCounter("runnel_rejections_total", "New streams that were refused.",
+                     model.rejections[cause], labels(cause));
+    }
+    if (static_cast<Cause>(cause) != Cause::kStreamLimit) {
+      out.AddCounter("runnel_handbacks_total", "Streams that the server ended with a checkpoint.",
+                     model.handed_back[cause], labels(cause));
+    }
+  }
+}
+
+void AddModel(const std::string& name, const ModelStatistics& model, Families& out) {
+  const Labels labels = {{"model", name}};
+  out.AddCounter("runnel_chunks_total", "Chunks answered; for a framed model, windows.",
+                 model.chunks, labels);
+  out.AddGauge("runnel_streams_open", "Streams that are open.", model.streams_open, labels);
+  out.AddCounter("runnel_streams_opened_total", "Streams opened.", model.streams_opened, labels);
+  out.AddCounter("runnel_resumes_total", "Streams opened from a checkpoint.", model.resumes,
+                 labels);
+  out.AddCounter("runnel_checkpoints_total", "Checkpoints written.", model.checkpoints, labels);
+  AddErrors(name, model, out);
+  out.AddHistogram("runnel_batch_size", "Streams in one run of the engine.", model.batch_size, 1,
+                   labels);
+  out.AddHistogram("runnel_queue_wait_seconds", "From reading a chunk to starting on it.",
+                   model.queue_wait, kNanosecondsInSecond, labels);
+  out.AddHistogram("runnel_compute_seconds", "Time for one batch.", model.compute_time,
+                   kNanosecondsInSecond, labels);
+  out.AddHistogram("runnel_chunk_latency_seconds", "From reading a chunk to having its answer.",
+                   model.latency, kNanosecondsInSecond, labels);
+}
+
+}  // namespace
+
+std::string FormatMetrics(const Server& server, const Catalog& catalog, const Limits& limits) {
+  static const ModelStatistics kUnused;
+  Families out;
+  AddServer(server, limits, out);
+  std::map<std::string, const ModelStatistics*> models = server.statistics().Models();
+  for (const auto& model : catalog.List()) {
+    models.emplace(model->name, &kUnused);
+    out.AddGauge("runnel_model_info", "The versions that new streams can open.", 1,
+                 {{"model", model->name},
+                  {"version", std::to_string(model->version)},
+                  {"fingerprint", model->fingerprint}});
+  }
+  for (const auto& [name, model] : models) AddModel(name, *model, out);
+  return out.Text();
+}
+
+}  // namespace runnel

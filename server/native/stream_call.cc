@@ -1,0 +1,194 @@
+#include "server/native/stream_call.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <utility>
+
+#include "server/native/wire.h"
+
+namespace runnel {
+namespace {
+
+// Well under the 4 MB that clients accept by default.
+constexpr int64_t kResponseBytes = int64_t{256} << 10;
+constexpr int64_t kEventBytes = 64;
+constexpr size_t kSpareRequests = 1024;
+
+uint64_t SequenceOf(const v1::Command& command) {
+  if (command.has_skip()) return command.skip().sequence();
+  return command.has_reset() ? command.reset().sequence() : command.chunk().sequence();
+}
+
+}  // namespace
+
+struct StreamCall::Pending : Request {
+  Received message;
+};
+
+// One stream of the call.
+struct StreamCall::Member final : StreamListener {
+  void OnAnswer(Request& request, const Answer& answer) override {
+    const auto lock = call->Lock();
+    call->Answered(*this, static_cast<Pending&>(request), answer);
+  }
+  void OnEnd(const Ending& ending) override {
+    const auto lock = call->Lock();
+    call->Ended(*this, ending);
+  }
+  void Flush() override {
+    const auto lock = call->Lock();
+    call->Flush();
+  }
+
+  std::shared_ptr<StreamCall> call;
+  uint64_t id = 0;
+  OpenedStream opened;
+  // The number after the last one sent, which padding takes: so it too fails behind a failure.
+  uint64_t next_sequence = 0;
+};
+
+StreamCall::StreamCall(ProtocolHost& host) : BidiCall(host) {}
+StreamCall::~StreamCall() = default;
+
+void StreamCall::OnMessage(const Received& message) {
+  const auto& commands = (*message)->commands();
+  const absl::Status status = CheckCommandCount(commands.size(), host().scheduler.limits());
+  if (!status.ok()) return Finish(status);
+  for (const v1::Command& command : commands) Apply(command, message);
+}
+
+void StreamCall::Open(uint64_t id, const v1::Open& open) {
+  if (members_.contains(id)) {
+    return Fail(id, 0, absl::AlreadyExistsError(absl::StrCat("stream ", id, " is already open")));
+  }
+  const auto member = std::make_shared<Member>();
+  member->call = Shared<StreamCall>();
+  member->id = id;
+  absl::StatusOr<OpenedStream> opened = OpenStream(open, host().catalog, host().scheduler, member);
+  if (!opened.ok()) return SendClosed(id, {.status = opened.status()});
+  member->opened = *std::move(opened);
+  member->next_sequence = FirstSequence(*member->opened.stream);
+  members_.emplace(id, member.get());
+  v1::Opened& event = *NewEvent(id).mutable_opened();
+  event.set_version(member->opened.model->version);
+  event.set_next_sequence(member->next_sequence);
+  event.set_max_message_bytes(host().scheduler.limits().message_bytes);
+}
+
+void StreamCall::Apply(const v1::Command& command, const Received& message) {
+  const uint64_t id = command.stream();
+  if (command.has_open()) return Open(id, command.open());
+  const auto found = members_.find(id);
+  if (found == members_.end()) {
+    return Fail(id, SequenceOf(command),
+                absl::NotFoundError(absl::StrCat("stream ", id, " is not open")));
+  }
+  Member& member = *found->second;
+  switch (command.action_case()) {
+    case v1::Command::kChunk:
+      return Submit(member, command.chunk(), message);
+    case v1::Command::kSkip:
+      return Submit(member, command.skip(), message);
+    case v1::Command::kReset:
+      return Submit(member, command.reset(), message);
+    case v1::Command::kTakeCheckpoint:
+      return Submit(member, command.take_checkpoint(), message);
+    case v1::Command::kClose:
+      if (command.close().pad()) Submit(member, command.close(), message);
+      return host().scheduler.Close(*member.opened.stream, command.close().checkpoint());
+    default:
+      Fail(id, 0, absl::UnimplementedError("the command has no action that this server knows"));
+  }
+}
+
+template <typename Proto>
+void StreamCall::Submit(Member& member, const Proto& action, const Received& message) {
+  if (spare_requests_.empty()) spare_requests_.push_back(std::make_unique<Pending>());
+  Pending& request = *spare_requests_.back();
+  ReadRequest(action, request);
+  if (request.action == Action::kPad) request.sequence = member.next_sequence;
+  if (request.sequence) member.next_sequence = *request.sequence + 1;
+  if (!host().scheduler.Submit(*member.opened.stream, request)) return;
+  // Answered, which waits for the lock that is held here, takes it back.
+  spare_requests_.back().release()->message = message;
+  spare_requests_.pop_back();
+}
+
+void StreamCall::Answered(Member& member, Pending& request, const Answer& answer) {
+  const bool numbered = request.action != Action::kCheckpoint;
+  if (!answer.status.ok()) {
+    Fail(member.id, answer.sequence, answer.status);
+  } else if (numbered) {
+    v1::Result& result = *NewEvent(member.id).mutable_result();
+    UnsentMessage()->Charge(WriteResult(member.opened.model->info(), answer, result));
+  }
+  if (!answer.checkpoint.empty()) {
+    WriteCheckpoint(answer.sequence + (numbered ? 1 : 0), answer.checkpoint,
+                    *NewEvent(member.id, std::ssize(answer.checkpoint)).mutable_checkpoint());
+  }
+  if (congested() && !done()) {
+    host().scheduler.SetPaused(*member.opened.stream, true);
+    paused_.push_back(member.opened.stream);
+  }
+  request.message = nullptr;
+  spare_requests_.emplace_back(&request);
+  if (spare_requests_.size() > kSpareRequests) spare_requests_.pop_back();
+}
+
+void StreamCall::Ended(Member& member, const Ending& ending) {
+  members_.erase(member.id);
+  SendClosed(member.id, ending);
+  FinishIfOver();
+}
+
+void StreamCall::OnHalfClose() {
+  for (const auto& [id, member] : members_) host().scheduler.Close(*member->opened.stream);
+  FinishIfOver();
+}
+
+void StreamCall::OnWritten() {
+  if (congested()) return;
+  for (const auto& stream : paused_) host().scheduler.SetPaused(*stream, false);
+  paused_.clear();
+}
+
+void StreamCall::OnDone() {
+  for (const auto& [id, member] : members_) host().scheduler.Cancel(*member->opened.stream);
+}
+
+v1::Event& StreamCall::NewEvent(uint64_t id, int64_t bytes) {
+  Message<v1::StreamResponse>* message = UnsentMessage();
+  if (message == nullptr || message->bytes() >= kResponseBytes) message = &NewMessage();
+  message->Charge(kEventBytes + bytes);
+  v1::Event& event = *(*message)->add_events();
+  event.set_stream(id);
+  return event;
+}
+
+void StreamCall::Fail(uint64_t id, uint64_t sequence, const absl::Status& status) {
+  v1::Failure& failure = *NewEvent(id, std::ssize(status.message())).mutable_failure();
+  failure.set_sequence(sequence);
+  failure.set_code(status.raw_code());
+  failure.set_message(std::string(status.message()));
+}
+
+void StreamCall::SendClosed(uint64_t id, const Ending& ending) {
+  const int64_t bytes = std::ssize(ending.status.message()) + std::ssize(ending.checkpoint);
+  v1::Closed& closed = *NewEvent(id, bytes).mutable_closed();
+  closed.set_code(ending.status.raw_code());
+  closed.set_message(std::string(ending.status.message()));
+  if (!ending.checkpoint.empty()) {
+    WriteCheckpoint(ending.next_sequence, ending.checkpoint, *closed.mutable_checkpoint());
+  }
+}
+
+void StreamCall::FinishIfOver() {
+  if (!members_.empty()) return;
+  if (host().draining) {
+    Finish(absl::UnavailableError("the server is draining; call another replica"));
+  } else if (half_closed()) {
+    Finish(absl::OkStatus());
+  }
+}
+
+}  // namespace runnel

@@ -1,0 +1,44 @@
+// Between the native API's messages and the stream layer's types.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <optional>
+
+#include "runnel/v1/runnel.pb.h"
+#include "server/streams/catalog.h"
+#include "server/streams/scheduler.h"
+
+namespace runnel {
+
+template <typename Proto>
+std::optional<int64_t> VersionOf(const Proto& message) {
+  return message.has_version() ? std::optional(message.version()) : std::nullopt;
+}
+
+struct OpenedStream {
+  std::shared_ptr<Stream> stream;
+  std::shared_ptr<const ServedModel> model;
+};
+
+absl::StatusOr<OpenedStream> OpenStream(const v1::Open& open, const Catalog& catalog,
+                                        Scheduler& scheduler,
+                                        std::shared_ptr<StreamListener> listener);
+
+// Each overwrites `request`, which then views the message.
+void ReadRequest(const v1::Chunk& chunk, Request& request);
+void ReadRequest(const v1::Skip& skip, Request& request);
+void ReadRequest(const v1::Reset& reset, Request& request);
+void ReadRequest(const v1::TakeCheckpoint& take, Request& request);
+// The padding of a Close, with no number.
+void ReadRequest(const v1::Close& close, Request& request);
+
+absl::Status CheckCommandCount(int64_t count, const Limits& limits);
+
+// Returns about the bytes that `result` now holds.
+int64_t WriteResult(const ModelInfo& model, const Answer& answer, v1::Result& result);
+void WriteCheckpoint(uint64_t next_sequence, std::string_view data, v1::Checkpoint& checkpoint);
+void WriteModel(const ServedModel& model, v1::Model& out);
+
+}  // namespace runnel

@@ -1,0 +1,142 @@
+// A call with a stream of messages each way, and bounded queues in both.
+#pragma once
+
+#include <grpcpp/support/async_stream.h>
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "server/rpc/call.h"
+#include "server/rpc/message.h"
+#include "server/rpc/status.h"
+
+namespace runnel {
+
+// Reads only while the messages that it holds, in and out, are within Limits::call_queued_bytes.
+// See Call for the rules on locking.
+template <typename In, typename Out>
+class BidiCall : public Call {
+ public:
+  using Call::Call;
+
+  template <typename Service, typename Method>
+  void RequestFrom(Service& service, Method method, void* tag) {
+    (service.*method)(&context(), &stream_, &host().queue, &host().queue, tag);
+  }
+
+ protected:
+  // Flush follows each of these four.
+  virtual void OnStart() {}
+  // Hold `message` for as long as requests view it, and call Flush after letting it go.
+  virtual void OnMessage(const std::shared_ptr<const Message<In>>& message) = 0;
+  // The client will send no more. Must lead to Finish, now or later.
+  virtual void OnHalfClose() = 0;
+  // The client has taken a message, so congested() may have changed.
+  virtual void OnWritten() {}
+
+  // Queues a message, to be filled and charged about its size before Flush.
+  Message<Out>& NewMessage() {
+    sealed_bytes_ = outbox_.empty() ? 0 : sealed_bytes_ + outbox_.back().bytes();
+    return outbox_.emplace_back(queued_bytes(), server_bytes());
+  }
+  // The last one queued, to which more can still be added. Null if there is none.
+  Message<Out>* UnsentMessage() { return outbox_.empty() ? nullptr : &outbox_.back(); }
+  // Whether the client has fallen behind in reading, so that its streams should pause.
+  bool congested() const {
+    return !outbox_.empty() && sealed_bytes_ + outbox_.back().bytes() >= limits().call_queued_bytes;
+  }
+
+  // Starts whatever write and read are due.
+  void Flush() {
+    if (done() || finished_) return outbox_.clear();
+    if (!writing_ && !outbox_.empty()) {
+      Write();
+    } else if (!writing_ && ending_) {
+      finished_ = true;
+      stream_.Finish(ToGrpc(*ending_), finish_operation_.Tag(*this));
+    }
+    if (!reading_ && !half_closed_ && !ending_ && has_room()) {
+      reading_ = true;
+      stream_.Read(&received_, read_operation_.Tag(*this));
+    }
+  }
+
+  // Ends the call once what is queued has been written. Only the first counts.
+  void Finish(const absl::Status& status) {
+    if (!ending_) ending_ = status;
+    Flush();
+  }
+
+  bool half_closed() const { return half_closed_; }
+
+ private:
+  const Limits& limits() const { return host().scheduler.limits(); }
+  Counter& server_bytes() const { return host().scheduler.statistics().queued_bytes; }
+
+  // A call that holds nothing may always read, so that others' backlogs cannot stop it.
+  bool has_room() {
+    const int64_t held = queued_bytes();
+    return held == 0 ||
+           (held < limits().call_queued_bytes && server_bytes() < limits().queued_bytes);
+  }
+
+  void OnAccept(const absl::Status& admitted) final {
+    if (!admitted.ok()) return Finish(admitted);
+    OnStart();
+    Flush();
+  }
+
+  void Received(bool ok) {
+    // Parsed before the lock, so that other workers can go on answering.
+    auto message = ok ? std::make_shared<Message<In>>(queued_bytes(), server_bytes()) : nullptr;
+    const bool parsed = ok && message->Parse(received_);
+    const auto lock = Lock();
+    reading_ = false;
+    if (done() || ending_) return;
+    if (!ok) {
+      half_closed_ = true;
+      OnHalfClose();
+    } else if (parsed) {
+      OnMessage(std::exchange(message, nullptr));
+    } else {
+      Finish(Unreadable<In>());
+    }
+    Flush();
+  }
+
+  void Write() {
+    grpc::WriteOptions options;
+    if (outbox_.size() > 1) options.set_buffer_hint();
+    writing_ = true;
+    stream_.Write(Serialize(*outbox_.front()), options, write_operation_.Tag(*this));
+    if (outbox_.size() > 1) sealed_bytes_ -= outbox_.front().bytes();
+    outbox_.pop_front();
+  }
+
+  // A write fails only when the call is over, which OnDone will tell.
+  void Written(bool ok) {
+    const auto lock = Lock();
+    writing_ = false;
+    if (!ok) finished_ = true;
+    if (ok && !done()) OnWritten();
+    Flush();
+  }
+
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
+  grpc::ByteBuffer received_;
+  std::list<Message<Out>> outbox_;
+  // Of all in the outbox but the last, which may still grow.
+  int64_t sealed_bytes_ = 0;
+  bool reading_ = false;
+  bool writing_ = false;
+  bool half_closed_ = false;
+  std::optional<absl::Status> ending_;
+  bool finished_ = false;
+  Operation read_operation_{[this](bool ok) { Received(ok); }};
+  Operation write_operation_{[this](bool ok) { Written(ok); }};
+  Operation finish_operation_{[](bool) {}};
+};
+
+}  // namespace runnel

@@ -1,0 +1,87 @@
+#include "server/rpc/call.h"
+
+#include <utility>
+#include <vector>
+
+namespace runnel {
+
+void* Call::Operation::Tag(Call& call) {
+  call_ = call.shared_from_this();
+  return static_cast<Completion*>(this);
+}
+
+void Call::Operation::Complete(bool ok) {
+  const std::shared_ptr<Call> call = std::move(call_);
+  handler_(ok);
+}
+
+Call::Census::Census(CallRegistry& registry) : registry_(registry) {
+  const std::lock_guard lock(registry_.mutex_);
+  ++registry_.alive_;
+}
+
+Call::Census::~Census() {
+  const std::lock_guard lock(registry_.mutex_);
+  if (--registry_.alive_ == 0) registry_.changed_.notify_all();
+}
+
+Call::Call(ProtocolHost& host) : census_(host.calls), host_(host) {}
+
+Call::~Call() = default;
+
+void* Call::Expect(std::function<void()> accept_next) {
+  accept_next_ = std::move(accept_next);
+  context_.AsyncNotifyWhenDone(done_operation_.Tag(*this));
+  return accept_operation_.Tag(*this);
+}
+
+void Call::Accepted(bool ok) {
+  // The server is shutting down. gRPC never returns the done tag of a call that did not start.
+  if (!ok) return done_operation_.Abandon();
+  std::exchange(accept_next_, nullptr)();
+
+  const auto lock = Lock();
+  // Another worker saw the call end first.
+  if (done_) return;
+  accepted_ = true;
+  {
+    const std::lock_guard registry_lock(host_.calls.mutex_);
+    host_.calls.in_progress_.insert(shared_from_this());
+  }
+  if (!needs_authentication()) return OnAccept(absl::OkStatus());
+  absl::StatusOr<std::string> caller = host_.authenticate(context_);
+  if (caller.ok()) caller_ = *caller;
+  OnAccept(caller.status());
+}
+
+void Call::Done() {
+  const auto lock = Lock();
+  done_ = true;
+  if (!accepted_) return;
+  OnDone();
+  const std::lock_guard registry_lock(host_.calls.mutex_);
+  host_.calls.in_progress_.erase(shared_from_this());
+  if (host_.draining) host_.calls.changed_.notify_all();
+}
+
+void CallRegistry::Drain() {
+  std::unique_lock lock(mutex_);
+  const std::vector calls(in_progress_.begin(), in_progress_.end());
+  lock.unlock();
+  for (const std::shared_ptr<Call>& call : calls) {
+    const auto call_lock = call->Lock();
+    if (!call->done()) call->OnDrain();
+  }
+}
+
+void CallRegistry::AwaitNoneInProgress(Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, deadline, [this] { return in_progress_.empty(); });
+}
+
+void CallRegistry::AwaitNoneAlive() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return alive_ == 0; });
+}
+
+}  // namespace runnel

@@ -1,0 +1,122 @@
+// What all asynchronous calls share: being accepted, staying alive, and ending.
+#pragma once
+
+#include <absl/status/status.h>
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/server_context.h>
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_set>
+
+#include "server/rpc/event_loop.h"
+#include "server/rpc/protocol.h"
+
+namespace runnel {
+
+// Lives while gRPC has an operation of its own, or anyone holds it. Any worker may handle its
+// events, so one mutex guards it: every On... method runs with it held, and code that enters from
+// elsewhere, such as a StreamListener, takes Lock() first.
+class Call : public std::enable_shared_from_this<Call> {
+ public:
+  explicit Call(ProtocolHost& host);
+  virtual ~Call();
+
+  // Waits for a call of one method, and makes a Derived(host, args...) for each that comes. The
+  // method must be raw: `Accept<MyCall>(host, service, &MyService::RequestName)`, where MyService
+  // derives from the generated WithRawMethod_Name.
+  template <typename Derived, typename Service, typename Method, typename... Args>
+  static void Accept(ProtocolHost& host, Service& service, Method method, Args... args) {
+    const auto call = std::make_shared<Derived>(host, args...);
+    call->RequestFrom(service, method, call->Expect([=, &host, &service] {
+      Accept<Derived>(host, service, method, args...);
+    }));
+  }
+
+  [[nodiscard]] std::unique_lock<std::mutex> Lock() { return std::unique_lock(mutex_); }
+
+ protected:
+  // One kind of gRPC operation, of which one at a time is in flight. `handler` takes the lock.
+  class Operation final : public Completion {
+   public:
+    explicit Operation(std::function<void(bool ok)> handler) : handler_(std::move(handler)) {}
+    // The tag for gRPC. Keeps `call` alive until the handler has run.
+    void* Tag(Call& call);
+    void Abandon() { call_ = nullptr; }
+    void Complete(bool ok) override;
+
+   private:
+    std::function<void(bool ok)> handler_;
+    std::shared_ptr<Call> call_;
+  };
+
+  // `admitted` says why the caller may not go on, if so.
+  virtual void OnAccept(const absl::Status& admitted) = 0;
+  // The call is over, whether it finished or the client went away. Follows OnAccept.
+  virtual void OnDone() {}
+  // The server has begun to drain. A call accepted later finds host().draining set.
+  virtual void OnDrain() {}
+  virtual bool needs_authentication() const { return true; }
+
+  template <typename Derived>
+  std::shared_ptr<Derived> Shared() {
+    return std::static_pointer_cast<Derived>(shared_from_this());
+  }
+  ProtocolHost& host() const { return host_; }
+  grpc::ServerContext& context() { return context_; }
+  // As the Authenticator named them.
+  const std::string& caller() const { return caller_; }
+  bool done() const { return done_; }
+  // What its messages hold: see Limits::call_queued_bytes.
+  Counter& queued_bytes() { return queued_bytes_; }
+
+ private:
+  friend class CallRegistry;
+
+  void* Expect(std::function<void()> accept_next);
+  void Accepted(bool ok);
+  void Done();
+
+  // First, so that it goes last: a server may stop once all of these have.
+  class Census {
+   public:
+    explicit Census(CallRegistry& registry);
+    ~Census();
+
+   private:
+    CallRegistry& registry_;
+  } census_;
+  ProtocolHost& host_;
+  std::mutex mutex_;
+  grpc::ServerContext context_;
+  std::string caller_;
+  Counter queued_bytes_ = 0;
+  std::function<void()> accept_next_;
+  bool accepted_ = false;
+  bool done_ = false;
+  Operation accept_operation_{[this](bool ok) { Accepted(ok); }};
+  Operation done_operation_{[this](bool) { Done(); }};
+};
+
+// The calls of one server. Safe to use from any thread.
+class CallRegistry {
+ public:
+  // Tells each call in progress.
+  void Drain();
+  void AwaitNoneInProgress(Clock::time_point deadline);
+  // Counts those that wait to be accepted too, so the gRPC server must have shut down.
+  void AwaitNoneAlive();
+
+ private:
+  friend class Call;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int64_t alive_ = 0;
+  std::unordered_set<std::shared_ptr<Call>> in_progress_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,76 @@
+// Protobuf messages as calls hold them.
+#pragma once
+
+#include <absl/status/status.h>
+#include <google/protobuf/arena.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <cstdint>
+#include <string>
+
+#include "server/streams/statistics.h"
+
+namespace runnel {
+
+// A message on an arena of its own, whose size counts as queued for as long as it lives. It must
+// not outlive the two counters.
+template <typename T>
+class Message {
+ public:
+  Message(Counter& call_bytes, Counter& server_bytes)
+      : arena_(ArenaOptions()),
+        value_(*T::default_instance().New(&arena_)),
+        call_bytes_(call_bytes),
+        server_bytes_(server_bytes) {}
+  ~Message() { Charge(-bytes_); }
+  Message(const Message&) = delete;
+  Message& operator=(const Message&) = delete;
+
+  T& operator*() const { return value_; }
+  T* operator->() const { return &value_; }
+
+  int64_t bytes() const { return bytes_; }
+  void Charge(int64_t bytes) {
+    bytes_ += bytes;
+    call_bytes_ += bytes;
+    server_bytes_ += bytes;
+  }
+
+  bool Parse(grpc::ByteBuffer& buffer) {
+    const size_t length = buffer.Length();
+    const bool parsed = grpc::SerializationTraits<T>::Deserialize(&buffer, &value_).ok();
+    Charge(static_cast<int64_t>(length + arena_.SpaceAllocated()));
+    return parsed;
+  }
+
+ private:
+  static google::protobuf::ArenaOptions ArenaOptions() {
+    google::protobuf::ArenaOptions options;
+    options.start_block_size = 1000;  // One chunk or result, and still a size that malloc caches.
+    options.max_block_size = 32 << 10;
+    return options;
+  }
+
+  google::protobuf::Arena arena_;
+  T& value_;
+  Counter& call_bytes_;
+  Counter& server_bytes_;
+  int64_t bytes_ = 0;
+};
+
+template <typename T>
+absl::Status Unreadable() {
+  return absl::InvalidArgumentError("the message is not a valid " +
+                                    std::string(T::descriptor()->full_name()));
+}
+
+// Into one slice: gRPC's own serialiser cuts many, and is slower for it.
+template <typename T>
+grpc::ByteBuffer Serialize(const T& message) {
+  grpc::Slice slice(message.ByteSizeLong());
+  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  return {&slice, 1};
+}
+
+}  // namespace runnel

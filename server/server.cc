@@ -1,0 +1,149 @@
+#include "server/server.h"
+
+#include <absl/strings/str_cat.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <climits>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "server/cpu_count.h"
+#include "server/health.h"
+#include "server/metrics.h"
+#include "server/native/native_protocol.h"
+#include "server/rpc/call.h"
+#include "server/rpc/event_loop.h"
+
+namespace runnel {
+namespace {
+
+constexpr std::chrono::seconds kSweepInterval{1};
+// For clients to acknowledge the end of their connections, so that closing loses them no data.
+constexpr std::chrono::seconds kGoodbye{1};
+
+int ToInt(int64_t value) { return static_cast<int>(std::min<int64_t>(value, INT_MAX)); }
+
+void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(ToInt(options.limits.message_bytes));
+  // Else a second server would share the port, and take some of this one's connections.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, ToInt(options.keepalive.count()));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, ToInt(options.keepalive.count()));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // By default gRPC drops a client that pings more often than every five minutes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 500);
+  // Newer gRPC refuses calls once 1,000 wait to be accepted, as they do when a replica goes.
+  builder.AddChannelArgument("grpc.server.max_pending_requests", 100'000);
+  builder.AddChannelArgument("grpc.server.max_pending_requests_hard_limit", 100'000);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+}
+
+class GrpcServer final : public Server {
+ public:
+  GrpcServer(const ServerOptions& options, const Catalog& catalog, grpc::ServerBuilder& builder)
+      : drain_timeout_(options.drain_timeout),
+        threads_(options.threads > 0 ? options.threads : UsableCpus()),
+        queue_(builder.AddCompletionQueue()),
+        loop_(*queue_),
+        scheduler_({.limits = options.limits,
+                    .workers = threads_,
+                    .protect_latency = true,
+                    .wake = [this] { loop_.Wake(); }}),
+        host_{catalog, scheduler_, *queue_, calls_, options.authenticate} {
+    if (!host_.authenticate) host_.authenticate = [](const auto&) { return std::string(); };
+    protocols_.push_back(NewNativeProtocol(host_));
+    protocols_.push_back(NewHealthProtocol(host_));
+    for (const ProtocolFactory& factory : options.protocols) protocols_.push_back(factory(host_));
+  }
+
+  ~GrpcServer() override {
+    if (server_ != nullptr) Drain();
+    loop_.Stop();
+  }
+
+  absl::Status Listen(const ServerOptions& options, grpc::ServerBuilder& builder) {
+    Configure(options, builder);
+    builder.AddListeningPort(
+        options.listen,
+        options.credentials != nullptr ? options.credentials : grpc::InsecureServerCredentials(),
+        &port_);
+    for (const auto& protocol : protocols_) builder.RegisterService(&protocol->service());
+    server_ = builder.BuildAndStart();
+    if (server_ == nullptr) {
+      return absl::UnavailableError(absl::StrCat("cannot listen on ", options.listen,
+                                                 ": the port is in use, or the address is not this "
+                                                 "machine's. Choose another with --listen"));
+    }
+    for (const auto& protocol : protocols_) protocol->Start();
+    loop_.Start(scheduler_, threads_);
+    sweeper_ = std::thread([this, stop = stop_sweeping_.get_future()] {
+      while (stop.wait_for(kSweepInterval) == std::future_status::timeout) scheduler_.Sweep();
+    });
+    return absl::OkStatus();
+  }
+
+  void Drain() override {
+    std::call_once(drained_, [this] {
+      const Clock::time_point deadline = Clock::now() + drain_timeout_;
+      host_.draining = true;
+      stop_sweeping_.set_value();
+      sweeper_.join();
+      scheduler_.Drain();
+      calls_.Drain();
+      calls_.AwaitNoneInProgress(deadline);
+      AwaitNoStreams(deadline);
+      for (const auto& protocol : protocols_) protocol->FinishDrain(deadline);
+      server_->Shutdown(std::chrono::system_clock::now() + kGoodbye);
+      calls_.AwaitNoneAlive();
+    });
+  }
+
+  int port() const override { return port_; }
+  int threads() const override { return threads_; }
+  bool ready() const override { return !host_.draining; }
+  const Statistics& statistics() const override { return host_.scheduler.statistics(); }
+  std::string MetricsText() const override {
+    return FormatMetrics(*this, host_.catalog, scheduler_.limits());
+  }
+
+ private:
+  // Those that belong to no call, which end within a few batches.
+  void AwaitNoStreams(Clock::time_point deadline) const {
+    while (statistics().streams_open > 0 && Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  const std::chrono::milliseconds drain_timeout_;
+  const int threads_;
+  int port_ = 0;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  EventLoop loop_;
+  CallRegistry calls_;
+  Scheduler scheduler_;
+  ProtocolHost host_;
+  std::vector<std::unique_ptr<Protocol>> protocols_;
+  std::unique_ptr<grpc::Server> server_;
+  std::promise<void> stop_sweeping_;
+  std::thread sweeper_;
+  std::once_flag drained_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
+                                                      const Catalog& catalog) {
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  auto server = std::make_unique<GrpcServer>(options, catalog, builder);
+  if (absl::Status status = server->Listen(options, builder); !status.ok()) return status;
+  return server;
+}
+
+}  // namespace runnel
