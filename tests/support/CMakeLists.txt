@@ -5,3 +5,7 @@ runnel_library(runnel_onnx_builder onnx_builder.cc
   PUBLIC runnel_engine
   PRIVATE onnx_proto protobuf::libprotobuf)
 target_compile_options(runnel_onnx_builder PRIVATE -O0)
+
+runnel_library(runnel_test_process process.cc server_process.cc temporary_folder.cc)
+target_compile_options(runnel_test_process PRIVATE -O0)
+target_compile_definitions(runnel_test_process PRIVATE RUNNEL_BINARY="${PROJECT_BINARY_DIR}/runnel")
