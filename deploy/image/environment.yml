@@ -1,0 +1,20 @@
+channels: [conda-forge]
+dependencies:
+  - ccache
+  - cli11=2.7
+  - cmake=4
+  - gxx_linux-64=15
+  - libgrpc=1.83
+  - libhiredis=1.3
+  - libhwy=1.4
+  - libonnx=1.22
+  - libsndfile=1.2
+  - ninja
+  - nlohmann_json=3.12
+  - openblas=0.3=pthreads*
+  - pkg-config
+  - prometheus-cpp=1.3
+  - spdlog=1.17
+  - xxhash=0.8
+  - yaml-cpp=0.8
+  - zlib=1.3

@@ -1,0 +1,1 @@
+../helm/runnel/files/rules.yml
