@@ -1,7 +1,6 @@
 # The programs that `./dev bench` drives, in build/bench. It installs the peers in build/peers, and
 # a peer that is not there has no target.
 find_package(nlohmann_json REQUIRED)
-find_package(hwy REQUIRED)
 set(peers ${PROJECT_BINARY_DIR}/peers)
 
 function(runnel_benchmark name source)

@@ -1,9 +1,3 @@
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
-find_package(hwy REQUIRED)
-pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
-pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
-
 runnel_library(runnel_engine *.cc */*.cc
   PUBLIC absl::status absl::statusor
   PRIVATE absl::strings absl::str_format absl::flat_hash_map absl::flat_hash_set hwy::hwy

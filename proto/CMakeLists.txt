@@ -1,4 +1,3 @@
-find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
 # runnel_proto_library(NAME FILE...), with paths from this folder, which are also those of the
