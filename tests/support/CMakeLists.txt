@@ -1,4 +1,4 @@
-runnel_library(runnel_onnx_builder onnx_builder.cc
+runnel_library(runnel_onnx_builder onnx_builder.cc stream_models.cc
   PUBLIC runnel_engine
   PRIVATE onnx_proto protobuf::libprotobuf)
 target_compile_options(runnel_onnx_builder PRIVATE -O0)
