@@ -1,0 +1,57 @@
+// The copies that the planner could not avoid.
+#include "engine/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/kernels/copy.cc"
+#include <hwy/foreach_target.h>
+
+#include "engine/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Vec Blend(const CopyStep::Blend& blend, const std::array<int32_t, kMaxLanes>* patterns,
+                     const float* arena) {
+  Vec result = Splat(0);
+  for (int i = 0; i < blend.count; ++i) {
+    const auto lanes = hn::LoadU(Ints(), patterns[blend.pieces[i].pattern].data());
+    const auto order = hn::IndicesFromVec(Floats(), hn::And(lanes, hn::Set(Ints(), kLanes - 1)));
+    const Mask skipped = hn::RebindMask(Floats(), hn::Lt(lanes, hn::Zero(Ints())));
+    result = hn::IfThenElse(skipped, result,
+                            hn::TableLookupLanes(Read(arena + blend.pieces[i].from), order));
+  }
+  return result;
+}
+
+void RunCopy(const CopyStep& step, const Batch& batch) {
+  const auto* patterns = step.patterns.data();
+  for (int stream = 0; stream < batch.arenas; ++stream) {
+    float* arena = batch[stream];
+    for (const auto [from, to] : step.vectors) Write(Read(arena + from), arena + to);
+    for (const CopyStep::Blend& blend : step.blends)
+      Write(Blend(blend, patterns, arena), arena + blend.to);
+    RUNNEL_UNROLL
+    for (const auto [from, to] : step.floats) arena[to] = arena[from];
+    if (batch.wide) {
+      for (const auto [value, to] : step.fills) Write(Splat(value), arena + to);
+    } else {
+      for (const auto [value, to] : step.fills) arena[to] = value;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace runnel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel {
+
+HWY_EXPORT(RunCopy);
+void RunStep(const CopyStep& step, const Batch& batch) {
+  HWY_DYNAMIC_DISPATCH(RunCopy)(step, batch);
+}
+
+}  // namespace runnel
+#endif

@@ -1,0 +1,30 @@
+// What a recurrent cell does with its sums in one step.
+#pragma once
+
+#include "engine/kernels/steps.h"
+
+namespace runnel {
+
+// The rows of one step. All else is at the same place in every step.
+struct StepRows {
+  float time;
+  Rows input_sums;
+  Rows h_in;
+  Rows c_in;
+  Rows h_out;
+};
+
+using GateKernel = void (*)(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch);
+
+struct GateKernels {
+  // Writes h as DynamicQuantizeLinear would round it, to scratch_h. Narrow only.
+  GateKernel quantize;
+  // Writes a GRU's reset gate times h, to scratch_h.
+  GateKernel reset;
+  // Writes the new state.
+  GateKernel update;
+};
+
+GateKernels GatesFor(const RecurrenceStep& layer);
+
+}  // namespace runnel

@@ -1,0 +1,23 @@
+// Covers a product with register tiles.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/kernels/steps.h"
+#include "engine/kernels/tiles.h"
+
+namespace runnel {
+
+// The rows of one stream that go through a layer.
+struct LayerRows {
+  int count;
+  // Row i starts at starts[i], or at in[i] if there is no table.
+  const int32_t* starts;
+  Rows in;
+  Rows out;
+  Rows other;
+};
+
+void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, const Batch& batch);
+
+}  // namespace runnel

@@ -1,0 +1,88 @@
+// A recurrent layer: the input product for many steps at once, then each step's own product and
+// gates, while those sums are still in cache.
+#include <algorithm>
+
+#include "engine/kernels/gates.h"
+#include "engine/kernels/product.h"
+
+namespace runnel {
+namespace {
+
+class LayerRun {
+ public:
+  LayerRun(const RecurrenceStep& layer, const Batch& batch)
+      : layer_(layer),
+        batch_(batch),
+        tiles_(Tiles(batch.wide)),
+        gates_(GatesFor(layer)),
+        rows_{.h_in = layer.first_h, .c_in = layer.first_c} {}
+
+  void Run() {
+    // Streams fill the tiles as well as steps do.
+    const int ahead = (layer_.steps_ahead + batch_.arenas - 1) / batch_.arenas;
+    for (int done = 0; done < layer_.steps; done += ahead) {
+      const int count = std::min(ahead, layer_.steps - done);
+      const int first = layer_.reverse ? layer_.steps - done - count : done;
+      Multiply(
+          tiles_, layer_.input,
+          {count * layer_.batch, &layer_.x_starts[first * layer_.batch], {}, layer_.input_sums},
+          batch_);
+      for (int i = 0; i < count; ++i) {
+        const int step = layer_.reverse ? count - 1 - i : i;
+        Advance(first + step, From(layer_.input_sums, step));
+      }
+    }
+  }
+
+ private:
+  Rows From(Rows rows, int step) const { return {rows[step * layer_.batch], rows.stride}; }
+
+  void Advance(int time, Rows input_sums) {
+    rows_.time = static_cast<float>(time);
+    rows_.input_sums = input_sums;
+    rows_.h_out = From(layer_.y, time);
+    Rows h = rows_.h_in;
+    if (layer_.cell.quantize_hidden) {
+      gates_.quantize(layer_, rows_, batch_);
+      h = layer_.scratch_h;
+    }
+    const Rows sums = layer_.recurrent_sums;
+    Multiply(tiles_, layer_.recurrent, {layer_.batch, nullptr, h, sums}, batch_);
+    if (layer_.candidate.weights.depth > 0) {
+      gates_.reset(layer_, rows_, batch_);
+      const Rows last_gate = {sums.first + 2 * layer_.span, sums.stride};
+      Multiply(tiles_, layer_.candidate, {layer_.batch, nullptr, layer_.scratch_h, last_gate},
+               batch_);
+    }
+    gates_.update(layer_, rows_, batch_);
+    rows_.h_in = rows_.h_out;
+    rows_.c_in = layer_.c;
+  }
+
+  const RecurrenceStep& layer_;
+  Batch batch_;
+  const TileSet& tiles_;
+  GateKernels gates_;
+  StepRows rows_;
+};
+
+}  // namespace
+
+void RunStep(const RecurrenceStep& step, const Batch& batch) {
+  const auto shared = [](const Layer& layer) {
+    return layer.weights.data.constants != nullptr &&
+           std::ranges::all_of(layer.finishes,
+                               [](const Finish& bias) { return bias.columns.constants; });
+  };
+  if (shared(step.input) && shared(step.recurrent) &&
+      (step.candidate.weights.depth == 0 || shared(step.candidate))) {
+    LayerRun(step, batch).Run();
+    return;
+  }
+  // Each stream brought its own weights.
+  for (int stream = 0; stream < batch.arenas; ++stream) {
+    LayerRun(step, {batch[stream], 0, 1, batch.wide}).Run();
+  }
+}
+
+}  // namespace runnel

@@ -1,0 +1,206 @@
+// What the kernels run: plain tables of offsets, made and checked by the planner.
+//
+// Offsets count floats from the start of an arena, which is laid out in one of two ways:
+//   narrow: features in lanes. Each stream has an arena, and an element is one float.
+//   wide:   streams in lanes. A vector of streams shares an arena, and an element is one vector.
+// Both do the same arithmetic in the same order. Kernels read and write whole vectors, so every
+// buffer is padded to one; what the spare lanes hold does not matter.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "engine/kernels/blas.h"
+#include "engine/program/cell.h"
+#include "engine/program/map_op.h"
+
+namespace runnel {
+
+inline constexpr int kMaxLanes = 16;
+// Operands plus instructions in one map.
+inline constexpr int kMaxMapRegisters = 64;
+
+// The arenas that a step runs on: one for each stream if narrow, a single one if wide.
+struct Batch {
+  float* arena;
+  int64_t stride;
+  int arenas;
+  bool wide;
+
+  float* operator[](int index) const { return arena + index * stride; }
+};
+
+// An offset into `constants`, or into the arena if there are none.
+struct Address {
+  const float* constants = nullptr;
+  int32_t offset = 0;
+
+  const float* In(const float* arena) const { return (constants ? constants : arena) + offset; }
+};
+
+// Evenly spaced rows in the arena, each contiguous.
+struct Rows {
+  int32_t first = 0;
+  int32_t stride = 0;
+
+  int32_t operator[](int64_t row) const { return static_cast<int32_t>(first + row * stride); }
+};
+
+// The vectors that a map or a reduction reads for one operand.
+struct Feed {
+  enum class Kind : uint8_t {
+    kDense,    // Vector i starts at i * lanes.
+    kVectors,  // Vector i starts at starts[i].
+    kSplats,   // Vector i is the float at starts[i], in every lane.
+    kUniform,  // Every vector is the first float, in every lane.
+  };
+  Kind kind = Kind::kDense;
+  Address base;
+  std::vector<int32_t> starts;
+  // Added to a vector's start for each term of a reduction.
+  std::vector<int32_t> terms;
+};
+
+struct CopyStep {
+  struct Move {
+    int32_t from;
+    int32_t to;
+  };
+  // Builds a vector from a few others. Lane i comes from lane patterns[piece.pattern][i] of the
+  // vector at piece.from, for the piece in which that is not negative.
+  struct Blend {
+    static constexpr int kMaxPieces = 4;
+    struct Piece {
+      int32_t from;
+      int32_t pattern;
+    };
+    int32_t to;
+    int32_t count;
+    std::array<Piece, kMaxPieces> pieces;
+  };
+  struct Fill {
+    float value;
+    int32_t to;
+  };
+  // Run in this order.
+  std::vector<Move> vectors;
+  std::vector<Blend> blends;
+  std::vector<Move> floats;
+  std::vector<Fill> fills;
+  std::vector<std::array<int32_t, kMaxLanes>> patterns;
+};
+
+struct MapStep {
+  struct Instruction {
+    MapOp op;
+    std::array<int, 3> arguments;
+    // Where its vectors go, if it is an output; else negative.
+    int32_t out;
+  };
+  int32_t vectors;
+  std::vector<Feed> operands;
+  std::vector<Instruction> code;
+};
+
+struct ReduceStep {
+  // Vectors are reduced this many at a time, and their number is a multiple of it.
+  static constexpr int kTogether = 4;
+  ReduceOp op;
+  // `a` is of kind kVectors; a sum's `b`, if any, of kVectors or kSplats.
+  std::vector<Feed> operands;
+  int32_t out;
+};
+
+// A [depth,width] matrix as panels of one vector's columns: [panel][PanelRows(depth)][lanes].
+struct Panels {
+  Address data;
+  int32_t depth = 0;
+  int32_t width = 0;
+};
+
+// Odd, so that the panels of a tile fall in different cache sets.
+constexpr int64_t PanelRows(int64_t depth) { return depth | 1; }
+
+// Done to a tile of sums while it is in registers.
+struct Finish {
+  enum class Kind : uint8_t { kAdd, kMul, kLeak, kMax, kMin, kAddRows, kMulRows };
+  Kind kind;
+  // A float for each column, unless the kind takes rows.
+  Address columns;
+};
+
+// Term k of a row's sum is at the row's start plus terms[k].
+struct Layer {
+  Panels weights;
+  std::vector<int32_t> terms;
+  std::vector<Finish> finishes;
+};
+
+struct ProductStep {
+  Layer layer;
+  std::vector<int32_t> starts;
+  Rows out;
+  // For the one finish that may take rows.
+  Rows other;
+};
+
+struct RecurrenceStep {
+  Cell cell;
+  bool reverse;
+  int32_t steps;
+  int32_t batch;
+  // Floats in one row of the hidden state.
+  int32_t span;
+  Layer input;
+  Layer recurrent;
+  // A GRU's last gate, if it waits for the reset gate; else of depth 0.
+  Layer candidate;
+  // [steps * batch]
+  std::vector<int32_t> x_starts;
+  Rows first_h;
+  Rows first_c;
+  Rows y;
+  Rows c;
+  // Each row's length in every element, and the three peephole vectors. `first` is 0 if absent.
+  Rows lengths;
+  Rows peepholes;
+  // Scratch: the input sums of `steps_ahead` steps, the recurrent sums of one, and a changed h.
+  int32_t steps_ahead;
+  Rows input_sums;
+  Rows recurrent_sums;
+  Rows scratch_h;
+};
+
+// Narrow only.
+struct BlasStep {
+  ProductShape shape;
+  Address a;
+  Address b;
+  int32_t out;
+};
+
+struct LookupStep {
+  Address table;
+  int32_t rows;
+  int32_t width;
+  std::vector<int32_t> indices;
+  int32_t out;
+};
+
+using Step =
+    std::variant<CopyStep, MapStep, ReduceStep, ProductStep, RecurrenceStep, BlasStep, LookupStep>;
+
+// Floats in a vector of the instruction set in use.
+int VectorLanes();
+
+void RunStep(const CopyStep& step, const Batch& batch);
+void RunStep(const MapStep& step, const Batch& batch);
+void RunStep(const ReduceStep& step, const Batch& batch);
+void RunStep(const ProductStep& step, const Batch& batch);
+void RunStep(const RecurrenceStep& step, const Batch& batch);
+void RunStep(const BlasStep& step, const Batch& batch);
+void RunStep(const LookupStep& step, const Batch& batch);
+
+}  // namespace runnel

@@ -1,0 +1,181 @@
+#include "engine/kernels/tiles.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "engine/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/kernels/tiles.cc"
+#include <hwy/foreach_target.h>
+
+#include "engine/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::HWY_NAMESPACE {
+namespace {
+
+// Stops the compiler from folding a load into each of its uses, which would repeat it.
+HWY_INLINE void KeepInRegister([[maybe_unused]] Vec& value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));
+#endif
+}
+
+template <Finish::Kind kKind>
+HWY_INLINE Vec Finished(Vec sum, Vec operand) {
+  if (kKind == Finish::Kind::kAdd || kKind == Finish::Kind::kAddRows) return sum + operand;
+  if (kKind == Finish::Kind::kMul || kKind == Finish::Kind::kMulRows) return sum * operand;
+  if (kKind == Finish::Kind::kLeak) return Leak(sum, operand);
+  return kKind == Finish::Kind::kMax ? Larger(sum, operand) : Smaller(sum, operand);
+}
+
+// Narrow: each sum is a vector of columns; activations are broadcast and weights loaded.
+// Wide: each sum is one column for a vector of streams; weights are broadcast and activations
+// loaded.
+template <bool kWide, int kRows, int kVectors>
+struct Tile {
+  Vec sums[kRows][kVectors];
+
+  HWY_INLINE void Multiply(const TileJob& job, int row, int vector) {
+    const int64_t panel = PanelRows(job.depth) * kLanes;
+    const int64_t next_vector = kWide ? 1 : panel;
+    const float* weights =
+        job.panels + (kWide ? vector / kLanes * panel + vector % kLanes : vector * panel);
+    const float* in[kRows];
+    RUNNEL_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      in[r] = job.in[row + r];
+      RUNNEL_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Splat(0);
+    }
+    const int32_t* term = job.terms;
+    const int32_t* end = term + job.depth;
+    do {
+      AddTerm(in, *term, weights, next_vector);
+      weights += kLanes;
+    } while (++term != end);
+  }
+
+  // Holds the shorter side in registers, and passes the longer through one.
+  HWY_INLINE void AddTerm(const float* const* in, int64_t term, const float* weights,
+                          int64_t next_vector) {
+    constexpr bool kHoldRows = kRows <= kVectors;
+    constexpr int kHeld = kHoldRows ? kRows : kVectors;
+    Vec held[kHeld];
+    RUNNEL_UNROLL
+    for (int i = 0; i < kHeld; ++i) {
+      held[i] = kHoldRows ? ReadOrSplat<!kWide>(in[i] + term)
+                          : ReadOrSplat<kWide>(weights + i * next_vector);
+    }
+    RUNNEL_UNROLL
+    for (int j = 0; j < (kHoldRows ? kVectors : kRows); ++j) {
+      Vec passing = kHoldRows ? ReadOrSplat<kWide>(weights + j * next_vector)
+                              : ReadOrSplat<!kWide>(in[j] + term);
+      if (kHeld > 1) KeepInRegister(passing);
+      RUNNEL_UNROLL
+      for (int i = 0; i < kHeld; ++i) {
+        Vec& sum = kHoldRows ? sums[i][j] : sums[j][i];
+        sum = hn::MulAdd(held[i], passing, sum);
+      }
+    }
+  }
+
+  template <Finish::Kind kKind>
+  HWY_INLINE void Apply(const TileJob& job, const float* columns, int row, int vector) {
+    constexpr bool kTakesRows = kKind >= Finish::Kind::kAddRows;
+    RUNNEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const int at = vector + v;
+      RUNNEL_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Vec operand = kTakesRows ? Read(job.other[row + r] + at * kLanes)
+                                       : ReadOrSplat<kWide>(columns + (kWide ? at : at * kLanes));
+        sums[r][v] = Finished<kKind>(sums[r][v], operand);
+      }
+    }
+  }
+
+  static void Run(const TileJob& job, int row, int vector) {
+    using Kind = Finish::Kind;
+    Tile tile;
+    tile.Multiply(job, row, vector);
+    for (const Finish& finish : job.finishes) {
+      const float* columns = finish.columns.In(job.arena);
+      switch (finish.kind) {
+        case Kind::kAdd:
+          tile.template Apply<Kind::kAdd>(job, columns, row, vector);
+          break;
+        case Kind::kMul:
+          tile.template Apply<Kind::kMul>(job, columns, row, vector);
+          break;
+        case Kind::kLeak:
+          tile.template Apply<Kind::kLeak>(job, columns, row, vector);
+          break;
+        case Kind::kMax:
+          tile.template Apply<Kind::kMax>(job, columns, row, vector);
+          break;
+        case Kind::kMin:
+          tile.template Apply<Kind::kMin>(job, columns, row, vector);
+          break;
+        case Kind::kAddRows:
+          tile.template Apply<Kind::kAddRows>(job, columns, row, vector);
+          break;
+        case Kind::kMulRows:
+          tile.template Apply<Kind::kMulRows>(job, columns, row, vector);
+          break;
+      }
+    }
+    RUNNEL_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      float* out = job.out[row + r] + vector * kLanes;
+      RUNNEL_UNROLL
+      for (int v = 0; v < kVectors; ++v) Write(tile.sums[r][v], out + v * kLanes);
+    }
+  }
+};
+
+constexpr bool Fits(bool wide, int rows, int vectors) {
+  if (rows == 0 || vectors == 0 || rows * vectors + std::min(rows, vectors) >= kRegisters)
+    return false;
+  // CPUs with vectors this short get few shapes, which saves build time.
+  if (kLanes < 8 && HWY_ARCH_X86 && (rows > 2 || vectors > 4)) return false;
+  return wide ? vectors <= kLanes && std::has_single_bit<unsigned>(vectors) : vectors <= 8;
+}
+
+template <bool kWide, int kRows, int kVectors>
+constexpr void AddTile(TileSet& set) {
+  if constexpr (Fits(kWide, kRows, kVectors)) {
+    set.kernels[kRows][kVectors] = Tile<kWide, kRows, kVectors>::Run;
+    set.most_rows[kVectors] = std::max(set.most_rows[kVectors], kRows);
+    set.most_vectors[kRows] = std::max(set.most_vectors[kRows], kVectors);
+  }
+}
+
+template <bool kWide, int... kShapes>
+constexpr TileSet MakeTiles(std::integer_sequence<int, kShapes...> /*shapes*/) {
+  TileSet set{.lanes = kLanes};
+  (AddTile<kWide, kShapes / kMaxLanes + 1, kShapes % kMaxLanes + 1>(set), ...);
+  return set;
+}
+
+const TileSet* TilesFor(bool wide) {
+  constexpr auto kShapes = std::make_integer_sequence<int, TileSet::kMaxRows * kMaxLanes>();
+  static constexpr TileSet kNarrow = MakeTiles<false>(kShapes);
+  static constexpr TileSet kWide = MakeTiles<true>(kShapes);
+  return wide ? &kWide : &kNarrow;
+}
+
+}  // namespace
+}  // namespace runnel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel {
+
+HWY_EXPORT(TilesFor);
+const TileSet& Tiles(bool wide) { return *HWY_DYNAMIC_DISPATCH(TilesFor)(wide); }
+
+}  // namespace runnel
+#endif

@@ -1,0 +1,43 @@
+// The register-tile kernel, in every shape that fits the instruction set's registers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "engine/kernels/steps.h"
+
+namespace runnel {
+
+// A layer, and a block of rows for it.
+struct TileJob {
+  static constexpr int kMaxRows = 64;
+
+  const float* panels;
+  const int32_t* terms;
+  int32_t depth;
+  std::span<const Finish> finishes;
+  // For finishes whose columns are a stream's data.
+  const float* arena;
+  std::array<const float*, kMaxRows> in;
+  std::array<float*, kMaxRows> out;
+  std::array<const float*, kMaxRows> other;
+};
+
+// Computes a tile's rows from `row`, and its vectors of the output from `vector`.
+using TileKernel = void (*)(const TileJob& job, int row, int vector);
+
+struct TileSet {
+  static constexpr int kMaxRows = 8;
+
+  int lanes;
+  // By rows, then vectors; null where the tile would spill. A wide tile has a power of two of
+  // vectors, and starts at a multiple of it.
+  std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1> kernels;
+  std::array<int, kMaxLanes + 1> most_rows;
+  std::array<int, kMaxRows + 1> most_vectors;
+};
+
+const TileSet& Tiles(bool wide);
+
+}  // namespace runnel
