@@ -68,18 +68,20 @@ class LayerRun {
 
 }  // namespace
 
-void RunStep(const RecurrenceStep& step, const Batch& batch) {
-  const auto shared = [](const Layer& layer) {
-    return layer.weights.data.constants != nullptr &&
-           std::ranges::all_of(layer.finishes,
-                               [](const Finish& bias) { return bias.columns.constants; });
+bool RecurrenceStep::SharesWeights() const {
+  const auto is_shared = [](const Layer* layer) {
+    return layer->weights.depth == 0 ||
+           (layer->weights.data.constants != nullptr &&
+            (layer->finishes.empty() || layer->finishes[0].columns.constants != nullptr));
   };
-  if (shared(step.input) && shared(step.recurrent) &&
-      (step.candidate.weights.depth == 0 || shared(step.candidate))) {
+  return std::ranges::all_of(std::array{&input, &recurrent, &candidate}, is_shared);
+}
+
+void RunStep(const RecurrenceStep& step, const Batch& batch) {
+  if (step.SharesWeights()) {
     LayerRun(step, batch).Run();
     return;
   }
-  // Each stream brought its own weights.
   for (int stream = 0; stream < batch.arenas; ++stream) {
     LayerRun(step, {batch[stream], 0, 1, batch.wide}).Run();
   }

@@ -171,6 +171,9 @@ struct RecurrenceStep {
   Rows input_sums;
   Rows recurrent_sums;
   Rows scratch_h;
+
+  // False if each stream brings weights or biases of its own.
+  bool SharesWeights() const;
 };
 
 // Narrow only.

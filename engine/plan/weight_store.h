@@ -19,7 +19,9 @@ class WeightStore {
 
  private:
   std::mutex mutex_;
+  // Keyed by hash and size.
   std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const Buffer>> by_digest_;
+  size_t size_after_sweep_ = 0;
 };
 
 }  // namespace runnel

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -24,6 +23,8 @@ struct Grid {
   std::vector<int32_t> columns;
 
   Slot at(int64_t row, int64_t column) const { return source[rows[row] + columns[column]]; }
+  // Nonzero for each element of `source` that the matrix holds.
+  std::vector<char> ElementsRead() const;
 };
 
 // A strided view of constant weights.
@@ -73,17 +74,18 @@ struct Reduce {
   std::optional<Grid> b;
 };
 
-// out[i,n] = bias[n] + addend[i,n] + sum over k, in rising order, of a(i,k) * weights(k,n); then
-// a negative result is scaled by slopes[n], and all is clamped to [low, high].
+// out[i,n] = sum over k, in rising order, of a(i,k) * weights(k,n).
 struct Product {
+  // out[i,n] = op(out[i,n], columns[n]), or op(out[i,n], other[i,n]) if there are no columns.
+  struct Epilogue {
+    MapOp op;
+    std::vector<float> columns;
+  };
   Grid a;
   Matrix weights;
-  // Each of these three may be empty. Lowering sets only the bias.
-  std::vector<float> bias;
-  Slots addend;
-  std::vector<float> slopes;
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
+  // Added by the optimiser, and applied in order. At most one takes `other`.
+  std::vector<Epilogue> epilogues;
+  Slots other;
 };
 
 // Large products with no constant operand: out[count,m,n] from a[count,m,k] and b[count,k,n].

@@ -6,6 +6,15 @@
 
 namespace runnel {
 
+std::vector<char> Grid::ElementsRead() const {
+  std::vector<char> read(source.size());
+  char* flags = read.data();
+  for (const int32_t column : columns) {
+    for (const int32_t row : rows) flags[row + column] = 1;
+  }
+  return read;
+}
+
 std::vector<const Slots*> Operands(const Primitive& primitive) {
   using List = std::vector<const Slots*>;
   return std::visit(
@@ -21,7 +30,7 @@ std::vector<const Slots*> Operands(const Primitive& primitive) {
             return reduce.b ? List{&reduce.a.source, &reduce.b->source} : List{&reduce.a.source};
           },
           [](const Product& product) {
-            return List{&product.a.source, &product.addend};
+            return List{&product.a.source, &product.other};
           },
           [](const DataProduct& product) {
             return List{&product.a, &product.b};

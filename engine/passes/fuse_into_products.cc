@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <utility>
+
+#include "engine/passes/dataflow.h"
+#include "engine/passes/optimise.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kMostEpilogues = 8;
+
+bool Commutes(MapOp op) { return op == MapOp::kAdd || op == MapOp::kMul; }
+
+// The value of each of `width` columns, if `slots` are literals that are the same in every row.
+std::vector<float> ColumnValues(const Program& program, const Slots& slots, int64_t width) {
+  for (int64_t i = width; i < slots.size() && !slots.IsRepeat(); ++i) {
+    if (slots[i] != slots[i - width]) return {};
+  }
+  std::vector<float> columns(width);
+  for (int64_t n = 0; n < width; ++n) {
+    const std::optional<float> value = program.LiteralAt(slots[n]);
+    if (!value) return {};
+    columns[n] = *value;
+  }
+  return columns;
+}
+
+// Makes `op(product, operand)` an epilogue, if it can be one. `operand` is in the product's order.
+bool AddEpilogue(const Program& program, Product& product, MapOp op, const Slots& operand) {
+  std::vector<float> columns = ColumnValues(program, operand, product.weights.columns);
+  if (columns.empty()) {
+    // A broadcast operand would have to be copied out in full, which a map does not need.
+    const bool is_dense = operand.high() - operand.low() + 1 >= operand.size();
+    if (!Commutes(op) || !product.other.empty() || !is_dense || program.LiteralAt(operand.high())) {
+      return false;
+    }
+    product.other = operand;
+  } else if (op == MapOp::kSub) {
+    op = MapOp::kAdd;
+    for (float& column : columns) column = -column;
+  }
+  product.epilogues.push_back({op, std::move(columns)});
+  return true;
+}
+
+}  // namespace
+
+void FuseIntoProducts(Program& program) {
+  const Dataflow flow(program);
+  for (Operation& operation : program.operations) {
+    const Map* map = std::get_if<Map>(&operation.primitive);
+    if (map == nullptr) continue;
+    const MapOp op = map->code[0].op;
+    if (!Commutes(op) && op != MapOp::kSub && op != MapOp::kLeak && op != MapOp::kMax &&
+        op != MapOp::kMin) {
+      continue;
+    }
+    for (int side = 0; side < (Commutes(op) ? 2 : 1); ++side) {
+      const int block = program.BlockOf(map->operands[side].low());
+      Operation& source = program.operations[flow.producers[block]];
+      auto* product = std::get_if<Product>(&source.primitive);
+      if (product == nullptr || flow.readers[block].size() != 1 ||
+          product->epilogues.size() == kMostEpilogues ||
+          !WholeBlock(program, map->operands[side])) {
+        continue;
+      }
+      const Reordering as_product(map->operands[side], source.outputs[0]);
+      if (!AddEpilogue(program, *product, op, as_product(map->operands[1 - side]))) continue;
+      // The product takes the map's place, since the other operand may not be ready before it.
+      source.outputs = {as_product(operation.outputs[0])};
+      operation = std::exchange(source, {});
+      break;
+    }
+  }
+  RemoveEmptied(program);
+}
+
+}  // namespace runnel

@@ -1,0 +1,61 @@
+#include "engine/passes/optimise.h"
+
+#include <algorithm>
+
+#include "engine/passes/dataflow.h"
+#include "engine/program/sparse.h"
+
+namespace runnel {
+
+void Prune(Program& program) {
+  std::vector<bool> needed(program.blocks.size());
+  const auto need = [&](const Slots& slots) {
+    for (const int block : program.BlocksOf(slots)) needed[block] = true;
+  };
+  const auto is_needed = [&](const Slots& output) {
+    return !output.empty() && needed[program.BlockOf(output.low())];
+  };
+  for (const Port& output : program.outputs) need(output.slots);
+  for (const Check& check : program.checks) need(Slots::Range(check.ok, 1));
+  for (auto at = program.operations.rbegin(); at != program.operations.rend(); ++at) {
+    if (Map* map = std::get_if<Map>(&at->primitive)) {
+      for (int i = static_cast<int>(at->outputs.size()) - 1; i >= 0; --i) {
+        if (is_needed(at->outputs[i])) continue;
+        at->outputs.erase(at->outputs.begin() + i);
+        map->results.erase(map->results.begin() + i);
+      }
+    }
+    if (std::ranges::any_of(at->outputs, is_needed)) {
+      for (const Slots* operand : Operands(at->primitive)) need(*operand);
+    } else {
+      at->outputs.clear();
+    }
+  }
+  RemoveEmptied(program);
+}
+
+void SkipZeroTerms(Program& program) {
+  for (Operation& operation : program.operations) {
+    auto* product = std::get_if<Product>(&operation.primitive);
+    if (product == nullptr || product->a.source.low() != kZeroSlot) continue;
+    const Grid& a = product->a;
+    std::vector<int64_t> terms;
+    for (int64_t term = 0; term < std::ssize(a.columns); ++term) {
+      const auto has_data = [&](int32_t row) {
+        return a.source[row + a.columns[term]] != kZeroSlot;
+      };
+      if (std::ranges::any_of(a.rows, has_data)) terms.push_back(term);
+    }
+    if (!terms.empty() && terms.size() < a.columns.size()) KeepTerms(*product, terms);
+  }
+}
+
+void Optimise(Program& program) {
+  Prune(program);
+  SkipZeroTerms(program);
+  FuseIntoProducts(program);
+  FuseMaps(program);
+  Prune(program);
+}
+
+}  // namespace runnel

@@ -1,0 +1,93 @@
+#include "engine/plan/compile.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/kernels/tiles.h"
+#include "engine/passes/dataflow.h"
+#include "engine/passes/optimise.h"
+#include "engine/plan/cost.h"
+#include "engine/plan/transfers.h"
+#include "engine/program/overloaded.h"
+
+namespace runnel {
+namespace {
+
+// The arenas of a narrow batch may take this much, or as much as the weights that they share.
+constexpr int64_t kBatchBytes = 256 << 10;
+// Past this, a wide arena would be read from memory, and is not tried.
+constexpr int64_t kLargestWideBytes = 8 << 20;
+
+Schedule MakeSchedule(Planner planner, const Dataflow& flow, const StateTraffic& traffic) {
+  const Program& program = planner.program();
+  std::vector<std::vector<int>> last_read(program.operations.size() + 1);
+  for (int block = 0; block < std::ssize(program.blocks); ++block) {
+    const std::vector<int>& readers = flow.readers[block];
+    if (flow.producers[block] >= 0)
+      last_read[readers.empty() ? flow.producers[block] : readers.back()].push_back(block);
+  }
+  traffic.PlanLoads(planner);
+  for (size_t index = 0; index < program.operations.size(); ++index) {
+    const Operation& operation = program.operations[index];
+    planner.BeginOperation(operation.node);
+    std::visit(Overloaded{[](const Input&) {}, [](const Literal&) {},
+                          [&](const auto& primitive) {
+                            PlanOperation(planner, primitive, operation.outputs);
+                          }},
+               operation.primitive);
+    planner.EndOperation();
+    for (const int block : last_read[index]) planner.arena().FreeBlock(block);
+  }
+  traffic.PlanStores(planner);
+  // Room to read a vector from any place. An odd number of cache lines spreads the streams' copies
+  // of one value over the cache's sets.
+  const int64_t lines = planner.Floats(planner.arena().high_water()) / kMaxLanes + 2;
+  planner.schedule().arena_floats = (lines | 1) * kMaxLanes;
+  return std::move(planner.schedule());
+}
+
+// A vector of streams cannot share a step in which each brings its own matrix or scale.
+bool CanRunWide(const Schedule& narrow) {
+  return std::ranges::none_of(narrow.steps, [](const Step& step) {
+    const auto* layer = std::get_if<RecurrenceStep>(&step);
+    return std::holds_alternative<BlasStep>(step) ||
+           (layer != nullptr && (layer->cell.quantize_hidden || !layer->SharesWeights()));
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBinding>& state,
+                                    const ModelOptions& options, WeightStore& weights) {
+  const StateTraffic traffic(program, state);
+  Optimise(program);
+  const Dataflow flow(program);
+  Packer packer(weights);
+  const auto schedule = [&](bool wide) {
+    return MakeSchedule(Planner(program, wide, packer, options.limits.memory_bytes), flow, traffic);
+  };
+
+  Plan plan{.lanes = VectorLanes(), .narrow = schedule(false), .shifts = traffic.shifts()};
+  for (const Check& check : program.checks) plan.check_messages.push_back(check.message);
+  for (const Step& step : plan.narrow.steps)
+    plan.multiply_adds += Describe(step, false, plan.lanes).multiply_adds;
+  const int64_t arena_bytes = plan.narrow.arena_floats * int64_t{sizeof(float)};
+  plan.narrow.streams = static_cast<int>(std::clamp<int64_t>(
+      std::max(kBatchBytes, packer.packed_bytes()) / arena_bytes, 1, TileJob::kMaxRows));
+
+  const int64_t largest_wide = std::min(kLargestWideBytes, options.limits.memory_bytes / 16);
+  if (CanRunWide(plan.narrow) && arena_bytes * plan.lanes <= largest_wide) {
+    Schedule wide = schedule(true);
+    wide.streams = plan.lanes;
+    const double streams =
+        EstimateCycles(wide, plan.lanes) / (1 + EstimateCycles(plan.narrow, plan.lanes));
+    plan.wide_from =
+        std::max(2, static_cast<int>(std::ceil(std::min<double>(streams, kMaxLanes + 1))));
+    if (plan.wide_from <= plan.lanes) plan.wide = std::move(wide);
+  }
+  return std::make_shared<const Plan>(std::move(plan));
+}
+
+int64_t MultiplyAdds(const Plan& plan) { return plan.multiply_adds; }
+
+}  // namespace runnel

@@ -1,0 +1,29 @@
+// Gets operands into the forms that the kernels read, and copies only those that are not.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/plan/planner.h"
+
+namespace runnel {
+
+// Copies the elements at `from` to consecutive places of new scratch, and returns the first.
+Place Copy(Planner& planner, const Places& from);
+
+// `slots` as evenly spaced, contiguous rows of `width`.
+Rows AsRows(Planner& planner, const Slots& slots, int64_t width);
+// `slots` as one contiguous run: among the constants if they are all literals, padded to a vector.
+Address AsRun(Planner& planner, const Slots& slots);
+
+// A matrix whose element (i,j) is at starts[i] + terms[j]: in `constants`, or else in the arena.
+struct Operand {
+  Places starts;
+  std::vector<int32_t> terms;
+  SharedFloats constants;
+};
+
+// `grid` as an operand in the arena.
+Operand AsOperand(Planner& planner, const Grid& grid);
+
+}  // namespace runnel

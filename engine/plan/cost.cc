@@ -1,0 +1,143 @@
+#include "engine/plan/cost.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <array>
+
+namespace runnel {
+namespace {
+
+constexpr double kStepStart = 10;
+// Reading from L3 instead of L2.
+constexpr int64_t kCacheBytes = int64_t{1} << 20;
+constexpr double kOutOfCache = 1.25;
+
+class Estimator {
+ public:
+  Estimator(bool wide, int lanes) : wide_(wide), lanes_(lanes) {}
+
+  double operator()(const CopyStep& step) const {
+    double cycles =
+        1.5 * std::ssize(step.vectors) + 0.7 * (std::ssize(step.floats) + std::ssize(step.fills));
+    for (const CopyStep::Blend& blend : step.blends) cycles += 1 + 2 * blend.count;
+    return cycles;
+  }
+  double operator()(const MapStep& step) const {
+    double each = std::ssize(step.operands);
+    for (const MapStep::Instruction& instruction : step.code) {
+      each += instruction.op >= MapOp::kExp && instruction.op < MapOp::kAdd ? 8 : 1;
+    }
+    return each * step.vectors + 5.0 * (std::ssize(step.operands) + std::ssize(step.code));
+  }
+  double operator()(const ReduceStep& step) const {
+    return std::ssize(step.operands[0].starts) * (3.0 + std::ssize(step.operands[0].terms));
+  }
+  double operator()(const ProductStep& step) const {
+    return Rows(step.layer, std::ssize(step.starts));
+  }
+  double operator()(const RecurrenceStep& step) const {
+    const int64_t vectors = (step.span + lanes_ - 1) / lanes_;
+    const double gates = step.batch * (10.0 + 9.0 * step.cell.gates() * vectors);
+    return Rows(step.input, int64_t{step.steps} * step.batch) +
+           step.steps *
+               (Rows(step.recurrent, step.batch) + Rows(step.candidate, step.batch) + gates);
+  }
+  double operator()(const BlasStep& step) const {
+    return static_cast<double>(step.shape.count * step.shape.m * step.shape.k * step.shape.n) /
+           lanes_;
+  }
+  double operator()(const LookupStep& step) const {
+    return std::ssize(step.indices) *
+           (wide_ ? (5.0 + step.width) * lanes_ : 10.0 + 1.0 * step.width / lanes_);
+  }
+  double operator()(const Transfer& run) const {
+    return 15 + run.count * (wide_ ? 5.0 : 2.0 / lanes_);
+  }
+
+ private:
+  double Rows(const Layer& layer, int64_t rows) const {
+    const int64_t vectors =
+        wide_ ? layer.weights.width : (layer.weights.width + lanes_ - 1) / lanes_;
+    // With one row or one vector in a tile, every multiply-add needs a load of its own.
+    const double each = (wide_ ? rows : vectors) == 1 ? 0.62 : 0.52;
+    return rows *
+           (3 + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
+  }
+
+  bool wide_;
+  int lanes_;
+};
+
+class Describer {
+ public:
+  explicit Describer(int unit) : unit_(unit) {}
+
+  StepInfo operator()(const CopyStep& step) const {
+    return {"copy", absl::StrCat(step.vectors.size() + step.blends.size(), " vectors, ",
+                                 step.floats.size() + step.fills.size(), " scalars")};
+  }
+  StepInfo operator()(const MapStep& step) const {
+    StepInfo info{"map", absl::StrCat(step.vectors, " vectors:")};
+    for (const MapStep::Instruction& instruction : step.code)
+      (info.detail += ' ') += OpName(instruction.op);
+    return info;
+  }
+  StepInfo operator()(const ReduceStep& step) const {
+    const Feed& a = step.operands[0];
+    StepInfo info{step.operands.size() == 2 ? "dot" : "reduce",
+                  absl::StrCat(a.starts.size(), " vectors of ", a.terms.size(), " terms: ")};
+    info.detail += OpName(Combiner(step.op));
+    return info;
+  }
+  StepInfo operator()(const ProductStep& step) const {
+    constexpr std::array kNames = {" +bias", " +scale", " +leak", " +max",
+                                   " +min",  " +add",   " +mul"};
+    const Panels& weights = step.layer.weights;
+    StepInfo info{"product",
+                  absl::StrCat(step.starts.size(), "x", weights.depth, "x", weights.width)};
+    for (const Finish& finish : step.layer.finishes)
+      info.detail += kNames[static_cast<int>(finish.kind)];
+    info.multiply_adds = std::ssize(step.starts) * weights.depth * weights.width;
+    return info;
+  }
+  StepInfo operator()(const RecurrenceStep& step) const {
+    constexpr std::array kNames = {"rnn", "gru", "lstm"};
+    const int64_t hidden = step.span / unit_;
+    const Panels& input = step.input.weights;
+    return {.kind = kNames[static_cast<int>(step.cell.kind)],
+            .detail = absl::StrCat(step.steps, " steps, ", step.batch, " rows, ", input.depth,
+                                   " to ", hidden, step.reverse ? ", reverse" : ""),
+            .multiply_adds = std::ssize(step.x_starts) * (input.depth + hidden) * input.width};
+  }
+  StepInfo operator()(const BlasStep& step) const {
+    const auto [count, m, k, n] = step.shape;
+    return {.kind = "blas",
+            .detail = absl::StrCat(count, " of ", m, "x", k, "x", n),
+            .multiply_adds = count * m * k * n};
+  }
+  StepInfo operator()(const LookupStep& step) const {
+    return {"lookup", absl::StrCat(step.indices.size(), " rows of ", step.width)};
+  }
+
+ private:
+  int unit_;
+};
+
+}  // namespace
+
+StepInfo Describe(const Step& step, bool wide, int lanes) {
+  return std::visit(Describer(wide ? lanes : 1), step);
+}
+
+double EstimateCycles(const Schedule& schedule, int lanes) {
+  const Estimator estimate(schedule.wide, lanes);
+  double cycles = 0;
+  for (const Transfer& run : schedule.loads) cycles += estimate(run);
+  for (const Step& step : schedule.steps) cycles += kStepStart + std::visit(estimate, step);
+  for (const Transfer& run : schedule.stores) cycles += estimate(run);
+  return schedule.arena_floats * int64_t{sizeof(float)} > kCacheBytes ? cycles * kOutOfCache
+                                                                      : cycles;
+}
+
+}  // namespace runnel

@@ -1,0 +1,15 @@
+// What a schedule's steps do, and roughly what that costs.
+#pragma once
+
+#include "engine/model_info.h"
+#include "engine/plan/plan.h"
+
+namespace runnel {
+
+StepInfo Describe(const Step& step, bool wide, int lanes);
+
+// Cycles for one arena in a full batch, on a core that does two vector multiply-adds a cycle. Only
+// the ratio between two schedules is used.
+double EstimateCycles(const Schedule& schedule, int lanes);
+
+}  // namespace runnel

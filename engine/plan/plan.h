@@ -1,0 +1,60 @@
+// A compiled program: immutable, and shared by all threads.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/kernels/steps.h"
+
+namespace runnel {
+
+// A run of floats that goes between a stream's memory and the arena.
+struct Transfer {
+  bool is_state;
+  // Among the inputs or outputs that are not state, or among the state bindings.
+  int index;
+  // From the start of that input or output, or of the stream's whole state.
+  int64_t offset;
+  int32_t in_arena;
+  int32_t count;
+};
+
+// State that only shifts along, as a cache of past frames does. It never enters the arena.
+struct StateShift {
+  int64_t from;
+  int64_t to;
+  int64_t count;
+};
+
+// How to run a program in one layout. The arena's first vector must hold zeros.
+struct Schedule {
+  bool wide = false;
+  int64_t arena_floats = 0;
+  // Streams that go through the steps together.
+  int streams = 1;
+  std::vector<Transfer> loads;
+  std::vector<Step> steps;
+  // The node that each step came from.
+  std::vector<std::string> nodes;
+  std::vector<int32_t> checks;
+  std::vector<Transfer> stores;
+  // What the steps' pointers point to.
+  std::vector<std::shared_ptr<const void>> constants;
+};
+
+struct Plan {
+  int lanes;
+  Schedule narrow;
+  // Only where it is faster, which is from `wide_from` streams up.
+  std::optional<Schedule> wide;
+  int wide_from = 0;
+  // Done in order, before the stores.
+  std::vector<StateShift> shifts;
+  std::vector<std::string> check_messages;
+  int64_t multiply_adds = 0;
+};
+
+}  // namespace runnel

@@ -1,0 +1,68 @@
+// What the parts of the planner share while they make one schedule.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/plan/arena.h"
+#include "engine/plan/packing.h"
+#include "engine/plan/plan.h"
+
+namespace runnel {
+
+class Planner {
+ public:
+  Planner(const Program& program, bool wide, Packer& packer, int64_t memory_bytes);
+
+  const Program& program() const { return program_; }
+  Arena& arena() { return arena_; }
+  Packer& packer() { return packer_; }
+  Schedule& schedule() { return schedule_; }
+  bool wide() const { return schedule_.wide; }
+
+  // Elements in a vector.
+  int span() const { return span_; }
+  int32_t Padded(int64_t elements) const {
+    return static_cast<int32_t>((elements + span_ - 1) / span_ * span_);
+  }
+  // A place, or a distance between places, as the kernels count it.
+  int32_t Floats(int64_t elements) const { return static_cast<int32_t>(elements * unit_); }
+  std::vector<int32_t> Floats(Places places) const;
+
+  // Room that lasts until EndOperation.
+  Place Scratch(int64_t size);
+  Rows ScratchRows(int64_t rows, int64_t width);
+  // Places `output` as rows of `width`, each starting on a vector.
+  Rows OutputRows(const Slots& output, int64_t width);
+  // Keeps `constants` alive for as long as the schedule.
+  template <class Shared>
+  const float* Hold(Shared constants) {
+    schedule_.constants.push_back(constants);
+    return constants->data();
+  }
+
+  void BeginOperation(const std::string& node) { node_ = node; }
+  void Add(Step step);
+  void EndOperation();
+
+ private:
+  const Program& program_;
+  Packer& packer_;
+  int span_;
+  int unit_;
+  Arena arena_;
+  Schedule schedule_;
+  std::string node_;
+  std::vector<Region> scratch_;
+};
+
+// Each adds the steps for one operation, and places its outputs.
+void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const Reduce& reduce, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const Lookup& lookup, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const Product& product, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const DataProduct& product, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<Slots>& outputs);
+
+}  // namespace runnel

@@ -1,0 +1,34 @@
+// Plans what goes between the streams' own memory and the arena, and moves as little state as it
+// can.
+#pragma once
+
+#include <vector>
+
+#include "engine/plan/compile.h"
+#include "engine/plan/planner.h"
+
+namespace runnel {
+
+// Finds the state that only shifts along or stays, and takes it out of the program's outputs: what
+// is left of each state output is the elements that must be stored, in order.
+class StateTraffic {
+ public:
+  StateTraffic(Program& program, const std::vector<StateBinding>& bindings);
+
+  const std::vector<StateShift>& shifts() const { return shifts_; }
+
+  // Places the inputs that the program reads.
+  void PlanLoads(Planner& planner) const;
+  // Makes outputs and checks contiguous where need be.
+  void PlanStores(Planner& planner) const;
+
+ private:
+  void FindShifts(Program& program, const StateBinding& binding);
+
+  const std::vector<StateBinding>& bindings_;
+  std::vector<StateShift> shifts_;
+  // By binding: where each element left in its output goes in that tensor.
+  std::vector<std::vector<int32_t>> stored_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,207 @@
+#include "engine/runtime/executor.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstring>
+
+#include "engine/kernels/denormals.h"
+#include "engine/kernels/transfer.h"
+#include "engine/plan/cost.h"
+#include "engine/plan/plan.h"
+
+namespace runnel {
+namespace {
+
+// Takes streams that fit one batch through a schedule.
+class BatchRun {
+ public:
+  BatchRun(const Plan& plan, const Schedule& schedule, std::span<StreamData> streams, Buffer& arena)
+      : plan_(plan), schedule_(schedule), streams_(streams), unit_(schedule.wide ? plan.lanes : 1) {
+    const int arenas = schedule.wide ? 1 : static_cast<int>(streams.size());
+    if (std::ssize(arena) < schedule.arena_floats * arenas)
+      arena = Buffer(schedule.arena_floats * arenas);
+    batch_ = {arena.data(), schedule.arena_floats, arenas, schedule.wide};
+  }
+
+  // Calls `done` after the loads, after each step, and after the stores.
+  template <class Done>
+  void Run(Done done) {
+    for (StreamData& stream : streams_) stream.fault = {};
+    for (int i = 0; i < batch_.arenas; ++i) std::fill_n(batch_[i], plan_.lanes, 0.0F);
+    for (const Transfer& run : schedule_.loads) Load(run);
+    done();
+    for (const Step& step : schedule_.steps) {
+      std::visit([&](const auto& kind) { RunStep(kind, batch_); }, step);
+      done();
+    }
+    FindFaults();
+    ShiftState();
+    for (const Transfer& run : schedule_.stores) Store(run);
+    done();
+  }
+
+ private:
+  // Where a stream's elements start.
+  float* Home(size_t stream) const {
+    return batch_.wide ? batch_.arena + stream : batch_[static_cast<int>(stream)];
+  }
+
+  void Load(const Transfer& run) {
+    const auto source = [&](const StreamData& stream) {
+      return (run.is_state ? stream.state : stream.inputs[run.index]) + run.offset;
+    };
+    if (batch_.wide) {
+      std::array<const float*, kMaxLanes> sources;
+      for (size_t i = 0; i < sources.size(); ++i)
+        sources[i] = source(streams_[std::min(i, streams_.size() - 1)]);
+      Interleave(sources.data(), run.count, batch_.arena + run.in_arena);
+    } else {
+      for (size_t i = 0; i < streams_.size(); ++i) {
+        std::memcpy(Home(i) + run.in_arena, source(streams_[i]), run.count * sizeof(float));
+      }
+    }
+    if (!run.is_state) RequireFinite(run, Fault::Kind::kInput);
+  }
+
+  void Store(const Transfer& run) {
+    const auto target = [&](const StreamData& stream) -> float* {
+      if (stream.fault.kind != Fault::Kind::kNone) return nullptr;
+      return (run.is_state ? stream.state : stream.outputs[run.index]) + run.offset;
+    };
+    if (batch_.wide) {
+      std::array<float*, kMaxLanes> targets{};
+      for (size_t i = 0; i < streams_.size(); ++i) targets[i] = target(streams_[i]);
+      Deinterleave(batch_.arena + run.in_arena, run.count, targets.data());
+      return;
+    }
+    for (size_t i = 0; i < streams_.size(); ++i) {
+      if (float* to = target(streams_[i]))
+        std::memcpy(to, Home(i) + run.in_arena, run.count * sizeof(float));
+    }
+  }
+
+  void ShiftState() {
+    for (const StreamData& stream : streams_) {
+      if (stream.fault.kind != Fault::Kind::kNone) continue;
+      for (const auto [from, to, count] : plan_.shifts) {
+        std::memmove(stream.state + to, stream.state + from, count * sizeof(float));
+      }
+    }
+  }
+
+  // The first fault is the cause of any later one.
+  void Fail(size_t stream, Fault fault) {
+    if (streams_[stream].fault.kind == Fault::Kind::kNone) streams_[stream].fault = fault;
+  }
+
+  void RequireFinite(const Transfer& run, Fault::Kind kind) {
+    for (int arena = 0; arena < batch_.arenas; ++arena) {
+      const uint32_t lanes =
+          NonFiniteLanes(batch_[arena] + run.in_arena, int64_t{run.count} * unit_);
+      for (size_t i = 0; lanes != 0 && i < streams_.size(); ++i) {
+        if (batch_.wide ? (lanes >> i & 1) != 0 : static_cast<int>(i) == arena)
+          Fail(i, {kind, run.index});
+      }
+    }
+  }
+
+  void FindFaults() {
+    for (int check = 0; check < std::ssize(schedule_.checks); ++check) {
+      for (size_t i = 0; i < streams_.size(); ++i) {
+        if (Home(i)[schedule_.checks[check]] == 0) Fail(i, {Fault::Kind::kCheck, check});
+      }
+    }
+    for (const Transfer& run : schedule_.stores) {
+      if (run.is_state) RequireFinite(run, Fault::Kind::kState);
+    }
+  }
+
+  const Plan& plan_;
+  const Schedule& schedule_;
+  std::span<StreamData> streams_;
+  int unit_;
+  Batch batch_;
+};
+
+const Schedule& ScheduleFor(const Plan& plan, size_t streams) {
+  return plan.wide && static_cast<int>(streams) >= plan.wide_from ? *plan.wide : plan.narrow;
+}
+
+// Narrow batches are evened out, since each pays for reading the weights.
+size_t BatchSize(const Schedule& schedule, size_t streams) {
+  const size_t most = schedule.streams;
+  if (schedule.wide || streams <= most) return std::min(streams, most);
+  const size_t batches = (streams + most - 1) / most;
+  return (streams + batches - 1) / batches;
+}
+
+}  // namespace
+
+void Executor::Run(const Plan& plan, std::span<StreamData> streams) {
+  const FlushDenormals flush;
+  while (!streams.empty()) {
+    const Schedule& schedule = ScheduleFor(plan, streams.size());
+    const size_t count = BatchSize(schedule, streams.size());
+    BatchRun(plan, schedule, streams.first(count), arena_).Run([] {});
+    streams = streams.subspan(count);
+  }
+}
+
+std::vector<StepInfo> Executor::Profile(const Plan& plan, std::span<StreamData> streams) {
+  using Clock = std::chrono::steady_clock;
+  constexpr size_t kFewestRuns = 5;
+  constexpr size_t kMostRuns = 1000;
+  const FlushDenormals flush;
+  const Schedule& schedule = ScheduleFor(plan, streams.size());
+  streams = streams.first(BatchSize(schedule, streams.size()));
+  std::vector<StepInfo> steps = DescribeSteps(plan, static_cast<int>(streams.size()));
+  // One more for the cost of reading the clock.
+  std::vector<std::vector<double>> samples(steps.size() + 1);
+  const Clock::time_point end = Clock::now() + std::chrono::milliseconds(200);
+  for (size_t run = 0; run < kMostRuns && (run < kFewestRuns || Clock::now() < end); ++run) {
+    size_t next = 0;
+    Clock::time_point start = Clock::now();
+    const auto lap = [&] {
+      const std::chrono::duration<double, std::micro> taken = Clock::now() - start;
+      samples[next++].push_back(taken.count());
+      start = Clock::now();
+    };
+    BatchRun(plan, schedule, streams, arena_).Run(lap);
+    lap();
+  }
+  const auto median = [](std::vector<double>& times) {
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+  };
+  const double clock = median(samples.back());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].microseconds =
+        std::max(median(samples[i]) - clock, 0.0) / static_cast<double>(streams.size());
+  }
+  return steps;
+}
+
+std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams) {
+  const Schedule& schedule = ScheduleFor(plan, streams);
+  const auto floats = [](const std::vector<Transfer>& runs) {
+    int64_t count = 0;
+    for (const Transfer& run : runs) count += run.count;
+    return std::to_string(count) + " floats";
+  };
+  std::vector<StepInfo> steps = {
+      {"load",
+       floats(schedule.loads) + (schedule.wide ? ", streams in lanes" : ", features in lanes")}};
+  for (size_t i = 0; i < schedule.steps.size(); ++i) {
+    steps.push_back(Describe(schedule.steps[i], schedule.wide, plan.lanes));
+    steps.back().node = schedule.nodes[i];
+  }
+  steps.push_back({"store", floats(schedule.stores)});
+  return steps;
+}
+
+const std::string& CheckMessage(const Plan& plan, const Fault& fault) {
+  return plan.check_messages[fault.index];
+}
+
+}  // namespace runnel
