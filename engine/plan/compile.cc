@@ -58,7 +58,8 @@ bool CanRunWide(const Schedule& narrow) {
 }  // namespace
 
 std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBinding>& state,
-                                    const ModelOptions& options, WeightStore& weights) {
+                                    const ModelOptions& options, WeightStore& weights,
+                                    Layout layout) {
   const StateTraffic traffic(program, state);
   Optimise(program);
   const Dataflow flow(program);
@@ -83,6 +84,7 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
         EstimateCycles(wide, plan.lanes) / (1 + EstimateCycles(plan.narrow, plan.lanes));
     plan.wide_from =
         std::max(2, static_cast<int>(std::ceil(std::min<double>(streams, kMaxLanes + 1))));
+    if (layout == Layout::kWideIfPossible) plan.wide_from = 1;
     if (plan.wide_from <= plan.lanes) plan.wide = std::move(wide);
   }
   return std::make_shared<const Plan>(std::move(plan));
