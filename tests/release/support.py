@@ -1,0 +1,52 @@
+import functools
+import os
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tests.support.server_process import ROOT, RUNNEL
+
+WORK = ROOT / "build/release"
+WORK.mkdir(parents=True, exist_ok=True)
+JOBS = os.environ.get("JOBS", str(os.cpu_count()))
+MODEL = ROOT / "examples/vad/vad.onnx"
+RECORDING = ROOT / "examples/vad/speech.wav"
+
+
+def run(*command, **options):
+    words = [str(part) for part in command]
+    done = subprocess.run(words, capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{' '.join(words)}\n{done.stdout[-20000:]}{done.stderr}"
+    return done.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def speech_from(*arguments):
+    with tempfile.TemporaryDirectory() as out:
+        run(RUNNEL, *arguments, f"--input=audio={RECORDING}", "--out", out)
+        return np.load(Path(out) / "speech.npy").ravel()
+
+
+@functools.cache
+def expected_speech():
+    speech = speech_from("run", MODEL)
+    assert speech.min() < 0.1 and speech.max() > 0.9
+    return speech
+
+
+def assert_serves(address, *flags):
+    """The server may be another build, whose results need not be the same bits."""
+    speech = speech_from("stream", address, "vad", *flags)
+    np.testing.assert_allclose(speech, expected_speech(), atol=1e-4)

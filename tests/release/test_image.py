@@ -1,0 +1,69 @@
+"""Builds the Dockerfile with buildah, on base images made here, and streams through the result."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.release.support import JOBS, MODEL, WORK, assert_serves, run
+from tests.support.server_process import ROOT, ServerProcess
+
+BUILDAH = ["buildah", "--storage-driver=vfs", f"--root={WORK}/images", f"--runroot={WORK}/run"]
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+
+
+def buildah(*arguments):
+    return run(*BUILDAH, *arguments).strip()
+
+
+def make_base_images(debian_root):
+    container = buildah("from", "scratch")
+    buildah("copy", container, debian_root, "/")
+    buildah("config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", container)
+    buildah("commit", container, "localhost/debian")
+    buildah("copy", container, shutil.which("micromamba"), "/usr/local/bin/")
+    buildah("copy", container, CERTIFICATES, CERTIFICATES)
+    buildah("config", f"--env=MAMBA_SSL_VERIFY={CERTIFICATES}", container)
+    buildah("commit", "--rm", container, "localhost/micromamba")
+
+
+@pytest.fixture(scope="module")
+def container(debian_root):
+    if "localhost/micromamba" not in buildah("images"):
+        make_base_images(debian_root)
+    arguments = {"BUILD_IMAGE": "localhost/micromamba", "RUNTIME_IMAGE": "localhost/debian"}
+    flags = [f"--build-arg={name}={value}" for name, value in (arguments | {"JOBS": JOBS}).items()]
+    buildah("bud", "--isolation=chroot", "--layers", "--pull-never", *flags, "-t", "runnel", ROOT)
+    name = buildah("from", "--pull-never", "runnel")
+    yield name
+    buildah("rm", name)
+
+
+def start_container(container, *options):
+    """Runs the image's own command, moved to free loopback ports."""
+    config = json.loads(buildah("inspect", container))["OCIv1"]["config"]
+    command = [*config["Entrypoint"], *config["Cmd"]]
+    command = ["127.0.0.1:0" if word.startswith("0.0.0.0:") else word for word in command]
+    return ServerProcess(*BUILDAH, "run", "--isolation=chroot", *options, container, *command)
+
+
+def files(folder):
+    return {path: path.lstat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_serves_the_bundled_model_on_a_current_grpc_and_writes_nothing(container):
+    assert buildah("run", "--isolation=chroot", container, "id", "-u") == "65532"
+    before = files(buildah("mount", container))
+    with start_container(container) as server:
+        assert_serves(server.address)
+        assert 'grpc="1.83' in server.page("/metrics")
+    assert files(buildah("mount", container)) == before
+
+
+def test_serves_a_mounted_folder_instead(container, tmp_path):
+    shutil.copy(MODEL, tmp_path / "mine.onnx")
+    tmp_path.chmod(0o755)
+    with start_container(container, f"--volume={tmp_path}:/models:ro") as server:
+        metrics = server.page("/metrics")
+    assert 'model="mine"' in metrics and 'model="vad"' not in metrics

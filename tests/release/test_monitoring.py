@@ -1,0 +1,69 @@
+import json
+import math
+import re
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import pytest
+import yaml
+
+from tests.release.support import MODEL, free_port, run
+from tests.support.server_process import ROOT, RUNNEL, eventually, serve
+
+RULES = ROOT / "deploy/prometheus/rules.yml"
+DASHBOARD = json.loads((ROOT / "deploy/grafana/runnel.json").read_text())
+QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+
+
+@pytest.fixture(scope="module")
+def server(start):
+    with serve(MODEL, "--threads=1") as server:
+        start(RUNNEL, "load", server.address, "vad", "--streams=20", "--rate=50", "--seconds=120")
+        eventually(lambda: server.metric('runnel_chunks_total{model="vad"}'))
+        yield server
+
+
+@pytest.fixture(scope="module")
+def query(server, start, tmp_path_factory):
+    """Asks a Prometheus that scrapes the loaded server with the Compose file's configuration."""
+    folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
+    config = yaml.safe_load((ROOT / "deploy/compose/prometheus.yml").read_text())
+    config["global"]["scrape_interval"] = "1s"
+    config["rule_files"] = [str(RULES)]
+    config["scrape_configs"][0]["static_configs"][0]["targets"] = [server.metrics_address]
+    (folder / "config.yml").write_text(yaml.dump(config))
+    files = [f"--config.file={folder}/config.yml", f"--storage.tsdb.path={folder}/data"]
+    start("prometheus", *files, f"--web.listen-address={address}")
+
+    def ask(expression):
+        url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
+        try:
+            with urllib.request.urlopen(url) as response:
+                return [float(each["value"][1]) for each in json.load(response)["data"]["result"]]
+        except urllib.error.URLError:
+            return []
+
+    eventually(lambda: ask("count_over_time(runnel_chunks_total[1m]) >= 3"))
+    return ask
+
+
+def test_alerts_fire_when_they_should():
+    run("promtool", "test", "rules", RULES.with_name("rules_test.yml"))
+
+
+def test_alerts_use_metrics_that_the_server_has(query):
+    for name in set(re.findall(r"runnel_\w+", RULES.read_text())):
+        assert query(name), name
+
+
+def test_metrics_pass_promtool(server):
+    run("promtool", "check", "metrics", input=server.page("/metrics"))
+
+
+@pytest.mark.parametrize("expression", QUERIES)
+def test_a_dashboard_query_returns_data(query, expression):
+    for variable, value in {"$job": "runnel", "$model": "vad", "$__rate_interval": "1m"}.items():
+        expression = expression.replace(variable, value)
+    values = query(expression)
+    assert values and all(map(math.isfinite, values))
