@@ -1,0 +1,33 @@
+// Works out how a graph is to be served: its state, its time axis and the shapes of its chunks.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/analysis/specialiser.h"
+#include "engine/analysis/timeline.h"
+#include "engine/model_info.h"
+
+namespace runnel {
+
+struct Analysis {
+  // Its outputs are those of `info`, followed by those of the state pairs.
+  Specialiser model;
+  // All but the fingerprint.
+  ModelInfo info;
+  // For each of info.inputs, its index in model.inputs.
+  std::vector<int> chunk_inputs;
+  // What the model is known to accept. Holds the shapes of the state inputs.
+  Specialisation example;
+  // False if no probe succeeded, so that `example` is only a guess.
+  bool is_probed = true;
+  std::vector<float> initial_state;
+  // Set if chunks can be cut.
+  std::optional<Timeline> timeline;
+};
+
+// Throws ModelError.
+Analysis Analyse(std::shared_ptr<const Graph> graph, const ModelOptions& options);
+
+}  // namespace runnel

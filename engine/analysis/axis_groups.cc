@@ -1,0 +1,66 @@
+#include "engine/analysis/axis_groups.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace runnel {
+
+AxisGroup FreeAxes(const Specialiser& model, Shape OpenInput::*shape) {
+  AxisGroup axes;
+  for (int input = 0; input < std::ssize(model.inputs); ++input) {
+    if (!model.inputs[input].used) continue;
+    const Shape& sizes = model.inputs[input].*shape;
+    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+      if (sizes[axis] == kAnySize) axes.push_back({input, axis});
+    }
+  }
+  return axes;
+}
+
+std::vector<AxisGroup> LikelyGroups(const Specialiser& model, const AxisGroup& axes) {
+  std::vector<AxisGroup> groups;
+  const auto add = [&](auto belongs) {
+    AxisGroup group;
+    std::ranges::copy_if(axes, std::back_inserter(group), belongs);
+    if (!group.empty() && std::ranges::count(groups, group) == 0) groups.push_back(group);
+  };
+  const auto of_input = [&](InputAxis at) {
+    return std::ranges::equal_range(axes, at.input, {}, &InputAxis::input);
+  };
+  const auto is_first = [&](InputAxis at) { return of_input(at).front() == at; };
+  const auto is_last = [&](InputAxis at) { return of_input(at).back() == at; };
+  const auto symbol = [&](InputAxis at) { return model.inputs[at.input].symbols[at.axis]; };
+
+  for (const InputAxis named : axes) {
+    const auto shares_name = [&](InputAxis at) { return symbol(at) == symbol(named); };
+    if (!symbol(named).empty() && std::ranges::count_if(axes, shares_name) > 1) add(shares_name);
+  }
+  add(is_first);
+  add(is_last);
+  // An input with one free axis, beside one with two, has only the batch or only time.
+  add([&](InputAxis at) { return !is_first(at); });
+  add([&](InputAxis at) { return !is_last(at); });
+  for (const InputAxis alone : axes) add([&](InputAxis at) { return at == alone; });
+  add([](InputAxis) { return true; });
+  return groups;
+}
+
+int64_t LargestInput(const Specialisation& choice, const AxisGroup& group) {
+  int64_t largest = 0;
+  for (const InputAxis axis : group) {
+    largest = std::max(largest, ElementCount(choice.shapes[axis.input]));
+  }
+  return largest;
+}
+
+bool Contains(const AxisGroup& group, InputAxis axis) {
+  return std::ranges::binary_search(group, axis);
+}
+
+AxisGroup Union(const AxisGroup& a, const AxisGroup& b) {
+  AxisGroup both;
+  std::ranges::set_union(a, b, std::back_inserter(both));
+  return both;
+}
+
+}  // namespace runnel

@@ -1,0 +1,203 @@
+#include "engine/analysis/axis_roles.h"
+
+#include <algorithm>
+
+#include "engine/analysis/axis_groups.h"
+
+namespace runnel {
+namespace {
+
+// A strided front end hides small changes from the layers behind it.
+constexpr int64_t kGrowthFactors[] = {2, 8, 64, 512};
+constexpr int64_t kMaxGrownElements = int64_t{1} << 18;
+constexpr size_t kMaxGroups = 48;
+
+// Calls `visit(before, after)` for each site that both programs have.
+template <class Visit>
+void ForEachSitePair(const Program& before, const Program& after, Visit visit) {
+  std::map<std::string_view, const Site*> by_name;
+  for (const Site& site : after.sites) by_name[site.name] = &site;
+  for (const Site& site : before.sites) {
+    if (const auto twin = by_name.find(site.name); twin != by_name.end())
+      visit(site, *twin->second);
+  }
+}
+
+// What longer axes did to a program.
+struct Effect {
+  // A recurrent layer takes more steps.
+  bool steps = false;
+  // One has more rows.
+  bool rows = false;
+  // One has more of both, so the axes are not of one kind.
+  bool mixed = false;
+  bool padded_axis = false;
+  bool outputs = false;
+};
+
+Effect Compare(const Program& before, const Program& after) {
+  Effect effect;
+  ForEachSitePair(before, after, [&](const Site& a, const Site& b) {
+    const bool longer = a.extent != b.extent;
+    const bool wider = a.initial.size() != b.initial.size();
+    if (!IsRecurrent(b)) {
+      effect.padded_axis |= longer;
+      return;
+    }
+    effect.steps |= longer && !wider;
+    effect.rows |= wider;
+    effect.mixed |= longer && wider && a.kind == Site::Kind::kCell;
+  });
+  effect.outputs =
+      !std::ranges::equal(before.outputs, after.outputs, {}, &Port::shape, &Port::shape);
+  return effect;
+}
+
+class Classifier {
+ public:
+  Classifier(const Specialiser& model, const Probe& first, const std::vector<StatePair>& state)
+      : model_(model), first_(first), state_(state) {
+    for (const InputAxis axis : FreeAxes(model, &OpenInput::declared)) {
+      const std::string& name = model.inputs[axis.input].name;
+      if (first.choice.decided.contains(name)) continue;
+      const bool is_state = std::ranges::count(state, name, &StatePair::input) > 0;
+      (is_state ? state_axes_ : data_axes_).push_back(axis);
+    }
+    for (const Port& output : first.program.outputs)
+      roles_.output_shapes[output.name] = output.shape;
+  }
+
+  AxisRoles Run() && {
+    std::vector<AxisGroup> groups = LikelyGroups(model_, data_axes_);
+    groups.resize(std::min(groups.size(), kMaxGroups));
+    for (const AxisGroup& group : groups) {
+      const auto is_settled = [&](InputAxis axis) { return Contains(settled_, axis); };
+      if (std::ranges::none_of(group, is_settled) && HasOneAxisOfEachInput(group)) Classify(group);
+    }
+    for (const InputAxis axis : data_axes_) {
+      if (!Contains(settled_, axis) && first_.choice.size(axis) == 1) roles_.stuck.push_back(axis);
+    }
+    return std::move(roles_);
+  }
+
+ private:
+  static bool HasOneAxisOfEachInput(const AxisGroup& group) {
+    return std::ranges::adjacent_find(group, {}, &InputAxis::input) == group.end();
+  }
+
+  Specialisation Grown(const AxisGroup& group, int64_t factor) const {
+    Specialisation choice = first_.choice;
+    for (const InputAxis axis : group) {
+      choice.size(axis) = std::max<int64_t>(choice.size(axis), 1) * factor;
+    }
+    return choice;
+  }
+
+  // Grows the axes until the recurrent layers, or without any the outputs, show it.
+  std::optional<Probe> Grow(const AxisGroup& group) const {
+    const bool is_recurrent = std::ranges::any_of(first_.program.sites, IsRecurrent);
+    std::optional<Probe> grown;
+    for (const int64_t factor : kGrowthFactors) {
+      const Specialisation choice = Grown(group, factor);
+      if (grown && LargestInput(choice, group) > kMaxGrownElements) break;
+      std::optional<Probe> next = model_.Try(choice);
+      if (!next) break;
+      grown = std::move(next);
+      const Effect effect = Compare(first_.program, grown->program);
+      if (effect.steps || effect.rows || (effect.outputs && !is_recurrent)) break;
+    }
+    return grown;
+  }
+
+  bool StateFits(const Program& program) const {
+    return std::ranges::all_of(state_, [&](const StatePair& pair) {
+      const Port* input = FindPort(program.inputs, pair.input);
+      return input == nullptr ||
+             input->slots.size() == FindPort(program.outputs, pair.output)->slots.size();
+    });
+  }
+
+  void Classify(const AxisGroup& group) {
+    if (!state_axes_.empty() && roles_.batch.empty()) {
+      const std::optional<Probe> wider = model_.Try(Grown(Union(group, state_axes_), 2));
+      if (wider && StateFits(wider->program) && TakeAsBatch(group, *wider)) return;
+    }
+    std::optional<Probe> grown = Grow(group);
+    if (!grown) return;
+    const Effect effect = Compare(first_.program, grown->program);
+    if (effect.mixed || (!effect.steps && !StateFits(grown->program))) return;
+    if (state_.empty() && roles_.batch.empty() && TakeAsBatch(group, *grown)) return;
+    settled_ = Union(settled_, group);
+    NoteOutputShapes(grown->program);
+    if (effect.steps) {
+      roles_.time = Union(roles_.time, group);
+      roles_.longer = std::move(grown);
+    } else if (effect.outputs && roles_.length.empty()) {
+      roles_.length = group;
+    }
+  }
+
+  bool TakeAsBatch(const AxisGroup& group, const Probe& wider) {
+    const Effect effect = Compare(first_.program, wider.program);
+    if (effect.steps || effect.mixed || effect.padded_axis || !effect.outputs) return false;
+    roles_.batch = group;
+    settled_ = Union(settled_, group);
+    for (const Port& output : wider.program.outputs) {
+      const Port* before = FindPort(first_.program.outputs, output.name);
+      if (before == nullptr || before->shape == output.shape) continue;
+      // A Squeeze may have dropped a batch of 1, and then no axis is the batch.
+      if (before->shape.size() != output.shape.size()) continue;
+      roles_.output_batch_axes[output.name] = static_cast<int>(
+          std::ranges::mismatch(before->shape, output.shape).in1 - before->shape.begin());
+    }
+    return true;
+  }
+
+  void NoteOutputShapes(const Program& program) {
+    for (const Port& output : program.outputs) {
+      Shape& seen = roles_.output_shapes[output.name];
+      if (seen.size() != output.shape.size()) {
+        seen.assign(std::max(seen.size(), output.shape.size()), kAnySize);
+        continue;
+      }
+      for (size_t axis = 0; axis < seen.size(); ++axis) {
+        if (seen[axis] != output.shape[axis]) seen[axis] = kAnySize;
+      }
+    }
+  }
+
+  const Specialiser& model_;
+  const Probe& first_;
+  const std::vector<StatePair>& state_;
+  AxisGroup data_axes_;
+  AxisGroup state_axes_;
+  AxisGroup settled_;
+  AxisRoles roles_;
+};
+
+}  // namespace
+
+AxisRoles FindAxisRoles(const Specialiser& model, const Probe& first,
+                        const std::vector<StatePair>& state) {
+  return Classifier(model, first, state).Run();
+}
+
+bool IsRecurrent(const Site& site) {
+  if (site.kind == Site::Kind::kCell) return true;
+  // Not a loop's counter, and not a value that it only hands on.
+  return site.kind == Site::Kind::kLoop && !site.last.IsConstant() &&
+         (site.initial.IsConstant() || site.initial.slots() != site.last.slots());
+}
+
+std::vector<const Site*> SitesAlongTime(const Program& shorter, const Program& longer) {
+  std::vector<const Site*> sites;
+  ForEachSitePair(shorter, longer, [&](const Site& a, const Site& b) {
+    if (a.extent != b.extent && a.initial.shape() == b.initial.shape() &&
+        (a.kind != Site::Kind::kLoop || IsRecurrent(b))) {
+      sites.push_back(&a);
+    }
+  });
+  return sites;
+}
+
+}  // namespace runnel

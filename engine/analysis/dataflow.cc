@@ -1,0 +1,141 @@
+#include "engine/analysis/dataflow.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "engine/program/overloaded.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kLargestCone = 2048;
+
+void AppendRun(const Slots& slots, int64_t first, int64_t count, int64_t step,
+               std::vector<Slot>& out) {
+  for (int64_t i = 0; i < count && !slots.empty(); ++i) out.push_back(slots[first + i * step]);
+}
+
+void AppendRow(const Grid& grid, int64_t row, std::vector<Slot>& out) {
+  for (int64_t column = 0; column < std::ssize(grid.columns); ++column) {
+    out.push_back(grid.at(row, column));
+  }
+}
+
+// `index` counts through y and then the last c.
+void AppendSteps(const Recurrence& layer, int64_t index, std::vector<Slot>& out) {
+  const int64_t row = index / layer.hidden % layer.batch;
+  const int64_t step = index / layer.hidden / layer.batch;
+  for (int64_t t = 0; t < layer.steps; ++t) {
+    if (step == layer.steps || (layer.reverse ? t >= step : t <= step)) {
+      AppendRun(layer.x, (t * layer.batch + row) * layer.width, layer.width, 1, out);
+    }
+  }
+  AppendRun(layer.h, row * layer.hidden, layer.hidden, 1, out);
+  AppendRun(layer.c, row * layer.hidden, layer.hidden, 1, out);
+  AppendRun(layer.lengths, row, 1, 1, out);
+}
+
+}  // namespace
+
+const Operation& ProducerOf(const Program& program, Slot slot) {
+  return program.operations[program.blocks[program.BlockOf(slot)].operation];
+}
+
+std::optional<MapOp> MapOpAt(const Program& program, Slot slot) {
+  const Map* map = std::get_if<Map>(&ProducerOf(program, slot).primitive);
+  return map != nullptr ? std::optional(map->code.front().op) : std::nullopt;
+}
+
+std::vector<Slot> OperandsOf(const Program& program, Slot slot) {
+  const Operation& operation = ProducerOf(program, slot);
+  const int64_t index = slot - operation.outputs.front().low();
+  std::vector<Slot> operands;
+  std::visit(
+      Overloaded{
+          [](const Input&) {},
+          [](const Literal&) {},
+          [&](const Map& map) {
+            for (const Slots& operand : map.operands) operands.push_back(operand[index]);
+          },
+          [&](const Reduce& reduce) {
+            AppendRow(reduce.a, index, operands);
+            if (reduce.b) AppendRow(*reduce.b, index, operands);
+          },
+          [&](const Product& product) {
+            AppendRow(product.a, index / product.weights.columns, operands);
+          },
+          [&](const DataProduct& p) {
+            AppendRun(p.a, index / p.n * p.k, p.k, 1, operands);
+            AppendRun(p.b, index / (p.m * p.n) * p.k * p.n + index % p.n, p.k, p.n, operands);
+          },
+          [&](const Recurrence& layer) { AppendSteps(layer, index, operands); },
+          [&](const Lookup& lookup) { operands.push_back(lookup.index[index / lookup.width]); },
+      },
+      operation.primitive);
+  return operands;
+}
+
+std::optional<InputElement> InputAt(const Program& program, Slot slot) {
+  for (int input = 0; input < std::ssize(program.inputs); ++input) {
+    const Slots& slots = program.inputs[input].slots;
+    if (slot >= slots.low() && slot <= slots.high()) return InputElement{input, slot - slots.low()};
+  }
+  return std::nullopt;
+}
+
+std::vector<std::set<int>> InputsBehindOperations(const Program& program) {
+  std::vector<std::set<int>> behind(program.operations.size());
+  for (int input = 0; input < std::ssize(program.inputs); ++input) {
+    const Slots& slots = program.inputs[input].slots;
+    if (!slots.empty()) behind[program.blocks[program.BlockOf(slots[0])].operation] = {input};
+  }
+  for (size_t i = 0; i < behind.size(); ++i) {
+    for (const Slots* operand : Operands(program.operations[i].primitive)) {
+      for (const int block : program.BlocksOf(*operand)) {
+        const std::set<int>& more = behind[program.blocks[block].operation];
+        behind[i].insert(more.begin(), more.end());
+      }
+    }
+  }
+  return behind;
+}
+
+std::vector<Slot> StepBack(const Program& program, Slot slot, Through through) {
+  const std::optional<MapOp> op = MapOpAt(program, slot);
+  if (!op) return {};
+  std::vector<Slot> operands = OperandsOf(program, slot);
+  if (through == Through::kMaps) return operands;
+  switch (*op) {
+    case MapOp::kToFloat16:
+    case MapOp::kToBFloat16:
+      return operands;
+    case MapOp::kWhere:
+      return {operands[1], operands[2]};
+    case MapOp::kDiv:
+      operands.pop_back();
+      [[fallthrough]];
+    case MapOp::kNeg:
+    case MapOp::kAdd:
+    case MapOp::kSub:
+    case MapOp::kMul:
+    case MapOp::kMin:
+    case MapOp::kMax:
+    case MapOp::kRound:
+      if (through == Through::kLinear) return operands;
+      [[fallthrough]];
+    default:
+      return {};
+  }
+}
+
+std::vector<Slot> ConeOf(const Program& program, Slot slot, Through through) {
+  std::vector<Slot> cone = {slot};
+  absl::flat_hash_set<Slot> seen;
+  for (size_t i = 0; i < cone.size() && cone.size() < kLargestCone; ++i) {
+    for (const Slot operand : StepBack(program, cone[i], through)) {
+      if (seen.insert(operand).second) cone.push_back(operand);
+    }
+  }
+  return cone;
+}
+
+}  // namespace runnel

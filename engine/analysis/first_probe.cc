@@ -1,0 +1,172 @@
+#include "engine/analysis/first_probe.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "engine/analysis/axis_groups.h"
+#include "engine/program/error.h"
+
+namespace runnel {
+namespace {
+
+constexpr int kMaxLowerings = 256;
+constexpr int64_t kLongestGuess = 16384;
+constexpr int64_t kMaxGuessedElements = int64_t{1} << 21;
+constexpr size_t kMaxSizesFromWeights = 24;
+constexpr size_t kMaxComparedValues = 4;
+
+// The numbers that the graph compares an input with, such as sample rates; then 1 and 0.
+std::vector<int64_t> LikelyValues(const Graph& graph, const std::string& name) {
+  const auto input = std::ranges::find(graph.inputs, name, &Declaration::name);
+  std::set<ValueId> copies = {graph.body.inputs[input - graph.inputs.begin()]};
+  std::vector<int64_t> values;
+  ForEachNode(graph.body, [&](const Node& node) {
+    if (std::ranges::none_of(node.inputs, [&](ValueId id) { return copies.contains(id); })) return;
+    if (node.op != "Equal") {
+      if (copies.contains(node.inputs[0])) copies.insert(node.outputs.begin(), node.outputs.end());
+      return;
+    }
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue || !graph.constants[id] || values.size() == kMaxComparedValues) continue;
+      const Value& constant = *graph.constants[id];
+      if (constant.size() == 1 && !IsFloat(constant.type())) values.push_back(constant.ints()[0]);
+    }
+  });
+  values.insert(values.end(), {1, 0});
+  return values;
+}
+
+Value Filled(const Shape& shape, DataType type, int64_t value) {
+  const int64_t count = ElementCount(shape);
+  if (IsFloat(type))
+    return Value::Floats(shape, std::vector(count, static_cast<float>(value)), type);
+  return Value::Ints(shape, std::vector(count, value), type);
+}
+
+// Powers of two suit a length. A free axis that in truth has one size shares it with some weights,
+// or with another input.
+std::vector<int64_t> LikelySizes(const Specialiser& model) {
+  std::set<int64_t> known;
+  for (const OpenInput& input : model.inputs) {
+    known.insert(input.allowed.begin(), input.allowed.end());
+  }
+  for (const std::optional<Value>& constant : model.graph->constants) {
+    if (constant && IsFloat(constant->type()) && known.size() < kMaxSizesFromWeights) {
+      known.insert(constant->shape().begin(), constant->shape().end());
+    }
+  }
+  std::vector<int64_t> sizes;
+  for (int64_t size = 2; size <= kLongestGuess; size *= 2) {
+    sizes.push_back(size);
+    known.erase(size);
+  }
+  std::ranges::copy_if(known, std::back_inserter(sizes),
+                       [](int64_t size) { return size > 1 && size <= kLongestGuess; });
+  return sizes;
+}
+
+class Search {
+ public:
+  explicit Search(const Specialiser& model)
+      : model_(model), free_(FreeAxes(model, &OpenInput::allowed)) {}
+
+  ProbeSearch Run() && {
+    const Specialisation smallest = SmallestChoice(model_);
+    if (!Attempt(smallest) && !AttemptExamples(smallest) && !Climb(smallest)) AddAdvice();
+    return std::move(result_);
+  }
+
+ private:
+  bool Attempt(const Specialisation& choice) {
+    if (++lowerings_ > kMaxLowerings) return false;
+    try {
+      result_.probe = Probe{choice, model_.Lower(choice)};
+      return true;
+    } catch (const ValuesNeeded& needed) {
+      return AttemptValues(choice, needed.inputs);
+    } catch (const LimitError&) {
+      if (lowerings_ == 1) throw;
+    } catch (const ModelError& error) {
+      if (result_.failure.empty()) result_.failure = error.what();
+    }
+    return false;
+  }
+
+  bool AttemptValues(Specialisation choice, const std::vector<std::string>& names) {
+    result_.guessed_values = true;
+    deciding_.insert(names.begin(), names.end());
+    for (size_t turn = 0;; ++turn) {
+      bool is_new = false;
+      for (const std::string& name : names) {
+        const std::vector<int64_t> values = LikelyValues(*model_.graph, name);
+        if (turn >= values.size()) continue;
+        const int input = model_.Find(name).value();
+        choice.decided[name] =
+            Filled(choice.shapes[input], model_.inputs[input].type, values[turn]);
+        is_new = true;
+      }
+      if (!is_new) return false;
+      if (Attempt(choice)) return true;
+    }
+  }
+
+  bool AttemptExamples(const Specialisation& smallest) {
+    Specialisation choice = smallest;
+    for (size_t i = 0; i < choice.shapes.size(); ++i) {
+      choice.shapes[i] = model_.inputs[i].example.value_or(choice.shapes[i]);
+    }
+    if (choice.shapes == smallest.shapes) return false;
+    // What is wrong with the caller's own shapes is the more useful message.
+    const std::string earlier = std::exchange(result_.failure, "");
+    if (Attempt(choice)) return true;
+    if (result_.failure.empty()) result_.failure = earlier;
+    return false;
+  }
+
+  bool Climb(const Specialisation& smallest) {
+    std::vector<AxisGroup> groups = LikelyGroups(model_, free_);
+    // Short of the whole budget, so that many groups do not keep the ladder on its lowest rungs.
+    groups.resize(std::min<size_t>(groups.size(), kMaxLowerings / 24));
+    for (const int64_t size : LikelySizes(model_)) {
+      for (const AxisGroup& group : groups) {
+        Specialisation choice = smallest;
+        for (const InputAxis axis : group) choice.size(axis) = size;
+        if (LargestInput(choice, group) <= kMaxGuessedElements && Attempt(choice)) return true;
+      }
+    }
+    return false;
+  }
+
+  void AddAdvice() {
+    std::set<std::string> flags;
+    for (const InputAxis axis : free_) {
+      flags.insert(absl::StrCat("--shape ", model_.inputs[axis.input].name, "=SIZE,..."));
+    }
+    for (const std::string& name : deciding_) flags.insert(absl::StrCat("--set ", name, "=VALUE"));
+    if (flags.empty()) return;
+    absl::StrAppend(&result_.failure,
+                    "; no chunk that was tried suits the model, so say what one is with ",
+                    absl::StrJoin(flags, " "));
+  }
+
+  const Specialiser& model_;
+  const AxisGroup free_;
+  ProbeSearch result_;
+  std::set<std::string> deciding_;
+  int lowerings_ = 0;
+};
+
+}  // namespace
+
+ProbeSearch FindFirstProbe(const Specialiser& model) { return Search(model).Run(); }
+
+Specialisation SmallestChoice(const Specialiser& model) {
+  Specialisation choice;
+  for (const OpenInput& input : model.inputs) {
+    std::ranges::replace(choice.shapes.emplace_back(input.allowed), kAnySize, 1);
+  }
+  return choice;
+}
+
+}  // namespace runnel

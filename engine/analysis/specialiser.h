@@ -1,0 +1,87 @@
+// A graph with the user's options applied, ready to be lowered for any shapes.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/graph/graph.h"
+#include "engine/model_options.h"
+#include "engine/program/program.h"
+
+namespace runnel {
+
+// An input of the graph that is not pinned.
+struct OpenInput {
+  std::string name;
+  DataType type;
+  // kAnySize where the file leaves an axis free.
+  Shape declared;
+  // As `declared`, with the sizes that the user fixed.
+  Shape allowed;
+  // The chunk that the caller has at hand, if it fits `allowed`.
+  std::optional<Shape> example;
+  std::vector<std::string> symbols;
+  bool used = true;
+  // Its value may settle a shape or a branch, and is then compiled in.
+  bool may_decide = false;
+};
+
+struct InputAxis {
+  int input;
+  int axis;
+
+  auto operator<=>(const InputAxis&) const = default;
+};
+
+// In rising order.
+using AxisGroup = std::vector<InputAxis>;
+
+// A choice of all that a file leaves open.
+struct Specialisation {
+  // For each OpenInput.
+  std::vector<Shape> shapes;
+  std::map<std::string, Value> decided;
+
+  int64_t& size(InputAxis at) { return shapes[at.input][at.axis]; }
+  int64_t size(InputAxis at) const { return shapes[at.input][at.axis]; }
+};
+
+// A lowering made to learn about the model.
+struct Probe {
+  Specialisation choice;
+  Program program;
+};
+
+// Cheap to copy. Copies share the graph.
+struct Specialiser {
+  std::shared_ptr<const Graph> graph;
+  std::vector<OpenInput> inputs;
+  std::map<std::string, Value> pinned;
+  std::vector<std::string> outputs;
+  std::set<std::string> carried;
+  int64_t memory_bytes = 0;
+
+  // Throws ModelError or ValuesNeeded.
+  Program Lower(const Specialisation& choice) const;
+  // Nothing if the model does not accept `choice`. Throws LimitError, which is no answer.
+  std::optional<Probe> Try(Specialisation choice) const;
+
+  // Sets `outputs`, and marks the inputs that they use.
+  void Select(std::vector<std::string> wanted);
+  // The index of the input, if there is one.
+  std::optional<int> Find(const std::string& name) const;
+};
+
+// Returns every output. Throws ModelError if an option does not fit the graph.
+Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions& options);
+
+// Null if there is none.
+const Port* FindPort(const std::vector<Port>& ports, const std::string& name);
+
+}  // namespace runnel

@@ -1,0 +1,21 @@
+// What the names of inputs and outputs say about state.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace runnel {
+
+// Whether a word of `name` means state or cache: "h0", "stateN", "conv_cache_out".
+bool IsStateName(const std::string& name);
+
+enum class NameMatch : uint8_t {
+  kNone,
+  kButForNumber,  // "h0" and "hn", or "state.1" and "state".
+  kExact,         // "cache_in_0" and "cache_out_0", or "states" and "new_states".
+};
+
+// Whether both are state names, and the same but for words such as "in", "out" and "next".
+NameMatch MatchStateNames(const std::string& input, const std::string& output);
+
+}  // namespace runnel

@@ -1,0 +1,34 @@
+// A model compiled for one set of shapes, with its tensors tied to those of a chunk.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/analysis/analysis.h"
+#include "engine/plan/compile.h"
+#include "engine/runtime/chunk_form.h"
+
+namespace runnel {
+
+struct Executable {
+  std::shared_ptr<const Plan> plan;
+  // For each input of the plan, its index in ModelInfo::inputs. Its outputs are ModelInfo's.
+  std::vector<int> inputs;
+  std::vector<Shape> output_shapes;
+  // For each state binding of the plan, its index in ModelInfo::state.
+  std::vector<int> state;
+  // The inputs that were compiled in.
+  ChunkForm form;
+};
+
+// Lowers for `choice`, taking from `inputs` whichever values turn out to decide a shape or a
+// branch. Throws ModelError.
+std::shared_ptr<const Executable> BuildExecutable(const Analysis& analysis, Specialisation choice,
+                                                  std::span<const TensorView> inputs,
+                                                  const ModelOptions& options,
+                                                  WeightStore& weights);
+
+}  // namespace runnel

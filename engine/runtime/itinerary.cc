@@ -1,0 +1,52 @@
+#include "engine/runtime/itinerary.h"
+
+#include "engine/runtime/example_values.h"
+#include "engine/runtime/executor.h"
+
+namespace runnel {
+namespace {
+
+std::vector<StepInfo> Profile(const Itinerary& itinerary, const Leg& leg, int streams) {
+  const auto size = [&](const TensorLayout& layout) {
+    return layout.rows * layout.PartSize(leg.grains);
+  };
+  // Each stream has memory of its own, as it would in a server.
+  struct Memory {
+    std::vector<std::vector<float>> tensors;
+    std::vector<const float*> inputs;
+    std::vector<float*> outputs;
+    StreamState state;
+  };
+  std::vector<Memory> memories(streams);
+  std::vector<StreamData> data;
+  for (Memory& memory : memories) {
+    for (const int input : leg.executable->inputs) {
+      const TensorLayout& layout = itinerary.inputs[input];
+      memory.inputs.push_back(
+          memory.tensors.emplace_back(ExampleValues(layout.type, size(layout))).data());
+    }
+    for (const TensorLayout& layout : itinerary.outputs) {
+      memory.outputs.push_back(memory.tensors.emplace_back(size(layout)).data());
+    }
+    memory.state = itinerary.model->initial_state;
+    data.push_back({memory.inputs.data(), memory.outputs.data(), memory.state.data()});
+  }
+  return Executor().Profile(*leg.executable->plan, data);
+}
+
+}  // namespace
+
+std::vector<StepInfo> Itinerary::Steps(int streams, bool timed) const {
+  std::vector<StepInfo> all;
+  for (const Leg& leg : legs) {
+    for (StepInfo& step :
+         timed ? Profile(*this, leg, streams) : DescribeSteps(*leg.executable->plan, streams)) {
+      step.multiply_adds *= leg.repeats;
+      step.microseconds *= static_cast<double>(leg.repeats);
+      all.push_back(std::move(step));
+    }
+  }
+  return all;
+}
+
+}  // namespace runnel

@@ -1,0 +1,155 @@
+#include "engine/model.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <cmath>
+#include <new>
+
+#include "engine/analysis/analysis.h"
+#include "engine/onnx/import.h"
+#include "engine/ops/lower.h"
+#include "engine/program/error.h"
+#include "engine/runtime/fingerprint.h"
+#include "engine/runtime/planner.h"
+#include "engine/runtime/stream_check.h"
+
+namespace runnel {
+namespace {
+
+// The compiler throws; nothing outside the engine does. `context()` goes in front of the message.
+template <class Work, class Context>
+auto Guarded(Work work, Context context) -> absl::StatusOr<decltype(work())> {
+  try {
+    return work();
+  } catch (const LimitError& error) {
+    return absl::ResourceExhaustedError(context() + error.what());
+  } catch (const ModelError& error) {
+    return absl::InvalidArgumentError(context() + error.what());
+  } catch (const ValuesNeeded& needed) {
+    return absl::InvalidArgumentError(absl::StrCat(context(), "a shape depends on the value of '",
+                                                   absl::StrJoin(needed.inputs, "', '"),
+                                                   "'; pin it with --set"));
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(context() + "out of memory");
+  }
+}
+
+class LoadedModel final : public Model {
+ public:
+  LoadedModel(Analysis analysis, const ModelOptions& options)
+      : planner_(std::move(analysis), options) {}
+
+  const ModelInfo& info() const override { return planner_.analysis().info; }
+
+  StreamState NewState(uint64_t seed) const override {
+    StreamState state = planner_.analysis().initial_state;
+    if (const StateSpec* random = FindState(kRandomState)) {
+      // The top 16 bits have no word of their own, so they are spread over the other 48.
+      const uint64_t folded = seed ^ ((seed >> 48) * 0x9e3779b97f4b);
+      state[random->offset] = static_cast<float>(folded & kMaxExactInteger);
+      state[random->offset + 1] = static_cast<float>((folded >> 24) & kMaxExactInteger);
+    }
+    return state;
+  }
+
+  absl::Status SetState(std::string_view name, const TensorView& value,
+                        StreamState& state) const override {
+    const StateSpec* spec = FindState(name);
+    if (spec == nullptr) return UnknownState(name);
+    absl::Status status = CheckTensor("state", spec->name, spec->type, spec->shape, value);
+    if (!status.ok()) return status;
+    std::vector<float> values(ElementCount(spec->shape));
+    ToFloats(value.type, value.bytes.data(), values);
+    if (const char* flaw = FindFlaw(*spec, values)) {
+      return absl::InvalidArgumentError(absl::StrCat("state '", spec->name, "' holds ", flaw));
+    }
+    if (std::ssize(state) != info().state_size)
+      return absl::InvalidArgumentError("the stream's state is not this model's");
+    std::ranges::copy(values, state.begin() + spec->offset);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::shared_ptr<const ChunkPlan>> Prepare(
+      std::span<const TensorView> inputs) const override {
+    return PlanFor(inputs, /*may_compile=*/true);
+  }
+
+  absl::StatusOr<std::shared_ptr<const ChunkPlan>> FindPrepared(
+      std::span<const TensorView> inputs) const override {
+    return PlanFor(inputs, /*may_compile=*/false);
+  }
+
+  std::vector<Tensor> ExampleInputs() const override { return planner_.ExampleInputs(); }
+
+ private:
+  const StateSpec* FindState(std::string_view name) const {
+    const auto found = std::ranges::find(info().state, name, &StateSpec::name);
+    return found == info().state.end() ? nullptr : &*found;
+  }
+
+  absl::Status UnknownState(std::string_view name) const {
+    const std::string known = absl::StrJoin(
+        info().state, "', '", [](std::string* text, const StateSpec& spec) { *text += spec.name; });
+    return absl::InvalidArgumentError(
+        absl::StrCat("the model has no state '", std::string(name), "'; ",
+                     known.empty() ? "it carries none" : "it carries '" + known + "'"));
+  }
+
+  static const char* FindFlaw(const StateSpec& spec, std::span<const float> values) {
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+      return "a NaN or an infinity; expected finite numbers";
+    }
+    const bool is_random = spec.name == kRandomState;
+    if ((is_random || !IsFloat(spec.type)) && !AreExactIntegers(values)) {
+      return "an integer too large for the engine to compute with exactly";
+    }
+    const auto is_word = [](float value) { return value >= 0 && value == std::trunc(value); };
+    return is_random && !std::ranges::all_of(values, is_word) ? "a fraction or a negative number"
+                                                              : nullptr;
+  }
+
+  absl::StatusOr<std::shared_ptr<const ChunkPlan>> PlanFor(std::span<const TensorView> inputs,
+                                                           bool may_compile) const {
+    if (std::shared_ptr<const ChunkPlan> known = planner_.Find(inputs)) return known;
+    absl::Status status = CheckInputs(info(), planner_.limits(), inputs);
+    if (!status.ok()) return status;
+    const auto context = [&] {
+      std::string text = "the model cannot take a chunk with";
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (info().inputs[i].unused) continue;
+        absl::StrAppend(&text, " '", info().inputs[i].name, "' ", ShapeText(inputs[i].shape));
+      }
+      return text + ": ";
+    };
+    return Guarded(
+        [&]() -> std::shared_ptr<const ChunkPlan> { return planner_.Make(inputs, may_compile); },
+        context);
+  }
+
+  mutable ChunkPlanner planner_;
+};
+
+std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
+  Analysis analysis = Analyse(std::make_shared<const Graph>(std::move(graph)), options);
+  analysis.info.fingerprint = Fingerprint(analysis, options.precision);
+  CheckStreaming(analysis, options);
+  return std::make_shared<LoadedModel>(std::move(analysis), options);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Model>> Model::Load(const std::string& path,
+                                                         const ModelOptions& options) {
+  return Guarded([&] { return Build(ImportFile(path, options.limits.memory_bytes), options); },
+                 [&] { return path + ": "; });
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> Model::Parse(std::string_view onnx,
+                                                          const ModelOptions& options) {
+  return Guarded([&] { return Build(ImportBytes(onnx, options.limits.memory_bytes), options); },
+                 [] { return std::string(); });
+}
+
+}  // namespace runnel

@@ -1,0 +1,57 @@
+// Makes and keeps the plans of one model.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "engine/analysis/analysis.h"
+#include "engine/plan/weight_store.h"
+#include "engine/runtime/itinerary.h"
+#include "engine/runtime/plan_cache.h"
+
+namespace runnel {
+
+// Where time can be cut, a chunk runs as blocks whose lengths are powers of two, so that any length
+// needs only a few executables, and chunks of unequal lengths share batches.
+// Safe to use from any thread.
+class ChunkPlanner {
+ public:
+  // Compiles at once if the model takes only one kind of chunk. Throws ModelError.
+  ChunkPlanner(Analysis analysis, ModelOptions options);
+
+  const Analysis& analysis() const { return analysis_; }
+  const ModelLimits& limits() const { return options_.limits; }
+
+  // Null if there is no plan yet. Allocates nothing.
+  std::shared_ptr<const Itinerary> Find(std::span<const TensorView> inputs);
+  // `inputs` have passed CheckInputs. Null if that needs compiling, and `may_compile` is false.
+  // Throws ModelError.
+  std::shared_ptr<const Itinerary> Make(std::span<const TensorView> inputs, bool may_compile);
+
+  std::vector<Tensor> ExampleInputs() const;
+
+ private:
+  struct Block {
+    // Of the whole model's inputs, at this block's length.
+    std::vector<Shape> shapes;
+    std::shared_ptr<const Executable> executable;
+  };
+
+  int64_t CountGrains(const Specialisation& choice) const;
+  std::vector<Leg> Cut(int64_t grains) const;
+  std::shared_ptr<const Executable> ExecutableFor(const Specialisation& choice,
+                                                  std::span<const TensorView> inputs,
+                                                  bool may_compile);
+  void LayOut(Itinerary& itinerary, int64_t grains, bool is_cut) const;
+
+  Analysis analysis_;
+  const ModelOptions options_;
+  const std::shared_ptr<const ModelFacts> facts_;
+  // Whether every chunk has the same shapes.
+  bool is_fixed_ = false;
+  WeightStore weights_;
+  PlanCache<Block> blocks_;
+  PlanCache<Itinerary> itineraries_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,240 @@
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+
+#include "engine/model.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/itinerary.h"
+
+namespace runnel {
+namespace {
+
+// One run of one executable for one job.
+struct Part {
+  const Executable* executable;
+  Job* job;
+  int64_t grains;
+  // How many parts of this length come before it in its job.
+  int64_t turn;
+  // In grains.
+  int64_t start;
+
+  // Equal for the parts that share a batch, and rising through each job.
+  auto order() const { return std::tuple(-grains, turn, reinterpret_cast<uintptr_t>(executable)); }
+};
+
+// State to put back if a job does not get to its end.
+struct Backup {
+  Job* job;
+  size_t offset;
+};
+
+const Itinerary& ItineraryOf(const Job& job) { return static_cast<const Itinerary&>(*job.plan); }
+
+// Whether the executor can work on the caller's own memory.
+bool IsDirect(const TensorLayout& layout, const void* elements) {
+  return layout.type == DataType::kFloat32 && layout.rows == 1 &&
+         reinterpret_cast<uintptr_t>(elements) % alignof(float) == 0;
+}
+
+// Calls `copy(byte offset in the tensor, floats)` for each row of a part, and returns all of them.
+template <class Copy>
+std::span<float> ForEachRow(const TensorLayout& layout, const Part& part, float* floats,
+                            Copy copy) {
+  const int64_t size = layout.PartSize(part.grains);
+  const size_t element = ByteSize(layout.type);
+  for (int64_t row = 0; row < layout.rows; ++row) {
+    copy((row * layout.row_size + part.start * layout.per_grain) * element,
+         std::span(floats + row * size, size));
+  }
+  return std::span(floats, layout.rows * size);
+}
+
+absl::Status Explain(const Fault& fault, const Executable& executable, const ModelInfo& info) {
+  if (fault.kind == Fault::Kind::kInput) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("input '", info.inputs[executable.inputs[fault.index]].name,
+                     "' holds a NaN or an infinity; expected finite numbers"));
+  }
+  if (fault.kind == Fault::Kind::kState) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the chunk would put a NaN or an infinity in state '",
+        info.state[executable.state[fault.index]].name, "', which was left as it was"));
+  }
+  return absl::InvalidArgumentError(CheckMessage(*executable.plan, fault));
+}
+
+template <class T>
+void GrowTo(std::vector<T>& items, size_t size) {
+  if (items.size() < size) items.resize(size);
+}
+
+}  // namespace
+
+// Every vector keeps its memory from run to run.
+struct Runner::Workspace {
+  void Add(Job& job);
+  void RunBatch(std::span<const Part> batch);
+  void MakeRoom(std::span<const Part> batch);
+  float* StageInputs(const Part& part, const float** pointers, float* room);
+  void Finish(const Part& part, const StreamData& stream);
+  void RestoreState();
+
+  Executor executor;
+  std::vector<Part> parts;
+  std::vector<Backup> backups;
+  std::vector<float> saved_state;
+  // For the batch in hand.
+  std::vector<const Part*> running;
+  std::vector<StreamData> streams;
+  std::vector<const float*> inputs;
+  std::vector<float*> outputs;
+  std::vector<float> staging;
+};
+
+void Runner::Workspace::Add(Job& job) {
+  const Itinerary& itinerary = ItineraryOf(job);
+  const int64_t state_size = job.state != nullptr ? std::ssize(*job.state) : 0;
+  if (state_size != itinerary.model->info.state_size ||
+      job.inputs.size() != itinerary.inputs.size() ||
+      job.outputs.size() != itinerary.outputs.size()) {
+    job.status =
+        absl::InvalidArgumentError("the job's tensors or state are not those of its plan's model");
+    return;
+  }
+  if (!job.status.ok()) job.status = absl::OkStatus();
+  const size_t earlier = parts.size();
+  int64_t start = 0;
+  for (const Leg& leg : itinerary.legs) {
+    for (int64_t turn = 0; turn < leg.repeats; ++turn, start += leg.grains) {
+      parts.push_back({leg.executable.get(), &job, leg.grains, turn, start});
+    }
+  }
+  if (itinerary.legs.empty()) {
+    for (size_t i = 0; i < job.outputs.size(); ++i) {
+      const TensorLayout& layout = itinerary.outputs[i];
+      std::fill_n(static_cast<std::byte*>(job.outputs[i]),
+                  layout.rows * layout.row_size * ByteSize(layout.type), std::byte{0});
+    }
+  }
+  if (state_size > 0 && (parts.size() > earlier + 1 || !itinerary.advances_state)) {
+    backups.push_back({&job, saved_state.size()});
+    saved_state.insert(saved_state.end(), job.state->begin(), job.state->end());
+  }
+}
+
+// Pointers into these vectors are handed out next, so they cannot grow after this.
+void Runner::Workspace::MakeRoom(std::span<const Part> batch) {
+  size_t floats = 0;
+  for (const Part& part : batch) {
+    const Itinerary& itinerary = ItineraryOf(*part.job);
+    const auto add = [&](const TensorLayout& layout, const void* elements) {
+      if (!IsDirect(layout, elements)) floats += layout.rows * layout.PartSize(part.grains);
+    };
+    for (const int i : part.executable->inputs) add(itinerary.inputs[i], part.job->inputs[i]);
+    for (size_t i = 0; i < itinerary.outputs.size(); ++i)
+      add(itinerary.outputs[i], part.job->outputs[i]);
+  }
+  const Executable& executable = *batch.front().executable;
+  GrowTo(staging, floats);
+  GrowTo(inputs, batch.size() * executable.inputs.size());
+  GrowTo(outputs, batch.size() * executable.output_shapes.size());
+}
+
+// Returns what is left of `room`.
+float* Runner::Workspace::StageInputs(const Part& part, const float** pointers, float* room) {
+  const Itinerary& itinerary = ItineraryOf(*part.job);
+  for (const int i : part.executable->inputs) {
+    const TensorLayout& layout = itinerary.inputs[i];
+    const void* elements = part.job->inputs[i];
+    if (IsDirect(layout, elements)) {
+      *pointers++ = static_cast<const float*>(elements) + part.start * layout.per_grain;
+      continue;
+    }
+    const std::span<float> floats =
+        ForEachRow(layout, part, room, [&](size_t offset, std::span<float> row) {
+          ToFloats(layout.type, static_cast<const std::byte*>(elements) + offset, row);
+        });
+    if (!IsFloat(layout.type) && !AreExactIntegers(floats)) {
+      part.job->status = absl::InvalidArgumentError(
+          absl::StrCat("input '", itinerary.model->info.inputs[i].name, "' holds an integer past ",
+                       kMaxExactInteger, ", the largest that the engine computes with exactly"));
+    }
+    *pointers++ = room;
+    room += floats.size();
+  }
+  return room;
+}
+
+void Runner::Workspace::RunBatch(std::span<const Part> batch) {
+  MakeRoom(batch);
+  running.clear();
+  streams.clear();
+  const Executable& executable = *batch.front().executable;
+  float* room = staging.data();
+  for (const Part& part : batch) {
+    Job& job = *part.job;
+    const float** in = inputs.data() + streams.size() * executable.inputs.size();
+    float** out = outputs.data() + streams.size() * job.outputs.size();
+    if (job.status.ok()) room = StageInputs(part, in, room);
+    if (!job.status.ok()) continue;
+    for (size_t i = 0; i < job.outputs.size(); ++i) {
+      const TensorLayout& layout = ItineraryOf(job).outputs[i];
+      out[i] = IsDirect(layout, job.outputs[i])
+                   ? static_cast<float*>(job.outputs[i]) + part.start * layout.per_grain
+                   : std::exchange(room, room + layout.rows * layout.PartSize(part.grains));
+    }
+    running.push_back(&part);
+    streams.push_back({in, out, job.state != nullptr ? job.state->data() : nullptr});
+  }
+  if (streams.empty()) return;
+  executor.Run(*executable.plan, streams);
+  for (size_t i = 0; i < streams.size(); ++i) Finish(*running[i], streams[i]);
+}
+
+void Runner::Workspace::Finish(const Part& part, const StreamData& stream) {
+  Job& job = *part.job;
+  const Itinerary& itinerary = ItineraryOf(job);
+  if (stream.fault.kind != Fault::Kind::kNone) {
+    job.status = Explain(stream.fault, *part.executable, itinerary.model->info);
+    return;
+  }
+  for (size_t i = 0; i < job.outputs.size(); ++i) {
+    const TensorLayout& layout = itinerary.outputs[i];
+    if (IsDirect(layout, job.outputs[i])) continue;
+    ForEachRow(layout, part, stream.outputs[i], [&](size_t offset, std::span<float> row) {
+      FromFloats(row, layout.type, static_cast<std::byte*>(job.outputs[i]) + offset);
+    });
+  }
+}
+
+void Runner::Workspace::RestoreState() {
+  for (const auto& [job, offset] : backups) {
+    if (job->status.ok() && ItineraryOf(*job).advances_state) continue;
+    std::copy_n(saved_state.data() + offset, job->state->size(), job->state->data());
+  }
+}
+
+Runner::Runner() : workspace_(std::make_unique<Workspace>()) {}
+Runner::~Runner() = default;
+
+void Runner::Run(std::span<Job> jobs) {
+  Workspace& work = *workspace_;
+  work.parts.clear();
+  work.backups.clear();
+  work.saved_state.clear();
+  for (Job& job : jobs) work.Add(job);
+  if (!std::ranges::is_sorted(work.parts, {}, &Part::order))
+    std::ranges::sort(work.parts, {}, &Part::order);
+  for (auto first = work.parts.begin(); first != work.parts.end();) {
+    const auto last = std::find_if(
+        first, work.parts.end(), [&](const Part& part) { return part.order() != first->order(); });
+    work.RunBatch({first, last});
+    first = last;
+  }
+  work.RestoreState();
+}
+
+}  // namespace runnel
