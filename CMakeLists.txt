@@ -15,6 +15,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
 include(cmake/EngineDependencies.cmake)
 

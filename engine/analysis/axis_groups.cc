@@ -24,11 +24,12 @@ std::vector<AxisGroup> LikelyGroups(const Specialiser& model, const AxisGroup& a
     std::ranges::copy_if(axes, std::back_inserter(group), belongs);
     if (!group.empty() && std::ranges::count(groups, group) == 0) groups.push_back(group);
   };
-  const auto of_input = [&](InputAxis at) {
-    return std::ranges::equal_range(axes, at.input, {}, &InputAxis::input);
+  const auto is_first = [&](InputAxis at) {
+    return *std::ranges::lower_bound(axes, at.input, {}, &InputAxis::input) == at;
   };
-  const auto is_first = [&](InputAxis at) { return of_input(at).front() == at; };
-  const auto is_last = [&](InputAxis at) { return of_input(at).back() == at; };
+  const auto is_last = [&](InputAxis at) {
+    return *(std::ranges::upper_bound(axes, at.input, {}, &InputAxis::input) - 1) == at;
+  };
   const auto symbol = [&](InputAxis at) { return model.inputs[at.input].symbols[at.axis]; };
 
   for (const InputAxis named : axes) {

@@ -77,8 +77,9 @@ class Numberer {
   void Number(const Product& product, const std::vector<Slots>& outputs) {
     const Matrix& weights = product.weights;
     uint64_t& contents = digests_[weights.data.get()];
-    if (contents == 0) contents = Digest(*weights.data);
-    uint64_t function = MixNumbers(contents, Digest(product.bias));
+    if (contents == 0)
+      contents = XXH3_64bits(weights.data->data(), weights.data->size() * sizeof(float));
+    uint64_t function = contents;
     for (const int64_t size : {weights.offset, weights.row_stride, weights.column_stride}) {
       function = MixNumbers(function, size);
     }
@@ -135,10 +136,6 @@ class Numberer {
     for (int64_t i = 0; i < lookup.index.size(); ++i) {
       Spread(Run(table, lookup.index, i, 1), outputs[0], i * lookup.width, lookup.width);
     }
-  }
-
-  static uint64_t Digest(const std::vector<float>& values) {
-    return XXH3_64bits(values.data(), values.size() * sizeof(float));
   }
 
   Numbers numbers_;
