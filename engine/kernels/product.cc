@@ -18,7 +18,8 @@ void CoverBlock(const TileSet& tiles, const TileJob& job, int rows, int vectors,
   // A few rows share one tile, which reads each weight once. Many take the tile with the fewest
   // loads for each multiply-add.
   const bool few = rows <= TileSet::kMaxRows && tiles.most_vectors[rows] > 2;
-  const int most_vectors = tiles.most_vectors[few ? rows : tiles.most_rows[4]];
+  const int most_vectors =
+      tiles.most_vectors[few ? rows : tiles.most_rows[std::min(4, tiles.lanes)]];
   for (int vector = 0; vector < vectors;) {
     const int left = vectors - vector;
     const int width = wide

@@ -1,0 +1,101 @@
+// Each kernel at every size up to two vectors and beyond, against the interpreter.
+#include "engine/program/arithmetic.h"
+#include "engine/program/movement.h"
+#include "engine/program/products.h"
+#include "engine/program/recurrence.h"
+#include "tests/engine/program_harness.h"
+
+namespace runnel {
+namespace {
+
+RUNNEL_ON_EVERY_TARGET(Kernels);
+
+TEST_P(Kernels, ProductsOfEveryTileShape) {
+  for (int rows = 1; rows <= 9; ++rows) {
+    Builder builder = NewBuilder();
+    const Value x = NewInput(builder, {rows, rows + 2});
+    std::vector<Value> outputs;
+    for (int width = 1; width <= 150; width += width < 34 ? 1 : 13) {
+      outputs.push_back(MatMul(builder, x, Weights({rows + 2, width})));
+    }
+    ExpectRight(Returning(builder, outputs));
+  }
+}
+
+TEST_P(Kernels, MapsOfEveryOperationAndLength) {
+  for (int length = 1; length <= 300; length += length < 34 ? 1 : 111) {
+    Builder builder = NewBuilder();
+    const Value a = Apply(builder, MapOp::kAbs, {NewInput(builder, {length})});
+    const Value b = NewInput(builder, {length});
+    std::vector<Value> outputs = {
+        Apply(builder, MapOp::kWhere, {Apply(builder, MapOp::kRound, {b}), a, b})};
+    for (auto op = MapOp::kAdd; op != MapOp::kWhere;
+         op = static_cast<MapOp>(static_cast<int>(op) + 1)) {
+      outputs.push_back(Apply(builder, op, {a, b}));
+    }
+    ExpectRight(Returning(builder, outputs));
+  }
+}
+
+TEST_P(Kernels, ReductionsOfEveryLength) {
+  for (const ReduceOp op : {ReduceOp::kSum, ReduceOp::kProduct, ReduceOp::kMax, ReduceOp::kMin}) {
+    Builder builder = NewBuilder();
+    std::vector<Value> outputs;
+    for (int length = 1; length <= 140; length += length < 34 ? 1 : 15) {
+      const Value x = NewInput(builder, {length, 35 - length % 34});
+      outputs.push_back(ReduceAxes(builder, op, x, {0}));
+      outputs.push_back(ReduceAxes(builder, op, x, {1}));
+    }
+    ExpectRight(Returning(builder, outputs));
+  }
+}
+
+TEST_P(Kernels, CellsOfEverySize) {
+  for (int hidden = 1; hidden <= 36; ++hidden) {
+    SCOPED_TRACE(hidden);
+    const Cell cell = {
+        .kind = static_cast<CellKind>(hidden % 3),
+        .activations = {{{hidden % 3 == 0 ? ActivationKind::kTanh : ActivationKind::kSigmoid},
+                         {},
+                         {}}},
+        .linear_before_reset = hidden % 2 == 0};
+    const int steps = hidden < 4 ? 55 : Between(1, 4);
+    const int batch = Between(1, 3);
+    const int width = Between(1, 20);
+    const int sums = cell.gates() * hidden;
+    Builder builder = NewBuilder();
+    LayerInputs inputs = {
+        .x = NewInput(builder, {steps, batch, width}),
+        .w = hidden % 5 == 0 ? NewInput(builder, {sums, width}) : Weights({sums, width}),
+        .r = hidden % 7 == 0 ? NewInput(builder, {sums, hidden}) : Weights({sums, hidden}, 0.3F),
+        .bias = Weights({2 * sums}),
+        .h = NewInput(builder, {batch, hidden})};
+    if (hidden % 4 == 0) {
+      const Value share = Apply(builder, MapOp::kAbs, {NewInput(builder, {batch})});
+      inputs.lengths = Apply(builder, MapOp::kRound,
+                             {Apply(builder, MapOp::kMul, {share, Value::Scalar(steps)})});
+    }
+    const LayerOutputs outputs = Recur(builder, cell, Between(0, 1) == 1, inputs);
+    ExpectRight(Returning(builder, {outputs.y, outputs.h, outputs.c}));
+  }
+}
+
+TEST_P(Kernels, ProductsOfTwoStreamValues) {
+  for (const Shape& size : {Shape{2, 5, 7, 19}, Shape{4, 16, 16, 5}, Shape{2, 3, 70, 65}}) {
+    Builder builder = NewBuilder();
+    const Value a = NewInput(builder, {size[0], size[1], size[2]});
+    ExpectRight(
+        Returning(builder, {MatMul(builder, a, NewInput(builder, {size[0], size[2], size[3]}))}));
+  }
+}
+
+TEST_P(Kernels, Lookups) {
+  Builder builder = NewBuilder();
+  const Value scaled = Apply(builder, MapOp::kMul, {NewInput(builder, {3}), Value::Scalar(9)});
+  const Value index = Cast(builder, scaled, DataType::kInt64);
+  const Value of_data = TakeRows(builder, NewInput(builder, {9, 5}), index);
+  ExpectRight(Returning(builder, {TakeRows(builder, Weights({9, 21}), index), of_data}));
+}
+
+}  // namespace
+}  // namespace runnel

@@ -1,0 +1,80 @@
+#include <cmath>
+#include <numeric>
+
+#include "engine/plan/compile.h"
+#include "engine/plan/plan.h"
+#include "engine/program/arithmetic.h"
+#include "engine/program/movement.h"
+#include "engine/program/products.h"
+#include "engine/runtime/executor.h"
+#include "tests/engine/program_harness.h"
+
+namespace runnel {
+namespace {
+
+RUNNEL_ON_EVERY_TARGET(PlannedState);
+
+// Keeps the logarithms of the last 40 inputs, and returns the oldest. Fails on an input over 100.
+Program DelayLine() {
+  Builder builder = NewBuilder();
+  const Value x = NewInput(builder, {1});
+  const Value line = NewInput(builder, {40});
+  Require(builder, Apply(builder, MapOp::kLess, {x, Value::Scalar(100)}), "too loud");
+  const Value next =
+      Concat(builder, {Slice(builder, line, 0, 1, 39), Apply(builder, MapOp::kLog, {x})}, 0);
+  return Returning(builder, {Slice(builder, line, 0, 0, 1), next});
+}
+
+TEST_P(PlannedState, AFaultKeepsItsStreamsStateAndSparesTheOthers) {
+  using Kind = Fault::Kind;
+  const std::vector<std::pair<float, Kind>> cases = {{1, Kind::kNone},
+                                                     {NAN, Kind::kInput},
+                                                     {200, Kind::kCheck},
+                                                     {0, Kind::kState},
+                                                     {1, Kind::kNone}};
+  std::vector<float> before(40);
+  std::iota(before.begin(), before.end(), 5.0F);
+  std::vector<float> after(before.begin() + 1, before.end());
+  after.push_back(0);
+  for (const Layout layout : {Layout::kFastest, Layout::kWideIfPossible}) {
+    WeightStore weights;
+    const auto plan = Compile(DelayLine(), {{1, 1, 0}}, {}, weights, layout);
+    EXPECT_EQ(plan->shifts.size(), 1);
+    std::vector<std::vector<float>> states(cases.size(), before);
+    std::vector<float> oldest(cases.size());
+    std::vector<const float*> inputs(cases.size());
+    std::vector<float*> outputs(cases.size());
+    std::vector<StreamData> streams;
+    for (size_t i = 0; i < cases.size(); ++i) {
+      inputs[i] = &cases[i].first;
+      outputs[i] = &oldest[i];
+      streams.push_back({&inputs[i], &outputs[i], states[i].data()});
+    }
+    Executor().Run(*plan, streams);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      EXPECT_EQ(streams[i].fault.kind, cases[i].second);
+      EXPECT_EQ(states[i], cases[i].second == Kind::kNone ? after : before);
+    }
+    EXPECT_EQ(oldest.back(), 5);
+  }
+}
+
+TEST_P(PlannedState, PlansAndLayoutsShareOneCopyOfTheWeights) {
+  const Value matrix = Weights({30, 20});
+  WeightStore weights;
+  const auto plan_for = [&](int64_t rows) {
+    Builder builder = NewBuilder();
+    return Compile(Returning(builder, {MatMul(builder, NewInput(builder, {rows, 30}), matrix)}), {},
+                   {}, weights, Layout::kWideIfPossible);
+  };
+  const auto panels = [](const Schedule& schedule) {
+    return std::get<ProductStep>(schedule.steps[0]).layer.weights.data.constants;
+  };
+  const auto one = plan_for(1);
+  const auto other = plan_for(5);
+  EXPECT_EQ(panels(one->narrow), panels(other->narrow));
+  EXPECT_EQ(panels(one->narrow), panels(other->wide.value()));
+}
+
+}  // namespace
+}  // namespace runnel

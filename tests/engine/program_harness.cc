@@ -1,0 +1,121 @@
+#include "tests/engine/program_harness.h"
+
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "engine/kernels/steps.h"
+#include "engine/model.h"
+#include "engine/plan/compile.h"
+#include "engine/runtime/executor.h"
+#include "tests/engine/program_interpreter.h"
+
+namespace runnel {
+namespace {
+
+std::shared_ptr<const Plan> PlanOf(const Program& program, Layout layout = Layout::kFastest) {
+  WeightStore weights;
+  return Compile(program, {}, {}, weights, layout);
+}
+
+std::vector<Floats> RunTogether(const Program& program, const Plan& plan,
+                                const std::vector<Floats>& inputs) {
+  std::vector<Floats> outputs(inputs.size());
+  std::vector<std::vector<const float*>> from(inputs.size());
+  std::vector<std::vector<float*>> to(inputs.size());
+  std::vector<StreamData> streams;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (const Port& port : program.outputs) outputs[i].emplace_back(port.slots.size());
+    for (const std::vector<float>& input : inputs[i]) from[i].push_back(input.data());
+    for (std::vector<float>& output : outputs[i]) to[i].push_back(output.data());
+    streams.push_back({from[i].data(), to[i].data()});
+  }
+  Executor().Run(plan, streams);
+  for (const StreamData& stream : streams) EXPECT_EQ(stream.fault.kind, Fault::Kind::kNone);
+  return outputs;
+}
+
+bool SameBits(const Floats& a, const Floats& b) {
+  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
+    return x.empty() || std::memcmp(x.data(), y.data(), x.size() * sizeof(float)) == 0;
+  });
+}
+
+}  // namespace
+
+std::vector<int64_t> Targets() {
+  std::vector<int64_t> targets;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    if (InstructionSet() == hwy::TargetName(target)) targets.push_back(target);
+  }
+  hwy::SetSupportedTargetsForTest(0);
+  return targets;
+}
+
+std::string TargetName(const testing::TestParamInfo<int64_t>& info) {
+  return hwy::TargetName(info.param);
+}
+
+void OnEveryTarget::SetUp() { hwy::SetSupportedTargetsForTest(GetParam()); }
+void OnEveryTarget::TearDown() { hwy::SetSupportedTargetsForTest(0); }
+
+std::vector<float> OnEveryTarget::Noise(int64_t count, float scale) {
+  std::vector<float> values(count);
+  for (float& value : values) value = std::uniform_real_distribution(-scale, scale)(random_);
+  return values;
+}
+
+Value OnEveryTarget::Weights(const Shape& shape, float scale) {
+  return Value::Floats(shape, Noise(ElementCount(shape), scale));
+}
+
+void OnEveryTarget::ExpectRight(const Program& program, double tolerance) {
+  std::vector<Floats> inputs(VectorLanes() + 3);
+  for (Floats& stream : inputs) {
+    for (const Port& port : program.inputs) stream.push_back(Noise(port.slots.size()));
+  }
+  const auto plan = PlanOf(program);
+  const std::vector<Floats> batched = RunTogether(program, *plan, inputs);
+  const std::vector<Floats> wide =
+      RunTogether(program, *PlanOf(program, Layout::kWideIfPossible), inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Floats alone = RunTogether(program, *plan, {inputs[i]})[0];
+    ASSERT_TRUE(SameBits(alone, batched[i])) << "batched stream " << i;
+    ASSERT_TRUE(SameBits(alone, wide[i])) << "wide stream " << i;
+  }
+  const std::vector<std::vector<double>> expected = Interpret(program, inputs[0]);
+  for (size_t output = 0; output < expected.size(); ++output) {
+    for (size_t i = 0; i < expected[output].size(); ++i) {
+      const double exact = expected[output][i];
+      ASSERT_NEAR(batched[0][output][i], exact, tolerance * std::max(1.0, std::fabs(exact)))
+          << "output " << output << ", element " << i;
+    }
+  }
+}
+
+Builder NewBuilder() { return Builder(ModelLimits().memory_bytes); }
+
+Value NewInput(Builder& builder, const Shape& shape) {
+  return builder.AddInput("x", DataType::kFloat32, shape);
+}
+
+Program Returning(Builder& builder, const std::vector<Value>& outputs) {
+  for (const Value& output : outputs) builder.AddOutput("y", output);
+  return std::move(builder).Finish();
+}
+
+Floats RunAlone(const Program& program, const Floats& inputs) {
+  return RunTogether(program, *PlanOf(program), {inputs})[0];
+}
+
+std::vector<std::string> StepsOf(const Program& program) {
+  std::vector<std::string> steps;
+  for (const StepInfo& step : DescribeSteps(*PlanOf(program), 1))
+    steps.push_back(step.kind + " " + step.detail);
+  return {steps.begin() + 1, steps.end() - 1};
+}
+
+}  // namespace runnel

@@ -1,0 +1,51 @@
+// Runs hand-built programs through the optimiser, the planner and the kernels.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "engine/program/builder.h"
+
+namespace runnel {
+
+// By input or by output.
+using Floats = std::vector<std::vector<float>>;
+
+// Runs each test once on every instruction set that this machine has.
+class OnEveryTarget : public testing::TestWithParam<int64_t> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  std::vector<float> Noise(int64_t count, float scale = 1);
+  Value Weights(const Shape& shape, float scale = 1);
+  int Between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
+
+  // Feeds `program` noise for several streams, and expects the float64 interpreter's results, in
+  // the same bits alone, batched and in the wide layout.
+  void ExpectRight(const Program& program, double tolerance = 2e-5);
+
+  std::mt19937 random_{7};
+};
+
+std::vector<int64_t> Targets();
+std::string TargetName(const testing::TestParamInfo<int64_t>& info);
+#define RUNNEL_ON_EVERY_TARGET(suite) \
+  using suite = OnEveryTarget;        \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Targets()), TargetName)
+
+Builder NewBuilder();
+Value NewInput(Builder& builder, const Shape& shape);
+// Finishes the program with these outputs.
+Program Returning(Builder& builder, const std::vector<Value>& outputs);
+
+Floats RunAlone(const Program& program, const Floats& inputs);
+// Each step as "kind detail", with the load and the store left out.
+std::vector<std::string> StepsOf(const Program& program);
+
+}  // namespace runnel
