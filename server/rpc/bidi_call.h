@@ -36,10 +36,21 @@ class BidiCall : public Call {
   // The client has taken a message, so congested() may have changed.
   virtual void OnWritten() {}
 
+  // One message that is not queued yet, so that it can be filled with no lock held.
+  using Draft = std::list<Message<Out>>;
+  Draft NewDraft() {
+    Draft draft;
+    draft.emplace_back(queued_bytes(), server_bytes());
+    return draft;
+  }
+  void Send(Draft draft) {
+    sealed_bytes_ = outbox_.empty() ? 0 : sealed_bytes_ + outbox_.back().bytes();
+    outbox_.splice(outbox_.end(), draft);
+  }
   // Queues a message, to be filled and charged about its size before Flush.
   Message<Out>& NewMessage() {
-    sealed_bytes_ = outbox_.empty() ? 0 : sealed_bytes_ + outbox_.back().bytes();
-    return outbox_.emplace_back(queued_bytes(), server_bytes());
+    Send(NewDraft());
+    return outbox_.back();
   }
   // The last one queued, to which more can still be added. Null if there is none.
   Message<Out>* UnsentMessage() { return outbox_.empty() ? nullptr : &outbox_.back(); }

@@ -4,6 +4,11 @@
 #include <vector>
 
 namespace runnel {
+namespace {
+
+thread_local std::vector<std::function<void()>> after_unlock;
+
+}  // namespace
 
 void* Call::Operation::Tag(Call& call) {
   call_ = call.shared_from_this();
@@ -13,6 +18,12 @@ void* Call::Operation::Tag(Call& call) {
 void Call::Operation::Complete(bool ok) {
   const std::shared_ptr<Call> call = std::move(call_);
   handler_(ok);
+  for (const std::function<void()>& work : after_unlock) work();
+  after_unlock.clear();
+}
+
+void Call::AfterUnlock(std::function<void()> work) {
+  if (work) after_unlock.push_back(std::move(work));
 }
 
 Call::Census::Census(CallRegistry& registry) : registry_(registry) {

@@ -61,6 +61,10 @@ class Call : public std::enable_shared_from_this<Call> {
   virtual void OnDrain() {}
   virtual bool needs_authentication() const { return true; }
 
+  // For an On... method other than OnDrain: runs `work`, if not null, on this thread once the lock
+  // is released.
+  static void AfterUnlock(std::function<void()> work);
+
   template <typename Derived>
   std::shared_ptr<Derived> Shared() {
     return std::static_pointer_cast<Derived>(shared_from_this());
