@@ -22,3 +22,4 @@ endfunction()
 
 runnel_proto_library(runnel_proto runnel/v1/runnel.proto)
 runnel_proto_library(runnel_health_proto grpc/health/v1/health.proto)
+runnel_proto_library(runnel_inference_proto inference/inference.proto)

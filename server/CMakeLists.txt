@@ -11,3 +11,28 @@ runnel_library(runnel_server *.cc native/*.cc rpc/*.cc
           absl::flat_hash_map absl::strings)
 set_source_files_properties(metrics.cc PROPERTIES
   COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
+
+find_package(spdlog CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+runnel_library(runnel_reload files/*.cc log/*.cc reload/*.cc
+  PUBLIC runnel_streams spdlog::spdlog
+  PRIVATE absl::strings absl::time nlohmann_json::nlohmann_json Threads::Threads)
+
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET GLOBAL hiredis)
+runnel_library(runnel_triton triton/*.cc store/*.cc
+  PUBLIC runnel_server
+  PRIVATE runnel_inference_proto runnel_reload absl::flat_hash_map absl::flat_hash_set absl::strings
+          absl::time OpenSSL::Crypto PkgConfig::hiredis PkgConfig::xxHash)
+set_source_files_properties(triton/triton_protocol.cc PROPERTIES
+  COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
+
+runnel_library(runnel_access access/*.cc
+  PUBLIC runnel_reload
+  PRIVATE gRPC::grpc++ absl::strings OpenSSL::SSL)
+
+pkg_check_modules(libevent REQUIRED IMPORTED_TARGET GLOBAL
+  libevent_core libevent_extra libevent_pthreads)
+runnel_library(runnel_status status/*.cc
+  PUBLIC runnel_server
+  PRIVATE absl::str_format absl::strings PkgConfig::libevent prometheus-cpp::core spdlog::spdlog)

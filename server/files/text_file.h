@@ -1,0 +1,13 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+
+namespace runnel {
+
+// Reads a configuration or a secret, of at most 1 MiB, without its UTF-8 byte-order mark. An error
+// starts with the path.
+absl::StatusOr<std::string> ReadTextFile(const std::string& path);
+
+}  // namespace runnel

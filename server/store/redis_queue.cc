@@ -1,0 +1,67 @@
+#include "server/store/redis_queue.h"
+
+#include <absl/strings/str_cat.h>
+#include <spdlog/spdlog.h>
+
+namespace runnel {
+
+RedisQueue::RedisQueue(RedisConnection connection)
+    : connection_(std::move(connection)), thread_([this](const std::stop_token& stop) {
+        for (Batch batch; !(batch = TakeDue(stop)).commands.empty(); batch = {}) Run(batch);
+      }) {}
+
+void RedisQueue::Send(RedisCommand command, Callback done, Clock::duration delay) {
+  {
+    const std::lock_guard lock(mutex_);
+    waiting_.emplace(Clock::now() + delay, std::pair{std::move(command), std::move(done)});
+  }
+  wake_.notify_one();
+}
+
+RedisQueue::Batch RedisQueue::TakeDue(const std::stop_token& stop) {
+  Batch batch;
+  std::unique_lock lock(mutex_);
+  while (batch.commands.empty() && wake_.wait(lock, stop, [&] { return !waiting_.empty(); }) &&
+         !stop.stop_requested()) {
+    const Clock::time_point due = waiting_.begin()->first;
+    if (due > Clock::now()) {
+      wake_.wait_until(lock, stop, due, [&] { return waiting_.begin()->first < due; });
+    }
+    const auto end = waiting_.upper_bound(Clock::now());
+    for (auto entry = waiting_.begin(); entry != end; entry = waiting_.erase(entry)) {
+      batch.commands.push_back(std::move(entry->second.first));
+      batch.callbacks.push_back(std::move(entry->second.second));
+    }
+  }
+  return batch;
+}
+
+void RedisQueue::Run(const Batch& batch) {
+  const absl::Status opened = connection_.Open();
+  std::vector<RedisReply> replies = opened.ok()
+                                        ? connection_.Run(batch.commands)
+                                        : std::vector<RedisReply>(batch.commands.size(), opened);
+  absl::Status health;
+  for (size_t i = 0; i < replies.size(); ++i) {
+    if (!replies[i].ok()) {
+      ++failures_;
+      health = replies[i].status();
+      replies[i] = absl::UnavailableError(
+          absl::StrCat("the shared store is unavailable (", health.message(), ")"));
+    }
+    batch.callbacks[i](std::move(replies[i]), opened.ok());
+  }
+  LogChange(health);
+}
+
+void RedisQueue::LogChange(const absl::Status& health) {
+  if (std::exchange(healthy_, health.ok()) == health.ok()) return;
+  if (health.ok()) {
+    spdlog::info("Redis at {} answers again", connection_.name());
+  } else {
+    spdlog::error("Redis at {} is unavailable: {}", connection_.name(),
+                  std::string(health.message()));
+  }
+}
+
+}  // namespace runnel

@@ -1,0 +1,77 @@
+#include "server/triton/errors.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/time/time.h>
+
+#include "server/streams/inputs.h"
+
+namespace runnel::triton {
+namespace {
+
+template <class... Parts>
+std::string About(const Inference& inference, const Parts&... parts) {
+  return absl::StrCat("sequence ", inference.sequence_id(), " of model ",
+                      Quoted(inference.model_name()), " ", parts...);
+}
+
+}  // namespace
+
+void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error) {
+  if (host.catalog.Find(inference.model_name()).ok()) {
+    host.scheduler.statistics().ForModel(inference.model_name()).CountError(error.code());
+  }
+  inference.Finish(error);
+}
+
+absl::Status Draining() {
+  return absl::UnavailableError(
+      "the server is draining and did not apply the request; send it to another replica");
+}
+
+absl::Status UnknownSequence(const Inference& inference) {
+  return absl::NotFoundError(About(inference,
+                                   "is unknown: it was not started here, or it has ended. Set "
+                                   "sequence_start on a sequence's first request"));
+}
+
+absl::Status ExpiredSequence(const Inference& inference, std::chrono::milliseconds idle_time) {
+  return absl::FailedPreconditionError(About(inference, "expired after ",
+                                             absl::FormatDuration(absl::FromChrono(idle_time)),
+                                             " with no request. Start it again"));
+}
+
+absl::Status SequenceIsLive(const Inference& inference) {
+  return absl::AlreadyExistsError(
+      About(inference, "is already live. Use another id, or first send it sequence_end"));
+}
+
+absl::Status OtherVersion(const Inference& inference, int64_t version) {
+  return absl::InvalidArgumentError(About(inference, "runs on version ", version,
+                                          ", but the request names version ",
+                                          Quoted(inference.model_version())));
+}
+
+absl::Status SequenceIsHeld(const Inference& inference) {
+  return absl::UnavailableError(
+      About(inference,
+            "is in use by a streaming call on another replica. Retry once that call has ended"));
+}
+
+absl::Status LostSequence(const Inference& inference) {
+  return absl::DataLossError(About(
+      inference, "cannot go on: its state was lost with the replica that held it. Start it again"));
+}
+
+absl::Status AlreadyApplied(const Inference& inference) {
+  return absl::AlreadyExistsError(
+      About(inference, "has already applied this request, and no longer has its answer"));
+}
+
+absl::Status ReusedRequestId(const Inference& inference) {
+  return absl::InvalidArgumentError(
+      About(inference,
+            "got this request's id last time, with other contents. With a shared store, give each "
+            "request an id of its own, or none"));
+}
+
+}  // namespace runnel::triton

@@ -1,0 +1,28 @@
+// What the adapter tells a client whose request it cannot run.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <chrono>
+
+#include "server/rpc/protocol.h"
+#include "server/triton/inference.h"
+
+namespace runnel::triton {
+
+// Finishes a request that the stream layer never saw, and counts the error for its model.
+void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error);
+
+absl::Status Draining();
+absl::Status UnknownSequence(const Inference& inference);
+absl::Status ExpiredSequence(const Inference& inference, std::chrono::milliseconds idle_time);
+absl::Status SequenceIsLive(const Inference& inference);
+absl::Status OtherVersion(const Inference& inference, int64_t version);
+
+// With a shared store.
+absl::Status SequenceIsHeld(const Inference& inference);
+absl::Status LostSequence(const Inference& inference);
+absl::Status AlreadyApplied(const Inference& inference);
+absl::Status ReusedRequestId(const Inference& inference);
+
+}  // namespace runnel::triton

@@ -1,0 +1,227 @@
+#include "server/triton/inference.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "inference/inference.pb.h"
+#include "server/streams/inputs.h"
+#include "server/triton/wire.h"
+
+namespace runnel::triton {
+namespace {
+
+using inference::InferParameter;
+using Bytes = std::span<const std::byte>;
+
+constexpr size_t kLongestSequenceId = 200;
+
+absl::Status BadParameter(const std::string& name, const std::string& wanted) {
+  return absl::InvalidArgumentError(absl::StrCat("parameter ", name, " must be ", wanted));
+}
+
+// Zero and the empty string mean no sequence.
+absl::Status ReadSequenceId(const InferParameter& value, std::string& id) {
+  if (value.has_int64_param() || value.has_uint64_param()) {
+    const uint64_t number = value.has_int64_param() ? value.int64_param() : value.uint64_param();
+    if (number != 0) id = absl::StrCat(number);
+  } else if (value.has_string_param() && value.string_param().size() <= kLongestSequenceId) {
+    if (!value.string_param().empty()) id = Quoted(value.string_param());
+  } else {
+    return BadParameter("sequence_id", absl::StrCat("an integer, or a string of at most ",
+                                                    kLongestSequenceId, " bytes"));
+  }
+  return absl::OkStatus();
+}
+
+template <class Tensor>
+absl::Status RefuseExtensions(const Tensor& tensor) {
+  for (const auto& parameter : tensor.parameters()) {
+    if (parameter.first == "shared_memory_region" || parameter.first == "classification") {
+      return absl::UnimplementedError(absl::StrCat("tensor ", Quoted(tensor.name()),
+                                                   " has parameter ", parameter.first,
+                                                   ", which is not supported"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <class Field>
+Bytes BytesOf(const Field& field) {
+  return std::as_bytes(std::span(field.data(), field.size()));
+}
+
+template <class Element, class Field>
+std::optional<Bytes> Narrow(const Field& field, std::list<std::vector<std::byte>>& storage) {
+  if (!std::ranges::all_of(field, [](auto value) { return std::in_range<Element>(value); })) {
+    return std::nullopt;
+  }
+  const std::vector<Element> elements(field.begin(), field.end());
+  const Bytes bytes = BytesOf(elements);
+  return storage.emplace_back(bytes.begin(), bytes.end());
+}
+
+// Unset where `contents` cannot hold the type, or holds a value that the type cannot.
+std::optional<Bytes> ElementsOf(const inference::InferTensorContents& contents, DataType type,
+                                std::list<std::vector<std::byte>>& storage) {
+  switch (type) {
+    case DataType::kFloat32:
+      return BytesOf(contents.fp32_contents());
+    case DataType::kFloat64:
+      return BytesOf(contents.fp64_contents());
+    case DataType::kBool:
+      return BytesOf(contents.bool_contents());
+    case DataType::kInt8:
+      return Narrow<int8_t>(contents.int_contents(), storage);
+    case DataType::kInt16:
+      return Narrow<int16_t>(contents.int_contents(), storage);
+    case DataType::kInt32:
+      return BytesOf(contents.int_contents());
+    case DataType::kInt64:
+      return BytesOf(contents.int64_contents());
+    case DataType::kUint8:
+      return Narrow<uint8_t>(contents.uint_contents(), storage);
+    case DataType::kUint16:
+      return Narrow<uint16_t>(contents.uint_contents(), storage);
+    case DataType::kUint32:
+      return BytesOf(contents.uint_contents());
+    case DataType::kUint64:
+      return BytesOf(contents.uint64_contents());
+    case DataType::kFloat16:
+    case DataType::kBFloat16:
+      break;
+  }
+  return std::nullopt;
+}
+
+// With no window complete, the output is there all the same, with no rows.
+void AddOutput(const ServedModel& model, const Answer& answer, size_t index,
+               inference::ModelInferResponse& response) {
+  const TensorSpec& spec = model.info().outputs[index];
+  auto& output = *response.add_outputs();
+  output.set_name(spec.name);
+  output.set_datatype(WireName(spec.type));
+  std::string& bytes = *response.add_raw_output_contents();
+  if (answer.count > 0) {
+    const TensorView& tensor = answer.outputs[index];
+    output.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+    bytes.assign(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
+    return;
+  }
+  const OverlappedOutput* overlapped = model.FindOverlapped(index);
+  output.add_shape(0);
+  for (const int64_t size : overlapped != nullptr ? overlapped->shape : spec.shape) {
+    output.add_shape(std::max<int64_t>(size, 0));
+  }
+}
+
+}  // namespace
+
+const std::string& Inference::model_name() const { return message_.model_name(); }
+const std::string& Inference::model_version() const { return message_.model_version(); }
+
+absl::Status Inference::Read() {
+  response_.set_id(message_.id());
+  absl::Status status = ReadParameters();
+  status.Update(ReadInputs());
+  for (const auto& output : message_.outputs()) status.Update(RefuseExtensions(output));
+  return status;
+}
+
+absl::Status Inference::ReadParameters() {
+  for (const auto& parameter : message_.parameters()) {
+    const std::string& name = parameter.first;
+    const InferParameter& value = parameter.second;
+    if (name == "sequence_id") {
+      if (absl::Status status = ReadSequenceId(value, sequence_id_); !status.ok()) return status;
+    } else if (name == "sequence_start" || name == "sequence_end") {
+      if (!value.has_bool_param()) return BadParameter(name, "true or false");
+      (name == "sequence_start" ? starts_ : ends_) = value.bool_param();
+    } else if (name == "sample_rate") {
+      sample_rate_ = value.int64_param();
+      if (sample_rate_ <= 0) return BadParameter(name, "an integer above 0");
+    } else if (name == "encoding") {
+      const std::string& law = value.string_param();
+      if (law != "mulaw" && law != "alaw") return BadParameter(name, "'mulaw' or 'alaw'");
+      encoding = law == "mulaw" ? Encoding::kMuLaw : Encoding::kALaw;
+    }
+  }
+  if (sequence_id_.empty() && starts_ != ends_) {
+    return BadParameter("sequence_id",
+                        "set, and not 0, on a request that starts or ends a sequence");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inference::ReadInputs() {
+  const int raw = message_.raw_input_contents_size();
+  if (raw != 0 && raw != message_.inputs_size()) {
+    return absl::InvalidArgumentError(absl::StrCat("raw_input_contents has ", raw,
+                                                   " entries; expected one for each of the ",
+                                                   message_.inputs_size(), " inputs"));
+  }
+  inputs.reserve(message_.inputs_size());
+  for (int i = 0; i < message_.inputs_size(); ++i) {
+    const auto& input = message_.inputs(i);
+    const auto refuse = [&](const auto&... why) {
+      return absl::InvalidArgumentError(absl::StrCat("input ", Quoted(input.name()), why...));
+    };
+    if (absl::Status status = RefuseExtensions(input); !status.ok()) return status;
+    const std::optional<DataType> type = TypeFromWire(input.datatype());
+    if (!type) {
+      return refuse(" has datatype ", Quoted(input.datatype()), "; expected one such as FP32");
+    }
+    const std::optional<Bytes> bytes = raw != 0 ? BytesOf(message_.raw_input_contents(i))
+                                                : ElementsOf(input.contents(), *type, narrowed_);
+    if (!bytes) return refuse(" has contents that are not ", input.datatype(), "; send it raw");
+    const std::span<const int64_t> shape(input.shape().data(), input.shape().size());
+    inputs.push_back({input.name(), {*type, shape, *bytes}});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inference::FitTo(const ServedModel& model) {
+  const ModelInfo& info = model.info();
+  if (message_.outputs_size() > std::ssize(info.outputs)) {
+    return absl::InvalidArgumentError(absl::StrCat("the request asks for ", message_.outputs_size(),
+                                                   " outputs; expected some of ",
+                                                   TensorNames(info.outputs)));
+  }
+  for (const auto& output : message_.outputs()) {
+    if (FindTensor(info.outputs, output.name())) continue;
+    return absl::InvalidArgumentError(absl::StrCat("unknown output ", Quoted(output.name()),
+                                                   "; expected ", TensorNames(info.outputs)));
+  }
+  for (auto& [name, tensor] : inputs) {
+    const std::optional<size_t> index = FindTensor(info.inputs, name);
+    if (!index) continue;
+    // Triton has no scalars, so its clients send them as [1].
+    if (info.inputs[*index].shape.empty() && ElementCount(tensor.shape) == 1 &&
+        model.FindFramed(*index) == nullptr) {
+      tensor.shape = {};
+    }
+    if (tensor.type == DataType::kInt16 && encoding == Encoding::kFloat32 &&
+        model.FindFramed(*index) != nullptr) {
+      encoding = Encoding::kPcm16;
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Inference::WriteResponse(const ServedModel& model, const Answer& answer) {
+  response_.set_model_name(model.name);
+  response_.set_model_version(absl::StrCat(model.version));
+  if (only_ends()) return;
+  if (model.framed()) {
+    (*response_.mutable_parameters())["position"].set_int64_param(answer.position);
+  }
+  const std::vector<TensorSpec>& specs = model.info().outputs;
+  for (const auto& output : message_.outputs()) {
+    AddOutput(model, answer, *FindTensor(specs, output.name()), response_);
+  }
+  if (!message_.outputs().empty()) return;
+  for (size_t i = 0; i < specs.size(); ++i) AddOutput(model, answer, i, response_);
+}
+
+}  // namespace runnel::triton

@@ -1,0 +1,72 @@
+// One request of the Open Inference Protocol, as the stream layer takes it, and its response.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "server/streams/request.h"
+#include "server/streams/served_model.h"
+
+namespace inference {
+class ModelInferRequest;
+class ModelInferResponse;
+}  // namespace inference
+
+namespace runnel::triton {
+
+// Tells streaming calls apart.
+using CallId = uint64_t;
+inline constexpr CallId kUnary = 0;
+
+// A call derives from it, and keeps it and both messages until Finish. One thread at a time.
+class Inference : public Request {
+ public:
+  Inference(const inference::ModelInferRequest& message, inference::ModelInferResponse& response,
+            CallId call)
+      : message_(message), response_(response), call_(call) {}
+  virtual ~Inference() = default;
+
+  // Sends the response, or else the error. Takes the call's lock, and may destroy this object.
+  virtual void Finish(const absl::Status& status) = 0;
+
+  // Reads the parameters and the inputs. Comes before all below.
+  absl::Status Read();
+  // Checks what depends on the model, apart from the inputs, which the stream layer checks.
+  absl::Status FitTo(const ServedModel& model);
+  void WriteResponse(const ServedModel& model, const Answer& answer);
+
+  const inference::ModelInferRequest& message() const { return message_; }
+  inference::ModelInferResponse& response() { return response_; }
+  const std::string& model_name() const;
+  const std::string& model_version() const;
+  CallId call() const { return call_; }
+  Clock::time_point admitted() const { return admitted_; }
+  // As messages show it: 7, or 'seven'. Empty for a request outside any sequence.
+  const std::string& sequence_id() const { return sequence_id_; }
+  bool starts() const { return starts_; }
+  bool ends() const { return ends_; }
+  // The request only ends its sequence, and runs nothing.
+  bool only_ends() const { return ends_ && !starts_ && inputs.empty(); }
+  int64_t sample_rate() const { return sample_rate_; }
+
+ private:
+  absl::Status ReadParameters();
+  absl::Status ReadInputs();
+
+  const inference::ModelInferRequest& message_;
+  inference::ModelInferResponse& response_;
+  const CallId call_;
+  const Clock::time_point admitted_ = Clock::now();
+  std::string sequence_id_;
+  bool starts_ = false;
+  bool ends_ = false;
+  int64_t sample_rate_ = 0;
+  // The elements of inputs whose `contents` are wider than their type.
+  std::list<std::vector<std::byte>> narrowed_;
+};
+
+}  // namespace runnel::triton

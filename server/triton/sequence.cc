@@ -1,0 +1,148 @@
+#include "server/triton/sequence.h"
+
+#include <absl/strings/numbers.h>
+
+#include <utility>
+
+#include "server/triton/errors.h"
+#include "server/triton/sequence_table.h"
+#include "server/triton/wire.h"
+
+namespace runnel::triton {
+namespace {
+
+bool AllowsVersion(const Inference& request, int64_t version) {
+  int64_t named = 0;
+  return request.model_version().empty() ||
+         (absl::SimpleAtoi(request.model_version(), &named) && named == version);
+}
+
+}  // namespace
+
+// A loop where recursion would be, since any number of events may be over at once.
+void Sequence::Next() {
+  if (owed_turns_++ > 0) return;
+  const std::shared_ptr<Sequence> self = shared_from_this();
+  do {
+    if (const std::optional<Event> event = table_.TakeEvent(*this)) Handle(*event);
+  } while (--owed_turns_ > 0);
+}
+
+void Sequence::Handle(const Event& event) {
+  switch (event.kind) {
+    case Event::kRequest:
+      return Serve(*event.request);
+    case Event::kStreamEnded:
+      return StreamHasEnded() ? Retire([this] { Next(); }) : Next();
+    case Event::kCallEnded:
+    case Event::kCallBroke:
+      abandoned_ = event.kind == Event::kCallBroke;
+      return OnCallEnded();
+  }
+}
+
+void Sequence::Serve(Inference& request) {
+  if (host_.draining) return Refuse(request, Draining());
+  if (!open()) return Revive(request);
+  if (request.starts()) {
+    if (!abandoned_) return Refuse(request, SequenceIsLive(request));
+    return EndStream([this, &request](const Ending&) { Serve(request); });
+  }
+  if (!AllowsVersion(request, model_->version)) {
+    return Refuse(request, OtherVersion(request, model_->version));
+  }
+  Run(request);
+}
+
+void Sequence::Revive(Inference& request) {
+  if (request.starts()) {
+    const absl::Status status = Open(request, {});
+    return status.ok() ? Run(request) : Finish(request, status);
+  }
+  if (table_.HasExpired(key_)) {
+    return Refuse(request, ExpiredSequence(request, host_.scheduler.limits().idle_timeout));
+  }
+  const auto model = FindModel(host_.catalog, request.model_name(), request.model_version());
+  Refuse(request, model.ok() ? UnknownSequence(request) : model.status());
+}
+
+absl::Status Sequence::Open(const Inference& request, std::string_view checkpoint) {
+  auto model = FindModel(host_.catalog, request.model_name(), request.model_version(), checkpoint);
+  if (!model.ok()) return model.status();
+  auto stream = host_.scheduler.Open(
+      *model, {.checkpoint = checkpoint, .sample_rate = request.sample_rate()}, shared_from_this());
+  if (!stream.ok()) return stream.status();
+  model_ = *std::move(model);
+  stream_ = *std::move(stream);
+  abandoned_ = false;
+  return absl::OkStatus();
+}
+
+void Sequence::Run(Inference& request) {
+  abandoned_ = false;
+  if (const absl::Status status = request.FitTo(*model_); !status.ok()) {
+    host_.scheduler.statistics().ForModel(model_->name).CountError(status.code());
+    return Conclude(request, status);
+  }
+  if (request.only_ends()) return OnAnswer(request, {});
+  // The stream is refusing because it is idle or draining. Serve will find out which.
+  if (!host_.scheduler.Submit(*stream_, request)) Retire([this, &request] { Serve(request); });
+}
+
+void Sequence::OnAnswer(Request& request, const Answer& answer) {
+  auto& inference = static_cast<Inference&>(request);
+  if (answer.status.ok()) inference.WriteResponse(*model_, answer);
+  Conclude(inference, answer.status);
+}
+
+void Sequence::Conclude(Inference& request, const absl::Status& status) {
+  if (request.starts() && status.ok()) table_.SetExpired(key_, false);
+  if (!IsOver(request, status)) return Finish(request, status);
+  EndStream([this, &request, status](const Ending&) { Finish(request, status); });
+}
+
+void Sequence::Retire(Then then) {
+  EndStream([this, then = std::move(then)](const Ending& ending) {
+    table_.SetExpired(key_, absl::IsDeadlineExceeded(ending.status));
+    then();
+  });
+}
+
+void Sequence::EndStream(std::function<void(const Ending&)> then) {
+  const std::shared_ptr<Stream> stream = std::exchange(stream_, nullptr);
+  std::unique_lock lock(ending_mutex_);
+  const std::optional<Ending> ending = std::exchange(ending_, std::nullopt);
+  if (!ending) {
+    after_end_ = std::move(then);
+    lock.unlock();
+    return host_.scheduler.Close(*stream, keeps_checkpoints());
+  }
+  lock.unlock();
+  then(*ending);
+}
+
+void Sequence::OnEnd(const Ending& ending) {
+  std::unique_lock lock(ending_mutex_);
+  const auto then = std::exchange(after_end_, nullptr);
+  if (!then) ending_ = ending;
+  lock.unlock();
+  if (then) return then(ending);
+  if (table_.Post(*this, {Event::kStreamEnded})) Next();
+}
+
+bool Sequence::StreamHasEnded() {
+  const std::lock_guard lock(ending_mutex_);
+  return ending_.has_value();
+}
+
+void Sequence::Finish(Inference& request, const absl::Status& status) {
+  request.Finish(status);
+  Next();
+}
+
+void Sequence::Refuse(Inference& request, const absl::Status& error) {
+  triton::Refuse(host_, request, error);
+  Next();
+}
+
+}  // namespace runnel::triton

@@ -1,0 +1,119 @@
+#include "server/triton/sequence_table.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <utility>
+#include <vector>
+
+#include "server/triton/errors.h"
+#include "server/triton/one_shot.h"
+#include "server/triton/shared_sequence.h"
+
+namespace runnel::triton {
+namespace {
+
+constexpr size_t kExpiredRemembered = 100'000;
+
+// With their lengths, no two callers' parts can spell one key.
+std::string KeyOf(const Inference& request, const std::string& caller) {
+  const std::string& model = request.model_name();
+  return absl::StrCat(caller.size(), ":", caller, model.size(), ":", model, request.sequence_id());
+}
+
+}  // namespace
+
+SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& caller) {
+  if (const absl::Status error = request.Read(); !error.ok()) {
+    return [this, &request, error] { Refuse(host_, request, error); };
+  }
+  if (request.sequence_id().empty()) return [this, &request] { RunOnce(host_, request); };
+
+  std::string key = KeyOf(request, caller);
+  const std::lock_guard lock(mutex_);
+  auto entry = sequences_.find(key);
+  if (entry == sequences_.end()) {
+    const std::shared_ptr<Sequence> added =
+        store_ != nullptr ? NewSharedSequence(host_, *this, std::move(key), *store_)
+                          : std::make_shared<Sequence>(host_, *this, std::move(key));
+    entry = sequences_.emplace(added->key(), added).first;
+  }
+  Sequence& sequence = *entry->second;
+  // A start on a live sequence is likely to be refused, and must not take it from its call.
+  if (!request.starts() || sequence.call_ == kUnary) MoveToCall(sequence, request.call());
+  if (!Queue(sequence, {.request = &request})) return nullptr;
+  // The table keeps a sequence for as long as it has events.
+  return [&sequence] { sequence.Next(); };
+}
+
+SequenceTable::Work SequenceTable::EndCall(CallId call, bool broke) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = by_call_.extract(call);
+  if (entry.empty()) return nullptr;
+  std::vector<Sequence*> woken;
+  for (Sequence* sequence : entry.mapped()) {
+    sequence->call_ = kUnary;
+    if (Queue(*sequence, {broke ? Sequence::Event::kCallBroke : Sequence::Event::kCallEnded})) {
+      woken.push_back(sequence);
+    }
+  }
+  return [woken = std::move(woken)] {
+    for (Sequence* sequence : woken) sequence->Next();
+  };
+}
+
+void SequenceTable::AwaitEmpty() {
+  std::unique_lock lock(mutex_);
+  emptied_.wait(lock, [this] { return sequences_.empty(); });
+}
+
+bool SequenceTable::Post(Sequence& sequence, Sequence::Event event) {
+  const std::lock_guard lock(mutex_);
+  return Queue(sequence, event);
+}
+
+bool SequenceTable::Queue(Sequence& sequence, Sequence::Event event) {
+  sequence.events_.push_back(event);
+  return !std::exchange(sequence.busy_, true);
+}
+
+std::optional<Sequence::Event> SequenceTable::TakeEvent(Sequence& sequence) {
+  const std::lock_guard lock(mutex_);
+  if (!sequence.events_.empty()) {
+    const Sequence::Event event = sequence.events_.front();
+    sequence.events_.pop_front();
+    return event;
+  }
+  if (sequence.open()) {
+    sequence.busy_ = false;
+    return std::nullopt;
+  }
+  // It stays busy, so that a late event wakes nothing.
+  MoveToCall(sequence, kUnary);
+  sequences_.erase(sequence.key());
+  if (sequences_.empty()) emptied_.notify_all();
+  return std::nullopt;
+}
+
+void SequenceTable::MoveToCall(Sequence& sequence, CallId call) {
+  const CallId old = std::exchange(sequence.call_, call);
+  if (old == call) return;
+  if (old != kUnary) by_call_[old].erase(&sequence);
+  if (call != kUnary) by_call_[call].insert(&sequence);
+}
+
+void SequenceTable::SetExpired(const std::string& key, bool expired) {
+  const size_t hash = std::hash<std::string>()(key);
+  const std::lock_guard lock(mutex_);
+  for (auto& hashes : expired_) hashes.erase(hash);
+  if (!expired) return;
+  if (expired_[0].size() == kExpiredRemembered) expired_[1] = std::exchange(expired_[0], {});
+  expired_[0].insert(hash);
+}
+
+bool SequenceTable::HasExpired(const std::string& key) {
+  const size_t hash = std::hash<std::string>()(key);
+  const std::lock_guard lock(mutex_);
+  return expired_[0].contains(hash) || expired_[1].contains(hash);
+}
+
+}  // namespace runnel::triton
