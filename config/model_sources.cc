@@ -1,0 +1,132 @@
+#include "config/model_sources.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "config/model_files.h"
+#include "config/model_settings.h"
+#include "engine/onnx/import.h"
+
+namespace runnel {
+namespace {
+
+struct Candidate {
+  ModelFile file;
+  // Indices of the entries whose path led to it.
+  std::set<size_t> entries;
+  Assignments<ModelSettings> settings;
+};
+using Candidates = std::map<std::pair<std::string, int64_t>, Candidate>;
+
+template <class... Parts>
+absl::Status EntryError(const ModelEntry& entry, const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(entry.origin, parts...));
+}
+
+absl::Status AddFiles(const ModelEntry& entry, size_t index, Candidates& candidates) {
+  const absl::StatusOr<std::vector<ModelFile>> files = FindModelFiles(entry.path);
+  if (!files.ok()) return EntryError(entry, files.status().message());
+  for (ModelFile file : *files) {
+    if (!entry.name.empty()) {
+      if (file.name != files->front().name) {
+        return EntryError(entry, "a name is for one model, but ", entry.path, " holds several");
+      }
+      file.name = entry.name;
+    }
+    const auto [place, added] = candidates.insert({{file.name, file.version}, {file}});
+    const std::string& other = place->second.file.path;
+    if (std::error_code error; !added && !std::filesystem::equivalent(other, file.path, error)) {
+      return EntryError(entry, other, " and ", file.path, " are both version ", file.version,
+                        " of '", file.name, "'; rename one, or give it a name in a --config file");
+    }
+    place->second.entries.insert(index);
+  }
+  return absl::OkStatus();
+}
+
+// Returns those of `settings` that are about the whole model or about a tensor that it has.
+Assignments<ModelSettings> Applicable(Assignments<ModelSettings> settings, const ModelFile& file,
+                                      const ModelLimits& limits) {
+  if (std::ranges::none_of(settings,
+                           [](const auto& one) { return TensorNamedBy(one).has_value(); })) {
+    return settings;
+  }
+  std::set<std::string> tensors;
+  try {
+    const Graph graph = ImportFile(file.path, limits.memory_bytes);
+    for (const Declaration& input : graph.inputs) tensors.insert(input.name);
+    for (const Declaration& output : graph.outputs) tensors.insert(output.name);
+  } catch (const std::exception&) {
+    return settings;  // Loading will say what is wrong with the file.
+  }
+  std::erase_if(settings, [&](const Assignment<ModelSettings>& assignment) {
+    const std::optional<std::string> tensor = TensorNamedBy(assignment);
+    return tensor && !tensors.contains(*tensor);
+  });
+  return settings;
+}
+
+absl::Status AddSettings(const ModelEntry& entry, size_t index, const ModelLimits& limits,
+                         Candidates& candidates) {
+  std::vector<Candidate*> covered;
+  for (auto& [key, candidate] : candidates) {
+    const bool named = entry.name.empty() || entry.name == candidate.file.name;
+    if (entry.path.empty() ? named : candidate.entries.contains(index)) {
+      covered.push_back(&candidate);
+    }
+  }
+  if (covered.empty()) return EntryError(entry, "no path holds a model named '", entry.name, "'");
+
+  const bool one_model = covered.front()->file.name == covered.back()->file.name;
+  Assignments<ModelSettings> unused = entry.settings;
+  for (Candidate* candidate : covered) {
+    const auto used =
+        one_model ? entry.settings : Applicable(entry.settings, candidate->file, limits);
+    Override(used, candidate->settings);
+    for (const auto& assignment : used) std::erase(unused, assignment);
+  }
+  if (unused.empty()) return absl::OkStatus();
+  return EntryError(entry, unused[0].setting->flag(), " ", unused[0].value,
+                    ": none of the models has an input or output of that name");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<ModelSource>> FindModelSources(const std::vector<ModelEntry>& entries,
+                                                          const ModelLimits& limits) {
+  Candidates candidates;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].path.empty()) continue;
+    if (absl::Status status = AddFiles(entries[i], i, candidates); !status.ok()) return status;
+  }
+  if (candidates.empty()) {
+    return absl::InvalidArgumentError("no model to serve; give a file or a folder under 'models'");
+  }
+  for (size_t i = 0; i < entries.size(); ++i) {
+    absl::Status status = AddSettings(entries[i], i, limits, candidates);
+    if (!status.ok()) return status;
+  }
+  std::vector<ModelSource> sources;
+  for (const auto& [key, candidate] : candidates) {
+    const ModelFile& file = candidate.file;
+    sources.push_back({file.name, file.version, file.path, Applied(candidate.settings)});
+    sources.back().settings.model.limits = limits;
+  }
+  return sources;
+}
+
+std::string ModelsStamp(const std::vector<ModelEntry>& entries) {
+  std::string stamp;
+  for (const ModelEntry& entry : entries) {
+    if (entry.path.empty()) continue;
+    for (const ModelFile& file : FindModelFiles(entry.path).value_or(std::vector<ModelFile>{})) {
+      absl::StrAppend(&stamp, file.path, ModelStamp(file.path));
+    }
+  }
+  return stamp;
+}
+
+}  // namespace runnel

@@ -1,0 +1,49 @@
+// Keeps the served models in step with the configuration and the model folders.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <optional>
+#include <string>
+
+#include "config/config.h"
+#include "server/files/watcher.h"
+#include "server/reload/model_loader.h"
+#include "server/reload/reload_statistics.h"
+
+namespace runnel {
+
+// The catalog must outlive it.
+class Reloader {
+ public:
+  // `config_path` may be empty. Reads that file.
+  Reloader(std::string config_path, Config flags, Catalog& catalog);
+
+  // What the file and the flags say of the server.
+  absl::StatusOr<ServerSettings> Settings() const;
+  // Loads every model or fails, and from then on reloads on a thread of its own. Call once, after
+  // Settings has succeeded and before anything below.
+  absl::Status Start();
+
+  // Reads the configuration and every model again, soon. Safe from any thread.
+  void Ask() { watcher_->Ask(); }
+  const ReloadStatistics& statistics() const { return statistics_; }
+
+ private:
+  void ReadConfigAgain();
+  std::string Stamp();
+  absl::Status LoadModels(bool reread);
+  void Reload(bool asked);
+
+  const std::string config_path_;
+  const Config flags_;
+  std::string config_stamp_;
+  absl::StatusOr<Config> config_;
+  // As they were at the start: only a restart changes these.
+  Assignments<ServerSettings> server_;
+  ModelLoader loader_;
+  ReloadStatistics statistics_;
+  std::optional<Watcher> watcher_;
+};
+
+}  // namespace runnel
