@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/kernels/pack_row.h"
+
 namespace runnel {
 namespace {
 
@@ -14,7 +16,8 @@ int NextPiece(int left, int most) {
   return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
 }
 
-void CoverBlock(const TileSet& tiles, const TileJob& job, int rows, int vectors, bool wide) {
+void CoverBlock(const TileSet& tiles, Precision precision, const TileJob& job, int rows,
+                int vectors, bool wide) {
   // A few rows share one tile, which reads each weight once. Many take the tile with the fewest
   // loads for each multiply-add.
   const bool few = rows <= TileSet::kMaxRows && tiles.most_vectors[rows] > 2;
@@ -27,7 +30,7 @@ void CoverBlock(const TileSet& tiles, const TileJob& job, int rows, int vectors,
                           : NextPiece(left, most_vectors);
     for (int row = 0; row < rows;) {
       const int height = NextPiece(rows - row, tiles.most_rows[width]);
-      tiles.kernels[height][width](job, row, vector);
+      tiles.by_precision[static_cast<int>(precision)][height][width](job, row, vector);
       row += height;
     }
     vector += width;
@@ -44,7 +47,8 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
   TileJob job;
   job.panels = layer.weights.data.In(batch.arena);
   job.terms = layer.terms.data();
-  job.depth = layer.weights.depth;
+  job.words = layer.weights.words();
+  job.panel_rows = layer.weights.rows();
   job.finishes = layer.finishes;
   job.arena = batch.arena;
   int left = rows.count * batch.arenas;
@@ -54,10 +58,14 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
     float* arena = batch[stream];
     for (int row = 0; row < rows.count; ++row) {
       job.in[filled] = arena + (rows.starts != nullptr ? rows.starts[row] : rows.in[row]);
+      if (layer.weights.precision != Precision::kFloat32) {
+        PackRow(layer.weights, job.in[filled], arena + layer.packed_rows[row]);
+        job.in[filled] = arena + layer.packed_rows[row];
+      }
       job.out[filled] = arena + rows.out[row];
       job.other[filled] = arena + rows.other[row];
       if (++filled < wanted) continue;
-      CoverBlock(tiles, job, filled, vectors, batch.wide);
+      CoverBlock(tiles, layer.weights.precision, job, filled, vectors, batch.wide);
       left -= filled;
       wanted = NextPiece(left, block_rows);
       filled = 0;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "engine/kernels/blas.h"
+#include "engine/model_options.h"
 #include "engine/program/cell.h"
 #include "engine/program/map_op.h"
 
@@ -113,15 +114,21 @@ struct ReduceStep {
   int32_t out;
 };
 
-// A [depth,width] matrix as panels of one vector's columns: [panel][PanelRows(depth)][lanes].
+// A [depth,width] matrix as panels of one vector's columns: [panel][rows()][lanes].
+//
+// In bfloat16 or int8, each 32-bit word holds 2 or 4 terms that lie words() apart. Two more rows of
+// an int8 panel hold each column's scale and the sum of its rounded weights.
 struct Panels {
   Address data;
   int32_t depth = 0;
   int32_t width = 0;
-};
+  Precision precision = Precision::kFloat32;
 
-// Odd, so that the panels of a tile fall in different cache sets.
-constexpr int64_t PanelRows(int64_t depth) { return depth | 1; }
+  int32_t terms_per_word() const { return 1 << static_cast<int>(precision); }
+  int32_t words() const { return (depth + terms_per_word() - 1) >> static_cast<int>(precision); }
+  // Odd, so that the panels of a tile fall in different cache sets.
+  int32_t rows() const { return (words() + (precision == Precision::kInt8 ? 2 : 0)) | 1; }
+};
 
 // Done to a tile of sums while it is in registers.
 struct Finish {
@@ -131,11 +138,13 @@ struct Finish {
   Address columns;
 };
 
-// Term k of a row's sum is at the row's start plus terms[k].
+// Term k of a row's sum is at the row's start plus terms[k]. Below float32, which is narrow only,
+// rows are contiguous and are first packed into `packed_rows`, as the weights are.
 struct Layer {
   Panels weights;
   std::vector<int32_t> terms;
   std::vector<Finish> finishes;
+  Rows packed_rows;
 };
 
 struct ProductStep {
@@ -197,6 +206,8 @@ using Step =
 
 // Floats in a vector of the instruction set in use.
 int VectorLanes();
+// Whether that instruction set, on this CPU, has dot products of this precision.
+bool HasDotProducts(Precision precision);
 
 void RunStep(const CopyStep& step, const Batch& batch);
 void RunStep(const MapStep& step, const Batch& batch);

@@ -23,6 +23,23 @@ HWY_INLINE void KeepInRegister([[maybe_unused]] Vec& value) {
 #endif
 }
 
+// Highway 1.0 has neither instruction. As assembly they need no target of their own; HasDotProducts
+// checks the CPU.
+constexpr bool kHasDots = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
+
+template <Precision kPrecision>
+HWY_INLINE Vec Accumulate(Vec activations, Vec weights, Vec sum) {
+  if constexpr (kPrecision == Precision::kFloat32) return hn::MulAdd(activations, weights, sum);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if constexpr (kPrecision == Precision::kBFloat16) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(activations.raw), "v"(weights.raw));
+  } else {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(activations.raw), "v"(weights.raw));
+  }
+#endif
+  return sum;
+}
+
 template <Finish::Kind kKind>
 HWY_INLINE Vec Finished(Vec sum, Vec operand) {
   if (kKind == Finish::Kind::kAdd || kKind == Finish::Kind::kAddRows) return sum + operand;
@@ -34,12 +51,12 @@ HWY_INLINE Vec Finished(Vec sum, Vec operand) {
 // Narrow: each sum is a vector of columns; activations are broadcast and weights loaded.
 // Wide: each sum is one column for a vector of streams; weights are broadcast and activations
 // loaded.
-template <bool kWide, int kRows, int kVectors>
+template <bool kWide, int kRows, int kVectors, Precision kPrecision>
 struct Tile {
   Vec sums[kRows][kVectors];
 
   HWY_INLINE void Multiply(const TileJob& job, int row, int vector) {
-    const int64_t panel = PanelRows(job.depth) * kLanes;
+    const int64_t panel = int64_t{job.panel_rows} * kLanes;
     const int64_t next_vector = kWide ? 1 : panel;
     const float* weights =
         job.panels + (kWide ? vector / kLanes * panel + vector % kLanes : vector * panel);
@@ -51,11 +68,28 @@ struct Tile {
       for (int v = 0; v < kVectors; ++v) sums[r][v] = Splat(0);
     }
     const int32_t* term = job.terms;
-    const int32_t* end = term + job.depth;
+    const int32_t* end = term + job.words;
     do {
       AddTerm(in, *term, weights, next_vector);
       weights += kLanes;
     } while (++term != end);
+    if constexpr (kPrecision == Precision::kInt8) Dequantize(in, job.words, weights, next_vector);
+  }
+
+  // A row is low + step * its bytes, and a column is scale * its bytes.
+  HWY_INLINE void Dequantize(const float* const* in, int words, const float* columns,
+                             int64_t next_vector) {
+    RUNNEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      RUNNEL_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const float* column = columns + v * next_vector;
+        const Vec stepped =
+            hn::ConvertTo(Floats(), hn::BitCast(Ints(), sums[r][v])) * Splat(in[r][words]);
+        sums[r][v] =
+            hn::MulAdd(Read(column + kLanes), Splat(in[r][words + 1]), stepped) * Read(column);
+      }
+    }
   }
 
   // Holds the shorter side in registers, and passes the longer through one.
@@ -77,7 +111,8 @@ struct Tile {
       RUNNEL_UNROLL
       for (int i = 0; i < kHeld; ++i) {
         Vec& sum = kHoldRows ? sums[i][j] : sums[j][i];
-        sum = hn::MulAdd(held[i], passing, sum);
+        sum = Accumulate<kPrecision>(kHoldRows ? held[i] : passing, kHoldRows ? passing : held[i],
+                                     sum);
       }
     }
   }
@@ -147,7 +182,12 @@ constexpr bool Fits(bool wide, int rows, int vectors) {
 template <bool kWide, int kRows, int kVectors>
 constexpr void AddTile(TileSet& set) {
   if constexpr (Fits(kWide, kRows, kVectors)) {
-    set.kernels[kRows][kVectors] = Tile<kWide, kRows, kVectors>::Run;
+    set.by_precision[0][kRows][kVectors] = Tile<kWide, kRows, kVectors, Precision::kFloat32>::Run;
+    if constexpr (kHasDots && !kWide) {
+      set.by_precision[1][kRows][kVectors] =
+          Tile<kWide, kRows, kVectors, Precision::kBFloat16>::Run;
+      set.by_precision[2][kRows][kVectors] = Tile<kWide, kRows, kVectors, Precision::kInt8>::Run;
+    }
     set.most_rows[kVectors] = std::max(set.most_rows[kVectors], kRows);
     set.most_vectors[kRows] = std::max(set.most_vectors[kRows], kVectors);
   }
@@ -176,6 +216,15 @@ namespace runnel {
 
 HWY_EXPORT(TilesFor);
 const TileSet& Tiles(bool wide) { return *HWY_DYNAMIC_DISPATCH(TilesFor)(wide); }
+
+bool HasDotProducts(Precision precision) {
+  if (Tiles(false).by_precision[static_cast<int>(precision)][1][1] == nullptr) return false;
+#if HWY_ARCH_X86
+  if (precision == Precision::kBFloat16) return __builtin_cpu_supports("avx512bf16") != 0;
+  if (precision == Precision::kInt8) return __builtin_cpu_supports("avx512vnni") != 0;
+#endif
+  return true;
+}
 
 }  // namespace runnel
 #endif

@@ -15,7 +15,8 @@ struct TileJob {
 
   const float* panels;
   const int32_t* terms;
-  int32_t depth;
+  int32_t words;
+  int32_t panel_rows;
   std::span<const Finish> finishes;
   // For finishes whose columns are a stream's data.
   const float* arena;
@@ -33,7 +34,8 @@ struct TileSet {
   int lanes;
   // By rows, then vectors; null where the tile would spill. A wide tile has a power of two of
   // vectors, and starts at a multiple of it.
-  std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1> kernels;
+  using Kernels = std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1>;
+  std::array<Kernels, 3> by_precision;
   std::array<int, kMaxLanes + 1> most_rows;
   std::array<int, kMaxRows + 1> most_vectors;
 };

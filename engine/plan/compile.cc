@@ -46,13 +46,20 @@ Schedule MakeSchedule(Planner planner, const Dataflow& flow, const StateTraffic&
   return std::move(planner.schedule());
 }
 
-// A vector of streams cannot share a step in which each brings its own matrix or scale.
+// A vector of streams cannot share a step in which each has its own matrix or scale.
 bool CanRunWide(const Schedule& narrow) {
-  return std::ranges::none_of(narrow.steps, [](const Step& step) {
-    const auto* layer = std::get_if<RecurrenceStep>(&step);
-    return std::holds_alternative<BlasStep>(step) ||
-           (layer != nullptr && (layer->cell.quantize_hidden || !layer->SharesWeights()));
-  });
+  const auto is_plain = [](const Layer& layer) {
+    return layer.weights.precision == Precision::kFloat32;
+  };
+  const Overloaded can_run_wide{[](const BlasStep&) { return false; },
+                                [&](const ProductStep& step) { return is_plain(step.layer); },
+                                [&](const RecurrenceStep& step) {
+                                  return step.SharesWeights() && !step.cell.quantize_hidden &&
+                                         is_plain(step.input) && is_plain(step.recurrent);
+                                },
+                                [](const auto&) { return true; }};
+  return std::ranges::all_of(narrow.steps,
+                             [&](const Step& step) { return std::visit(can_run_wide, step); });
 }
 
 }  // namespace
@@ -63,7 +70,7 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
   const StateTraffic traffic(program, state);
   Optimise(program);
   const Dataflow flow(program);
-  Packer packer(weights);
+  Packer packer(weights, options.precision);
   const auto schedule = [&](bool wide) {
     return MakeSchedule(Planner(program, wide, packer, options.limits.memory_bytes), flow, traffic);
   };

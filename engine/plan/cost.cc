@@ -69,6 +69,11 @@ class Estimator {
   int lanes_;
 };
 
+const char* PrecisionNote(const Layer& layer) {
+  constexpr std::array kNotes = {"", " in bf16", " in int8"};
+  return kNotes[static_cast<int>(layer.weights.precision)];
+}
+
 class Describer {
  public:
   explicit Describer(int unit) : unit_(unit) {}
@@ -94,8 +99,8 @@ class Describer {
     constexpr std::array kNames = {" +bias", " +scale", " +leak", " +max",
                                    " +min",  " +add",   " +mul"};
     const Panels& weights = step.layer.weights;
-    StepInfo info{"product",
-                  absl::StrCat(step.starts.size(), "x", weights.depth, "x", weights.width)};
+    StepInfo info{"product", absl::StrCat(step.starts.size(), "x", weights.depth, "x",
+                                          weights.width, PrecisionNote(step.layer))};
     for (const Finish& finish : step.layer.finishes)
       info.detail += kNames[static_cast<int>(finish.kind)];
     info.multiply_adds = std::ssize(step.starts) * weights.depth * weights.width;
@@ -107,7 +112,8 @@ class Describer {
     const Panels& input = step.input.weights;
     return {.kind = kNames[static_cast<int>(step.cell.kind)],
             .detail = absl::StrCat(step.steps, " steps, ", step.batch, " rows, ", input.depth,
-                                   " to ", hidden, step.reverse ? ", reverse" : ""),
+                                   PrecisionNote(step.input), " to ", hidden,
+                                   PrecisionNote(step.recurrent), step.reverse ? ", reverse" : ""),
             .multiply_adds = std::ssize(step.x_starts) * (input.depth + hidden) * input.width};
   }
   StepInfo operator()(const BlasStep& step) const {

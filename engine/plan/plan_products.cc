@@ -12,10 +12,31 @@ namespace {
 constexpr int64_t kNarrowRowsAhead = 48;
 constexpr int64_t kWideRowsAhead = 3;
 
-Panels PanelsOf(Planner& planner, const Matrix& weights) {
-  return {{planner.Hold(planner.packer().Pack(weights))},
-          static_cast<int32_t>(weights.rows),
-          static_cast<int32_t>(weights.columns)};
+// A layer for up to `rows` contiguous rows at a time.
+Layer LayerOf(Planner& planner, const Matrix& weights, Precision precision, int64_t rows) {
+  Layer layer{.weights = {{},
+                          static_cast<int32_t>(weights.rows),
+                          static_cast<int32_t>(weights.columns),
+                          precision}};
+  layer.weights.data.constants = planner.Hold(planner.packer().Pack(weights, layer.weights));
+  layer.terms = planner.Floats(Offsets({layer.weights.words()}, {1}));
+  if (precision != Precision::kFloat32)
+    layer.packed_rows = planner.ScratchRows(rows, layer.weights.rows());
+  return layer;
+}
+
+// Points `layer` at the rows of `grid`, and returns where each starts.
+std::vector<int32_t> Connect(Planner& planner, Layer& layer, const Grid& grid) {
+  const int64_t count = std::ssize(grid.rows);
+  if (layer.weights.precision == Precision::kFloat32) {
+    Operand operand = AsOperand(planner, grid);
+    layer.terms = planner.Floats(std::move(operand.terms));
+    return planner.Floats(std::move(operand.starts));
+  }
+  const Rows rows = AsRows(planner, grid.Elements(), layer.weights.depth);
+  std::vector<int32_t> starts(count);
+  for (int64_t row = 0; row < count; ++row) starts[row] = rows[row];
+  return starts;
 }
 
 Finish FinishOf(Planner& planner, const Product::Epilogue& epilogue) {
@@ -39,20 +60,22 @@ Finish FinishOf(Planner& planner, const Product::Epilogue& epilogue) {
 
 // Rows [first, first + width) of a cell's `weights` [gates * hidden, depth], with their `bias`.
 Layer CellLayer(Planner& planner, const Slots& weights, const Slots& bias, int64_t first,
-                int64_t width) {
+                int64_t width, int64_t rows) {
   const int64_t depth = weights.size() / bias.size();
-  Layer layer{.terms = planner.Floats(Offsets({depth}, {1}))};
+  Layer layer;
   if (SharedFloats values = planner.program().Literals(weights)) {
-    layer.weights = PanelsOf(planner, {std::move(values), depth, width, 1, depth, first * depth});
+    const Matrix matrix{std::move(values), depth, width, 1, depth, first * depth};
+    layer = LayerOf(planner, matrix, planner.packer().PrecisionFor(matrix), rows);
   } else {
     // Weights that come with the chunk are packed by a copy, for each stream.
+    layer = {{{}, static_cast<int32_t>(depth), static_cast<int32_t>(width)}, Offsets({depth}, {1})};
     const Places places = planner.arena().PlacesOf(weights);
-    Places from(PanelFloats(depth, width, planner.span()), kAnyPlace);
-    ForEachInPanels(depth, width, planner.span(), [&](int64_t index, int64_t row, int64_t column) {
-      from[index] = places[(first + column) * depth + row];
-    });
-    layer.weights = {
-        {nullptr, Copy(planner, from)}, static_cast<int32_t>(depth), static_cast<int32_t>(width)};
+    Places from(PanelFloats(layer.weights, planner.span()), kAnyPlace);
+    ForEachInPanels(layer.weights, depth, planner.span(),
+                    [&](int64_t index, int64_t row, int64_t column) {
+                      from[index] = places[(first + column) * depth + row];
+                    });
+    layer.weights.data.offset = Copy(planner, from);
   }
   if (bias.high() != kZeroSlot) {
     std::vector<Slot> part(width);
@@ -73,9 +96,9 @@ Slots RepeatEach(const Slots& slots, int64_t count) {
 
 void PlanOperation(Planner& planner, const Product& product, const std::vector<Slots>& outputs) {
   const int64_t width = product.weights.columns;
-  Operand a = AsOperand(planner, product.a);
-  ProductStep step{{PanelsOf(planner, product.weights), planner.Floats(std::move(a.terms))},
-                   planner.Floats(std::move(a.starts))};
+  const Precision precision = planner.packer().PrecisionFor(product.weights);
+  ProductStep step{LayerOf(planner, product.weights, precision, std::ssize(product.a.rows))};
+  step.starts = Connect(planner, step.layer, product.a);
   for (const Product::Epilogue& epilogue : product.epilogues) {
     step.layer.finishes.push_back(FinishOf(planner, epilogue));
   }
@@ -104,17 +127,19 @@ void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<
                       .steps = static_cast<int32_t>(layer.steps),
                       .batch = static_cast<int32_t>(layer.batch),
                       .span = planner.Floats(hidden)};
-  Operand x = AsOperand(planner, {layer.x,
-                                  {layer.steps, layer.batch, layer.width},
-                                  Offsets({rows}, {layer.width}),
-                                  Offsets({layer.width}, {1})});
-  step.x_starts = planner.Floats(std::move(x.starts));
-  step.input = CellLayer(planner, layer.w, layer.w_bias, 0, sums);
-  step.input.terms = planner.Floats(std::move(x.terms));
-  step.recurrent =
-      CellLayer(planner, layer.r, layer.r_bias, 0, waits_for_reset ? 2 * hidden : sums);
+  const int64_t rows_ahead = planner.wide() ? kWideRowsAhead : kNarrowRowsAhead;
+  step.steps_ahead =
+      static_cast<int32_t>(std::clamp<int64_t>(rows_ahead / layer.batch, 1, layer.steps));
+  step.input = CellLayer(planner, layer.w, layer.w_bias, 0, sums, step.steps_ahead * layer.batch);
+  step.x_starts = Connect(planner, step.input,
+                          {layer.x,
+                           {layer.steps, layer.batch, layer.width},
+                           Offsets({rows}, {layer.width}),
+                           Offsets({layer.width}, {1})});
+  step.recurrent = CellLayer(planner, layer.r, layer.r_bias, 0, waits_for_reset ? 2 * hidden : sums,
+                             layer.batch);
   if (waits_for_reset)
-    step.candidate = CellLayer(planner, layer.r, layer.r_bias, 2 * hidden, hidden);
+    step.candidate = CellLayer(planner, layer.r, layer.r_bias, 2 * hidden, hidden, layer.batch);
 
   step.first_h = AsRows(planner, layer.h, hidden);
   if (!layer.peepholes.empty()) step.peepholes = AsRows(planner, layer.peepholes, 3 * hidden);
@@ -125,9 +150,6 @@ void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<
   step.first_c = layer.c.empty() ? step.first_h : AsRows(planner, layer.c, hidden);
   step.c = layer.c.empty() ? step.first_h : planner.OutputRows(outputs[1], hidden);
 
-  const int64_t rows_ahead = planner.wide() ? kWideRowsAhead : kNarrowRowsAhead;
-  step.steps_ahead =
-      static_cast<int32_t>(std::clamp<int64_t>(rows_ahead / layer.batch, 1, layer.steps));
   step.input_sums = planner.ScratchRows(step.steps_ahead * layer.batch, sums);
   // The last gate's own product writes whole vectors from wherever that gate starts.
   step.recurrent_sums = planner.ScratchRows(layer.batch, sums - hidden + planner.Padded(hidden));

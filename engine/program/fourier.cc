@@ -219,9 +219,8 @@ std::optional<Value> MultiplyByFourierBasis(Builder& builder, const Grid& a,
       const std::optional<std::vector<float>> window = FitWindow(weights, parts, n);
       if (!window) continue;
       const int64_t rows = std::ssize(a.rows);
-      std::vector<Slot> slots(builder.Reserve({rows, length}));
-      for (int64_t i = 0; i < rows * length; ++i) slots[i] = a.at(i / length, i % length);
-      const Value frames(DataType::kFloat32, {rows, length}, Slots(std::move(slots)));
+      builder.Reserve({rows, length});
+      const Value frames(DataType::kFloat32, {rows, length}, a.Elements());
       const Value windowed =
           Apply(builder, MapOp::kMul, {frames, Value::Floats({length}, *window)});
       const Value zeros = Expand(builder, Value::Scalar(0), {rows, n - length});

@@ -23,6 +23,8 @@ struct Grid {
   std::vector<int32_t> columns;
 
   Slot at(int64_t row, int64_t column) const { return source[rows[row] + columns[column]]; }
+  // The matrix written out, row by row.
+  Slots Elements() const;
   // Nonzero for each element of `source` that the matrix holds.
   std::vector<char> ElementsRead() const;
 };

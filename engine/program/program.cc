@@ -6,6 +6,15 @@
 
 namespace runnel {
 
+Slots Grid::Elements() const {
+  std::vector<Slot> slots;
+  slots.reserve(rows.size() * columns.size());
+  for (const int32_t row : rows) {
+    for (const int32_t column : columns) slots.push_back(source[row + column]);
+  }
+  return Slots(std::move(slots));
+}
+
 std::vector<char> Grid::ElementsRead() const {
   std::vector<char> read(source.size());
   char* flags = read.data();
