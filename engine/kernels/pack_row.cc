@@ -60,7 +60,7 @@ void PackInt8(const float* row, int depth, int count, float* words) {
 
 void PackWords(const Panels& weights, const float* row, float* words) {
   const auto pack = weights.precision == Precision::kInt8 ? PackInt8 : PackBFloat16;
-  pack(row, weights.depth, weights.words(), words);
+  pack(row, weights.depth, weights.words, words);
 }
 
 }  // namespace

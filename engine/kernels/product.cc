@@ -16,39 +16,59 @@ int NextPiece(int left, int most) {
   return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
 }
 
-void CoverBlock(const TileSet& tiles, Precision precision, const TileJob& job, int rows,
-                int vectors, bool wide) {
+void CoverBlock(const TileSet& tiles, const Panels& panels, TileJob& job, int rows,
+                const Batch& batch) {
   // A few rows share one tile, which reads each weight once. Many take the tile with the fewest
   // loads for each multiply-add.
   const bool few = rows <= TileSet::kMaxRows && tiles.most_vectors[rows] > 2;
   const int most_vectors =
       tiles.most_vectors[few ? rows : tiles.most_rows[std::min(4, tiles.lanes)]];
-  for (int vector = 0; vector < vectors;) {
-    const int left = vectors - vector;
-    const int width = wide
-                          ? static_cast<int>(std::bit_floor<unsigned>(std::min(left, most_vectors)))
-                          : NextPiece(left, most_vectors);
-    for (int row = 0; row < rows;) {
-      const int height = NextPiece(rows - row, tiles.most_rows[width]);
-      tiles.by_precision[static_cast<int>(precision)][height][width](job, row, vector);
-      row += height;
+  const TileSet::Kernels& kernels = tiles.by_precision[static_cast<int>(panels.precision)];
+  const float* data = panels.data.In(batch.arena);
+  // A wide vector is one column.
+  const int shift = batch.wide ? 0 : std::countr_zero<unsigned>(tiles.lanes);
+  for (int passed = 0; passed <= panels.last_panel; passed += panels.panel_width) {
+    const int first = batch.backwards ? panels.last_panel - passed : passed;
+    const float* weights = data + int64_t{first} * panels.rows;
+    job.pitch = panels.WidthAt(first);
+    int vector = first >> shift;
+    for (int left = batch.wide ? std::min(job.pitch, panels.width - first) : job.pitch >> shift;
+         left > 0;) {
+      const int width =
+          batch.wide ? static_cast<int>(std::bit_floor<unsigned>(std::min(left, most_vectors)))
+                     : NextPiece(left, most_vectors);
+      for (int row = 0; row < rows;) {
+        const int height = NextPiece(rows - row, tiles.most_rows[width]);
+        kernels[height][width](job, weights, row, vector);
+        row += height;
+      }
+      weights += width << shift;
+      vector += width;
+      left -= width;
     }
-    vector += width;
   }
 }
 
 }  // namespace
 
+Panels::Panels(int64_t depth, int64_t width, Precision precision)
+    : precision(precision), depth(static_cast<int32_t>(depth)), width(static_cast<int32_t>(width)) {
+  const auto pieces = [](int32_t whole, int32_t piece) { return (whole + piece - 1) / piece; };
+  const int lanes = VectorLanes();
+  const int32_t vectors = pieces(this->width, lanes);
+  words = pieces(this->depth, TermsPerWord(precision));
+  rows = words + (precision == Precision::kInt8 ? 2 : 0);
+  padded_width = vectors * lanes;
+  panel_width = pieces(vectors, pieces(vectors, kMostVectors)) * lanes;
+  last_panel = (padded_width - 1) / panel_width * panel_width;
+}
+
 void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, const Batch& batch) {
-  const int width = layer.weights.width;
-  const int vectors =
-      batch.wide ? width : (width + tiles.lanes - 1) >> std::countr_zero<unsigned>(tiles.lanes);
   const int block_rows = batch.wide ? kWideBlockRows : TileJob::kMaxRows;
   TileJob job;
-  job.panels = layer.weights.data.In(batch.arena);
+
   job.terms = layer.terms.data();
-  job.words = layer.weights.words();
-  job.panel_rows = layer.weights.rows();
+  job.words = layer.weights.words;
   job.finishes = layer.finishes;
   job.arena = batch.arena;
   int left = rows.count * batch.arenas;
@@ -65,7 +85,7 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
       job.out[filled] = arena + rows.out[row];
       job.other[filled] = arena + rows.other[row];
       if (++filled < wanted) continue;
-      CoverBlock(tiles, layer.weights.precision, job, filled, vectors, batch.wide);
+      CoverBlock(tiles, layer.weights, job, filled, batch);
       left -= filled;
       wanted = NextPiece(left, block_rows);
       filled = 0;

@@ -57,6 +57,7 @@ class LayerRun {
     gates_.update(layer_, rows_, batch_);
     rows_.h_in = rows_.h_out;
     rows_.c_in = layer_.c;
+    batch_.backwards = !batch_.backwards;
   }
 
   const RecurrenceStep& layer_;
@@ -83,7 +84,7 @@ void RunStep(const RecurrenceStep& step, const Batch& batch) {
     return;
   }
   for (int stream = 0; stream < batch.arenas; ++stream) {
-    LayerRun(step, {batch[stream], 0, 1, batch.wide}).Run();
+    LayerRun(step, {batch[stream], 0, 1, batch.wide, batch.backwards}).Run();
   }
 }
 

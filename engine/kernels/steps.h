@@ -7,6 +7,7 @@
 // buffer is padded to one; what the spare lanes hold does not matter.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <variant>
@@ -29,6 +30,8 @@ struct Batch {
   int64_t stride;
   int arenas;
   bool wide;
+  // Which way to go through weights. Turning round finds the last ones read still in cache.
+  bool backwards;
 
   float* operator[](int index) const { return arena + index * stride; }
 };
@@ -114,20 +117,36 @@ struct ReduceStep {
   int32_t out;
 };
 
-// A [depth,width] matrix as panels of one vector's columns: [panel][rows()][lanes].
+constexpr int TermsPerWord(Precision precision) {
+  return precision == Precision::kInt8 ? 4 : precision == Precision::kBFloat16 ? 2 : 1;
+}
+
+// A [depth,width] matrix, cut into panels of a few vectors' columns. Each panel is row-major, so
+// one stream reads the whole matrix in order: twice as fast from L2 as eight vectors read side by
+// side.
 //
-// In bfloat16 or int8, each 32-bit word holds 2 or 4 terms that lie words() apart. Two more rows of
+// In bfloat16 or int8, each 32-bit word holds 2 or 4 terms that lie `words` apart. Two more rows of
 // an int8 panel hold each column's scale and the sum of its rounded weights.
 struct Panels {
-  Address data;
-  int32_t depth = 0;
-  int32_t width = 0;
-  Precision precision = Precision::kFloat32;
+  static constexpr int kMostVectors = 8;
 
-  int32_t terms_per_word() const { return 1 << static_cast<int>(precision); }
-  int32_t words() const { return (depth + terms_per_word() - 1) >> static_cast<int>(precision); }
-  // Odd, so that the panels of a tile fall in different cache sets.
-  int32_t rows() const { return (words() + (precision == Precision::kInt8 ? 2 : 0)) | 1; }
+  Panels() = default;
+  Panels(int64_t depth, int64_t width, Precision precision);
+
+  // The last panel may be narrower.
+  int32_t WidthAt(int32_t column) const { return std::min(panel_width, padded_width - column); }
+  int64_t floats() const { return int64_t{rows} * padded_width; }
+
+  Address data;
+  Precision precision = Precision::kFloat32;
+  int32_t depth = 0;
+  int32_t words = 0;
+  int32_t rows = 0;
+  int32_t width = 0;
+  int32_t padded_width = 0;
+  int32_t panel_width = 0;
+  // The column at which the last panel starts.
+  int32_t last_panel = 0;
 };
 
 // Done to a tile of sums while it is in registers.

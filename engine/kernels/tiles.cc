@@ -55,11 +55,8 @@ template <bool kWide, int kRows, int kVectors, Precision kPrecision>
 struct Tile {
   Vec sums[kRows][kVectors];
 
-  HWY_INLINE void Multiply(const TileJob& job, int row, int vector) {
-    const int64_t panel = int64_t{job.panel_rows} * kLanes;
-    const int64_t next_vector = kWide ? 1 : panel;
-    const float* weights =
-        job.panels + (kWide ? vector / kLanes * panel + vector % kLanes : vector * panel);
+  HWY_INLINE void Multiply(const TileJob& job, const float* weights, int row) {
+    const int64_t pitch = job.pitch;
     const float* in[kRows];
     RUNNEL_UNROLL
     for (int r = 0; r < kRows; ++r) {
@@ -70,42 +67,42 @@ struct Tile {
     const int32_t* term = job.terms;
     const int32_t* end = term + job.words;
     do {
-      AddTerm(in, *term, weights, next_vector);
-      weights += kLanes;
+      AddTerm(in, *term, weights);
+      weights += pitch;
     } while (++term != end);
-    if constexpr (kPrecision == Precision::kInt8) Dequantize(in, job.words, weights, next_vector);
+    if constexpr (kPrecision == Precision::kInt8) Dequantize(in, job.words, weights, pitch);
   }
 
   // A row is low + step * its bytes, and a column is scale * its bytes.
   HWY_INLINE void Dequantize(const float* const* in, int words, const float* columns,
-                             int64_t next_vector) {
+                             int64_t pitch) {
     RUNNEL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       RUNNEL_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const float* column = columns + v * next_vector;
+        const float* column = columns + v * kLanes;
         const Vec stepped =
             hn::ConvertTo(Floats(), hn::BitCast(Ints(), sums[r][v])) * Splat(in[r][words]);
         sums[r][v] =
-            hn::MulAdd(Read(column + kLanes), Splat(in[r][words + 1]), stepped) * Read(column);
+            hn::MulAdd(Read(column + pitch), Splat(in[r][words + 1]), stepped) * Read(column);
       }
     }
   }
 
   // Holds the shorter side in registers, and passes the longer through one.
-  HWY_INLINE void AddTerm(const float* const* in, int64_t term, const float* weights,
-                          int64_t next_vector) {
+  HWY_INLINE void AddTerm(const float* const* in, int64_t term, const float* weights) {
+    constexpr int64_t kNextVector = kWide ? 1 : kLanes;
     constexpr bool kHoldRows = kRows <= kVectors;
     constexpr int kHeld = kHoldRows ? kRows : kVectors;
     Vec held[kHeld];
     RUNNEL_UNROLL
     for (int i = 0; i < kHeld; ++i) {
       held[i] = kHoldRows ? ReadOrSplat<!kWide>(in[i] + term)
-                          : ReadOrSplat<kWide>(weights + i * next_vector);
+                          : ReadOrSplat<kWide>(weights + i * kNextVector);
     }
     RUNNEL_UNROLL
     for (int j = 0; j < (kHoldRows ? kVectors : kRows); ++j) {
-      Vec passing = kHoldRows ? ReadOrSplat<kWide>(weights + j * next_vector)
+      Vec passing = kHoldRows ? ReadOrSplat<kWide>(weights + j * kNextVector)
                               : ReadOrSplat<!kWide>(in[j] + term);
       if (kHeld > 1) KeepInRegister(passing);
       RUNNEL_UNROLL
@@ -132,10 +129,10 @@ struct Tile {
     }
   }
 
-  static void Run(const TileJob& job, int row, int vector) {
+  static void Run(const TileJob& job, const float* weights, int row, int vector) {
     using Kind = Finish::Kind;
     Tile tile;
-    tile.Multiply(job, row, vector);
+    tile.Multiply(job, weights, row);
     for (const Finish& finish : job.finishes) {
       const float* columns = finish.columns.In(job.arena);
       switch (finish.kind) {
@@ -176,7 +173,8 @@ constexpr bool Fits(bool wide, int rows, int vectors) {
     return false;
   // CPUs with vectors this short get few shapes, which saves build time.
   if (kLanes < 8 && HWY_ARCH_X86 && (rows > 2 || vectors > 4)) return false;
-  return wide ? vectors <= kLanes && std::has_single_bit<unsigned>(vectors) : vectors <= 8;
+  return wide ? vectors <= kLanes && std::has_single_bit<unsigned>(vectors)
+              : vectors <= Panels::kMostVectors;
 }
 
 template <bool kWide, int kRows, int kVectors>

@@ -13,10 +13,10 @@ namespace runnel {
 struct TileJob {
   static constexpr int kMaxRows = 64;
 
-  const float* panels;
   const int32_t* terms;
   int32_t words;
-  int32_t panel_rows;
+  // Floats in a row of the panel in hand.
+  int32_t pitch;
   std::span<const Finish> finishes;
   // For finishes whose columns are a stream's data.
   const float* arena;
@@ -25,15 +25,16 @@ struct TileJob {
   std::array<const float*, kMaxRows> other;
 };
 
-// Computes a tile's rows from `row`, and its vectors of the output from `vector`.
-using TileKernel = void (*)(const TileJob& job, int row, int vector);
+// Computes a tile's rows from `row`, and its vectors of the output from `vector`, whose first
+// weight is at `weights`.
+using TileKernel = void (*)(const TileJob& job, const float* weights, int row, int vector);
 
 struct TileSet {
   static constexpr int kMaxRows = 8;
 
   int lanes;
   // By rows, then vectors; null where the tile would spill. A wide tile has a power of two of
-  // vectors, and starts at a multiple of it.
+  // vectors.
   using Kernels = std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1>;
   std::array<Kernels, 3> by_precision;
   std::array<int, kMaxLanes + 1> most_rows;

@@ -15,22 +15,21 @@ template <class Bits>
 float Word(const Matrix& matrix, const Panels& panels, int64_t word, int64_t column, Bits bits) {
   uint32_t packed = 0;
   int shift = 0;
-  for (int64_t row = word; row < matrix.rows; row += panels.words()) {
+  for (int64_t row = word; row < matrix.rows; row += panels.words) {
     packed |= bits(matrix.at(row, column)) << shift;
-    shift += 32 / panels.terms_per_word();
+    shift += 32 / TermsPerWord(panels.precision);
   }
   return std::bit_cast<float>(packed);
 }
 
-void PackBFloat16(const Matrix& matrix, const Panels& panels, Buffer& out) {
+void PackBFloat16(const Matrix& matrix, const Panels& panels, std::vector<float>& out) {
   const auto bits = [](float weight) { return (std::bit_cast<uint32_t>(weight) + 0x8000) >> 16; };
-  ForEachInPanels(panels, panels.words(), VectorLanes(),
-                  [&](int64_t index, int64_t word, int64_t column) {
-                    out[index] = Word(matrix, panels, word, column, bits);
-                  });
+  ForEachInPanels(panels, panels.words, [&](int64_t index, int64_t word, int64_t column) {
+    out[index] = Word(matrix, panels, word, column, bits);
+  });
 }
 
-void PackInt8(const Matrix& matrix, const Panels& panels, Buffer& out) {
+void PackInt8(const Matrix& matrix, const Panels& panels, std::vector<float>& out) {
   std::vector<float> scales(matrix.columns, 1e-30F);
   std::vector<float> sums(matrix.columns);
   for (int64_t column = 0; column < matrix.columns; ++column) {
@@ -38,17 +37,16 @@ void PackInt8(const Matrix& matrix, const Panels& panels, Buffer& out) {
       scales[column] = std::max(scales[column], std::fabs(matrix.at(row, column)) / INT8_MAX);
     }
   }
-  const int64_t words = panels.words();
-  ForEachInPanels(panels, words + 2, VectorLanes(),
-                  [&](int64_t index, int64_t word, int64_t column) {
-                    const auto bits = [&](float weight) {
-                      const auto level = static_cast<int32_t>(std::lrint(weight / scales[column]));
-                      sums[column] += static_cast<float>(level);
-                      return static_cast<uint32_t>(level) & 0xff;
-                    };
-                    out[index] = word < words ? Word(matrix, panels, word, column, bits)
-                                              : (word == words ? scales : sums)[column];
-                  });
+  const int64_t words = panels.words;
+  ForEachInPanels(panels, words + 2, [&](int64_t index, int64_t word, int64_t column) {
+    const auto bits = [&](float weight) {
+      const auto level = static_cast<int32_t>(std::lrint(weight / scales[column]));
+      sums[column] += static_cast<float>(level);
+      return static_cast<uint32_t>(level) & 0xff;
+    };
+    out[index] = word < words ? Word(matrix, panels, word, column, bits)
+                              : (word == words ? scales : sums)[column];
+  });
 }
 
 }  // namespace
@@ -58,28 +56,22 @@ Precision Packer::PrecisionFor(const Matrix& matrix) const {
   return gains && HasDotProducts(precision_) ? precision_ : Precision::kFloat32;
 }
 
-std::shared_ptr<const Buffer> Packer::Pack(const Matrix& matrix, const Panels& panels) {
+SharedConstants Packer::Pack(const Matrix& matrix, const Panels& panels) {
   auto& shared = packed_[{matrix.data, matrix.offset, matrix.rows, matrix.columns,
                           matrix.row_stride, matrix.column_stride, panels.precision}];
   if (shared) return shared;
-  Buffer out(PanelFloats(panels, VectorLanes()));
+  std::vector<float> out(panels.floats());
   if (panels.precision == Precision::kInt8) {
     PackInt8(matrix, panels, out);
   } else if (panels.precision == Precision::kBFloat16) {
     PackBFloat16(matrix, panels, out);
   } else {
-    ForEachInPanels(
-        panels, matrix.rows, VectorLanes(),
-        [&](int64_t index, int64_t row, int64_t column) { out[index] = matrix.at(row, column); });
+    ForEachInPanels(panels, matrix.rows, [&](int64_t index, int64_t row, int64_t column) {
+      out[index] = matrix.at(row, column);
+    });
   }
   packed_bytes_ += std::ssize(out) * int64_t{sizeof(float)};
-  return shared = store_.Share(std::move(out));
-}
-
-std::shared_ptr<const Buffer> Packer::Table(const std::vector<float>& values) {
-  Buffer table((values.size() + kMaxLanes - 1) / kMaxLanes * kMaxLanes);
-  std::ranges::copy(values, table.begin());
-  return store_.Share(std::move(table));
+  return shared = store_.Share(out);
 }
 
 }  // namespace runnel

@@ -15,18 +15,17 @@ namespace runnel {
 
 // Calls `put(index in the panels, row, column)` for the first `rows` words of each column.
 template <class Put>
-void ForEachInPanels(const Panels& panels, int64_t rows, int64_t lanes, Put put) {
-  for (int64_t first = 0; first < panels.width; first += lanes) {
-    const int64_t columns = std::min(lanes, panels.width - first);
+void ForEachInPanels(const Panels& panels, int64_t rows, Put put) {
+  // Columns go a cache line at a time, which suits a source in either order.
+  for (int32_t column = 0; column < panels.width;) {
+    const int32_t first = column / panels.panel_width * panels.panel_width;
+    const int32_t end = std::min({column + kMaxLanes, first + panels.panel_width, panels.width});
     for (int64_t row = 0; row < rows; ++row) {
-      const int64_t start = first * panels.rows() + row * lanes;
-      for (int64_t i = 0; i < columns; ++i) put(start + i, row, first + i);
+      const int64_t start = int64_t{first} * panels.rows + row * panels.WidthAt(first) - first;
+      for (int64_t i = column; i < end; ++i) put(start + i, row, i);
     }
+    column = end;
   }
-}
-
-inline int64_t PanelFloats(const Panels& panels, int64_t lanes) {
-  return (panels.width + lanes - 1) / lanes * lanes * panels.rows();
 }
 
 // Serves one compilation, and packs a matrix once however often an unrolled loop uses it.
@@ -37,9 +36,8 @@ class Packer {
   // The precision that the user asked for, if this CPU has it and a layer this large gains from it.
   Precision PrecisionFor(const Matrix& matrix) const;
 
-  std::shared_ptr<const Buffer> Pack(const Matrix& matrix, const Panels& panels);
-  // Pads `values` to whole vectors.
-  std::shared_ptr<const Buffer> Table(const std::vector<float>& values);
+  SharedConstants Pack(const Matrix& matrix, const Panels& panels);
+  SharedConstants Table(std::span<const float> values) { return store_.Share(values); }
   int64_t packed_bytes() const { return packed_bytes_; }
 
  private:
@@ -48,7 +46,7 @@ class Packer {
 
   WeightStore& store_;
   Precision precision_;
-  std::map<MatrixKey, std::shared_ptr<const Buffer>> packed_;
+  std::map<MatrixKey, SharedConstants> packed_;
   int64_t packed_bytes_ = 0;
 };
 

@@ -42,7 +42,7 @@ struct Schedule {
   std::vector<int32_t> checks;
   std::vector<Transfer> stores;
   // What the steps' pointers point to.
-  std::vector<std::shared_ptr<const void>> constants;
+  std::vector<std::shared_ptr<const float>> constants;
 };
 
 struct Plan {

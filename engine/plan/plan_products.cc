@@ -14,14 +14,11 @@ constexpr int64_t kWideRowsAhead = 3;
 
 // A layer for up to `rows` contiguous rows at a time.
 Layer LayerOf(Planner& planner, const Matrix& weights, Precision precision, int64_t rows) {
-  Layer layer{.weights = {{},
-                          static_cast<int32_t>(weights.rows),
-                          static_cast<int32_t>(weights.columns),
-                          precision}};
+  Layer layer{.weights = Panels(weights.rows, weights.columns, precision)};
   layer.weights.data.constants = planner.Hold(planner.packer().Pack(weights, layer.weights));
-  layer.terms = planner.Floats(Offsets({layer.weights.words()}, {1}));
+  layer.terms = planner.Floats(Offsets({layer.weights.words}, {1}));
   if (precision != Precision::kFloat32)
-    layer.packed_rows = planner.ScratchRows(rows, layer.weights.rows());
+    layer.packed_rows = planner.ScratchRows(rows, layer.weights.rows);
   return layer;
 }
 
@@ -68,13 +65,12 @@ Layer CellLayer(Planner& planner, const Slots& weights, const Slots& bias, int64
     layer = LayerOf(planner, matrix, planner.packer().PrecisionFor(matrix), rows);
   } else {
     // Weights that come with the chunk are packed by a copy, for each stream.
-    layer = {{{}, static_cast<int32_t>(depth), static_cast<int32_t>(width)}, Offsets({depth}, {1})};
+    layer = {Panels(depth, width, Precision::kFloat32), Offsets({depth}, {1})};
     const Places places = planner.arena().PlacesOf(weights);
-    Places from(PanelFloats(layer.weights, planner.span()), kAnyPlace);
-    ForEachInPanels(layer.weights, depth, planner.span(),
-                    [&](int64_t index, int64_t row, int64_t column) {
-                      from[index] = places[(first + column) * depth + row];
-                    });
+    Places from(layer.weights.floats(), kAnyPlace);
+    ForEachInPanels(layer.weights, depth, [&](int64_t index, int64_t row, int64_t column) {
+      from[index] = places[(first + column) * depth + row];
+    });
     layer.weights.data.offset = Copy(planner, from);
   }
   if (bias.high() != kZeroSlot) {

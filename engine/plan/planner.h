@@ -36,11 +36,10 @@ class Planner {
   // Places `output` as rows of `width`, each starting on a vector.
   Rows OutputRows(const Slots& output, int64_t width);
   // Keeps `constants` alive for as long as the schedule.
-  template <class Shared>
-  const float* Hold(Shared constants) {
-    schedule_.constants.push_back(constants);
-    return constants->data();
+  const float* Hold(SharedConstants constants) {
+    return schedule_.constants.emplace_back(std::move(constants)).get();
   }
+  const float* Hold(const SharedFloats& values) { return Hold({values, values->data()}); }
 
   void BeginOperation(const std::string& node) { node_ = node; }
   void Add(Step step);

@@ -16,12 +16,13 @@ namespace {
 // Takes streams that fit one batch through a schedule.
 class BatchRun {
  public:
-  BatchRun(const Plan& plan, const Schedule& schedule, std::span<StreamData> streams, Buffer& arena)
+  BatchRun(const Plan& plan, const Schedule& schedule, std::span<StreamData> streams, Buffer& arena,
+           bool backwards)
       : plan_(plan), schedule_(schedule), streams_(streams), unit_(schedule.wide ? plan.lanes : 1) {
     const int arenas = schedule.wide ? 1 : static_cast<int>(streams.size());
     if (std::ssize(arena) < schedule.arena_floats * arenas)
       arena = Buffer(schedule.arena_floats * arenas);
-    batch_ = {arena.data(), schedule.arena_floats, arenas, schedule.wide};
+    batch_ = {arena.data(), schedule.arena_floats, arenas, schedule.wide, backwards};
   }
 
   // Calls `done` after the loads, after each step, and after the stores.
@@ -143,7 +144,8 @@ void Executor::Run(const Plan& plan, std::span<StreamData> streams) {
   while (!streams.empty()) {
     const Schedule& schedule = ScheduleFor(plan, streams.size());
     const size_t count = BatchSize(schedule, streams.size());
-    BatchRun(plan, schedule, streams.first(count), arena_).Run([] {});
+    backwards_ = !backwards_;
+    BatchRun(plan, schedule, streams.first(count), arena_, backwards_).Run([] {});
     streams = streams.subspan(count);
   }
 }
@@ -167,7 +169,7 @@ std::vector<StepInfo> Executor::Profile(const Plan& plan, std::span<StreamData> 
       samples[next++].push_back(taken.count());
       start = Clock::now();
     };
-    BatchRun(plan, schedule, streams, arena_).Run(lap);
+    BatchRun(plan, schedule, streams, arena_, run % 2 == 1).Run(lap);
     lap();
   }
   const auto median = [](std::vector<double>& times) {

@@ -45,6 +45,7 @@ class Executor {
 
  private:
   Buffer arena_;
+  bool backwards_ = false;
 };
 
 // The steps that a batch of `streams` takes.
