@@ -45,6 +45,14 @@ Vec Activate(const Activation& function, Vec x) {
   return Larger(x, zero) + Log1p(Exp(hn::Neg(hn::Abs(x))));
 }
 
+// A step's gates are done in passes over all its rows. Within a pass no activation waits for
+// another, so the CPU overlaps them.
+enum class Pass : uint8_t {
+  kReset,  // A GRU's r * h, for its last gate's product.
+  kOpen,   // All that needs only the sums. The gate that the last pass needs waits in h_out.
+  kClose,  // The new h.
+};
+
 // One vector of one row of one step. A plain cell has ONNX's default attributes, and tests for no
 // others.
 template <CellKind kKind, bool kPlain>
@@ -53,8 +61,15 @@ struct Unit {
   int64_t span;
   const float* input_sums;
   const float* recurrent_sums;
-  // Null if there are none.
+  // Each of these two is null if there are none.
   const float* peepholes;
+  const float* lengths;
+  float time;
+  const float* h_in;
+  const float* c_in;
+  float* h_out;
+  float* c_out;
+  float* scratch;
 
   // ONNX's f, g or h.
   template <int kIndex>
@@ -73,66 +88,83 @@ struct Unit {
     if (kPlain || peepholes == nullptr) return Clipped<0>(Sum(gate));
     return Clipped<0>(hn::MulAdd(Read(peepholes + gate * span), c, Sum(gate)));
   }
+  // A row past its length keeps its state.
+  HWY_INLINE void Commit(Vec state, const float* before, float* after) const {
+    if (HWY_UNLIKELY(lengths != nullptr)) {
+      state = hn::IfThenElse(hn::Lt(Splat(time), Read(lengths)), state, Read(before));
+    }
+    Write(state, after);
+  }
 
   // i, o, f = f(sum + peephole * c); c' = f * c + i * g(sum); h' = o * h(c'). o sees c'.
-  HWY_INLINE Vec Lstm(Vec& c) const {
+  HWY_INLINE void Lstm(Pass pass) const {
+    if (pass == Pass::kClose) return Commit(Read(h_out) * Function<2>(Read(c_out)), h_in, h_out);
+    Vec c = Read(c_in);
     const Vec input = Peeping(0, c);
     const Vec forget = !kPlain && cell.input_forget ? Splat(1) - input : Peeping(2, c);
     c = hn::MulAdd(forget, c, input * Clipped<1>(Sum(3)));
-    return Peeping(1, c) * Function<2>(c);
+    const Vec output = Peeping(1, c);
+    Commit(c, c_in, c_out);
+    Write(output, h_out);
   }
 
   // z, r = f(sum); n = g(x.W + r * (h.R)), or g(x.W + (r * h).R); h' = z * h + (1 - z) * n.
-  HWY_INLINE Vec Gru(Vec h) const {
-    const Vec update = Clipped<0>(Sum(0));
+  HWY_INLINE void Gru(Pass pass) const {
+    if (pass == Pass::kReset) return Write(Clipped<0>(Sum(1)) * Read(h_in), scratch);
+    if (pass == Pass::kClose) {
+      const Vec update = Read(h_out);
+      const Vec candidate = Clipped<1>(Read(scratch));
+      return Commit(hn::MulAdd(Splat(1) - update, candidate, update * Read(h_in)), h_in, h_out);
+    }
     const Vec sum = cell.linear_before_reset
                         ? hn::MulAdd(Clipped<0>(Sum(1)), Read(recurrent_sums + 2 * span),
                                      Read(input_sums + 2 * span))
                         : Sum(2);
-    return hn::MulAdd(update, h, (Splat(1) - update) * Clipped<1>(sum));
+    Write(Clipped<0>(Sum(0)), h_out);
+    Write(sum, scratch);
+  }
+
+  HWY_INLINE void Do(Pass pass) const {
+    if (kKind == CellKind::kLstm) return Lstm(pass);
+    if (kKind == CellKind::kGru) return Gru(pass);
+    Commit(Clipped<0>(Sum(0)), h_in, h_out);
   }
 };
 
-template <CellKind kKind, bool kPlain, bool kResetOnly = false>
-void RunGates(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
-  const Cell cell = layer.cell;
-  const int span = layer.span;
+template <CellKind kKind, bool kPlain, Pass kPass>
+HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
+  const int64_t span = layer.span;
   const bool ragged = layer.lengths.first != 0;
   const bool peeps = layer.peepholes.first != 0;
-  const Vec time = Splat(rows.time);
-  for (int stream = 0; stream < batch.arenas; ++stream) {
-    float* arena = batch[stream];
-    for (int row = 0; row < layer.batch; ++row) {
-      const float* input_sums = arena + rows.input_sums[row];
-      const float* recurrent_sums = arena + layer.recurrent_sums[row];
-      const float* peepholes = arena + layer.peepholes.first;
-      const float* lengths = arena + layer.lengths[row];
-      const float* h_in = arena + rows.h_in[row];
-      const float* c_in = arena + rows.c_in[row];
-      float* h_out = arena + (kResetOnly ? layer.scratch_h : rows.h_out)[row];
-      float* c_out = arena + layer.c[row];
-      for (int i = 0; i < span; i += kLanes) {
-        const Unit<kKind, kPlain> unit{cell, span, input_sums + i, recurrent_sums + i,
-                                       peeps ? peepholes + i : nullptr};
-        Vec h = Read(h_in + i);
-        Vec c = Read(c_in + i);
-        if (kResetOnly) {
-          h = h * unit.template Clipped<0>(unit.Sum(1));
-        } else if (kKind == CellKind::kLstm) {
-          h = unit.Lstm(c);
-        } else {
-          h = kKind == CellKind::kGru ? unit.Gru(h) : unit.template Clipped<0>(unit.Sum(0));
-        }
-        if (HWY_UNLIKELY(ragged)) {
-          const Mask live = hn::Lt(time, Read(lengths + i));
-          h = hn::IfThenElse(live, h, Read(h_in + i));
-          c = hn::IfThenElse(live, c, Read(c_in + i));
-        }
-        Write(h, h_out + i);
-        if (kKind == CellKind::kLstm) Write(c, c_out + i);
+  for (int row = 0; row < layer.batch; ++row) {
+    // Read once: for all that the compiler knows, a vector store could change them.
+    const int64_t input_sums = rows.input_sums[row], recurrent_sums = layer.recurrent_sums[row],
+                  peepholes = layer.peepholes.first, lengths = layer.lengths[row],
+                  h_in = rows.h_in[row], c_in = rows.c_in[row], h_out = rows.h_out[row],
+                  c_out = layer.c[row], scratch = layer.scratch_h[row];
+    for (int stream = 0; stream < batch.arenas; ++stream) {
+      for (float *at = batch[stream], *end = at + span; at < end; at += kLanes) {
+        Unit<kKind, kPlain>{layer.cell,
+                            span,
+                            at + input_sums,
+                            at + recurrent_sums,
+                            peeps ? at + peepholes : nullptr,
+                            ragged ? at + lengths : nullptr,
+                            rows.time,
+                            at + h_in,
+                            at + c_in,
+                            at + h_out,
+                            at + c_out,
+                            at + scratch}
+            .Do(kPass);
       }
     }
   }
+}
+
+template <CellKind kKind, bool kPlain, Pass... kPasses>
+void RunPasses(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
+  (RunPass<kKind, kPlain, kPasses>(layer, rows, batch), ...);
 }
 
 void Quantize(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
@@ -164,10 +196,11 @@ void Quantize(const RecurrenceStep& layer, const StepRows& rows, const Batch& ba
 
 template <bool kPlain>
 GateKernels KernelsFor(CellKind kind) {
-  constexpr std::array kUpdates = {RunGates<CellKind::kRnn, kPlain>,
-                                   RunGates<CellKind::kGru, kPlain>,
-                                   RunGates<CellKind::kLstm, kPlain>};
-  return {Quantize, RunGates<CellKind::kGru, kPlain, true>, kUpdates[static_cast<int>(kind)]};
+  constexpr std::array kUpdates = {RunPasses<CellKind::kRnn, kPlain, Pass::kClose>,
+                                   RunPasses<CellKind::kGru, kPlain, Pass::kOpen, Pass::kClose>,
+                                   RunPasses<CellKind::kLstm, kPlain, Pass::kOpen, Pass::kClose>};
+  return {Quantize, RunPasses<CellKind::kGru, kPlain, Pass::kReset>,
+          kUpdates[static_cast<int>(kind)]};
 }
 
 GateKernels ChooseGates(const RecurrenceStep& layer) {

@@ -15,9 +15,9 @@
 namespace runnel {
 namespace {
 
-std::shared_ptr<const Plan> PlanOf(const Program& program, Layout layout = Layout::kFastest) {
+std::shared_ptr<const Plan> PlanOf(const Program& program, Layout layout = Layout::kFastest, Precision precision = Precision::kFloat32) {
   WeightStore weights;
-  return Compile(program, {}, {}, weights, layout);
+  return Compile(program, {}, {.precision = precision}, weights, layout);
 }
 
 std::vector<Floats> RunTogether(const Program& program, const Plan& plan,
@@ -107,8 +107,7 @@ Program Returning(Builder& builder, const std::vector<Value>& outputs) {
   return std::move(builder).Finish();
 }
 
-Floats RunAlone(const Program& program, const Floats& inputs) {
-  return RunTogether(program, *PlanOf(program), {inputs})[0];
+Floats RunAlone(const Program& program, const Floats& inputs, Precision precision) { return RunTogether(program, *PlanOf(program, Layout::kFastest, precision),  {inputs})[0];
 }
 
 std::vector<std::string> StepsOf(const Program& program) {

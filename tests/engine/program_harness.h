@@ -4,11 +4,12 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
-#include <functional>
+
 #include <random>
 #include <string>
 #include <vector>
 
+#include "engine/model_options.h"
 #include "engine/program/builder.h"
 
 namespace runnel {
@@ -44,7 +45,7 @@ Value NewInput(Builder& builder, const Shape& shape);
 // Finishes the program with these outputs.
 Program Returning(Builder& builder, const std::vector<Value>& outputs);
 
-Floats RunAlone(const Program& program, const Floats& inputs);
+Floats RunAlone(const Program& program, const Floats& inputs, Precision precision = Precision::kFloat32);
 // Each step as "kind detail", with the load and the store left out.
 std::vector<std::string> StepsOf(const Program& program);
 
