@@ -20,14 +20,20 @@ std::vector<const Node*> NodesFor(const Body& body, std::span<const ValueId> val
   return nodes;
 }
 
+std::vector<Body*> Subgraphs(const Node& node) {
+  std::vector<Body*> bodies;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* body = std::get_if<std::shared_ptr<Body>>(&attribute)) {
+      bodies.push_back(body->get());
+    }
+  }
+  return bodies;
+}
+
 void ForEachNode(const Body& body, const std::function<void(const Node&)>& visit) {
   for (const Node& node : body.nodes) {
     visit(node);
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* inner = std::get_if<std::shared_ptr<Body>>(&attribute)) {
-        ForEachNode(**inner, visit);
-      }
-    }
+    for (const Body* inner : Subgraphs(node)) ForEachNode(*inner, visit);
   }
 }
 

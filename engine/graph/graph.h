@@ -72,6 +72,8 @@ struct Graph {
 // The nodes of `body` that `values` depend on, in order.
 std::vector<const Node*> NodesFor(const Body& body, std::span<const ValueId> values);
 
+std::vector<Body*> Subgraphs(const Node& node);
+
 // Visits every node, each before those in its subgraphs.
 void ForEachNode(const Body& body, const std::function<void(const Node&)>& visit);
 

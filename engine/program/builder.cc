@@ -73,11 +73,12 @@ Value Builder::Resume(Site site) {
   return start;
 }
 
-void Builder::Suspend(const Value& last) {
+Site& Builder::Suspend(const Value& last) {
   Site& site = program_.sites[open_sites_.back()];
   open_sites_.pop_back();
   site.last = last;
   if (carried_.contains(site.name)) AddOutput(site.name, last);
+  return site;
 }
 
 void Builder::NoteTrailingPad(int64_t length) {

@@ -35,7 +35,8 @@ class Builder {
   // Records a site, whose `name` is put after the node's, and returns the value to start from.
   // Each call is answered by one call of Suspend, innermost first.
   Value Resume(Site site);
-  void Suspend(const Value& last);
+  // Returns the site, valid until the next Resume, for a loop that learns its extent as it goes.
+  Site& Suspend(const Value& last);
   void NoteTrailingPad(int64_t length);
 
   // Checks made while `live`, a scalar, is zero cannot fail: they are in a branch not taken.

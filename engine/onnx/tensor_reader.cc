@@ -1,0 +1,172 @@
+#include "engine/onnx/tensor_reader.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+
+#include "engine/graph/limits.h"
+#include "engine/program/error.h"
+
+namespace runnel {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Packs the low `width` bytes of each element, since ONNX keeps narrow types in wide fields.
+template <class T>
+std::string Pack(const google::protobuf::RepeatedField<T>& field, size_t width) {
+  std::string bytes;
+  bytes.reserve(field.size() * width);
+  for (const T& element : field) bytes.append(reinterpret_cast<const char*>(&element), width);
+  return bytes;
+}
+
+std::string PackTypedField(const onnx::TensorProto& tensor, DataType type) {
+  const size_t width = ByteSize(type);
+  switch (type) {
+    case DataType::kFloat32:
+      return Pack(tensor.float_data(), width);
+    case DataType::kFloat64:
+      return Pack(tensor.double_data(), width);
+    case DataType::kInt64:
+      return Pack(tensor.int64_data(), width);
+    case DataType::kUint32:
+    case DataType::kUint64:
+      return Pack(tensor.uint64_data(), width);
+    default:
+      return Pack(tensor.int32_data(), width);
+  }
+}
+
+bool IsInside(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+         folder.end();
+}
+
+// Links are followed first, so that a model cannot read out a file elsewhere as its weights.
+fs::path Locate(const fs::path& folder, const std::string& location) {
+  std::error_code error;
+  const fs::path root = fs::canonical(folder, error);
+  fs::path path = fs::weakly_canonical(root / location, error);
+  if (error || fs::path(location).is_absolute() || !IsInside(path, root)) {
+    Refuse("external data '", location, "' lies outside the model's folder; copy it in");
+  }
+  if (!fs::is_regular_file(path, error)) {
+    Refuse("external data '", location, "' is missing; put that file beside the model");
+  }
+  return path;
+}
+
+int64_t ReadCount(const std::map<std::string, std::string>& entries, const std::string& key,
+                  int64_t otherwise) {
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return otherwise;
+  int64_t count = 0;
+  if (!absl::SimpleAtoi(entry->second, &count) || count < 0) {
+    Refuse("its external data has ", key, " '", entry->second, "'; expected a number of bytes");
+  }
+  return count;
+}
+
+// `indices` is [count], into the flattened tensor, or [count,rank].
+template <class T>
+std::vector<T> Densify(const Shape& shape, const Value& indices, const std::vector<T>& values) {
+  const Shape sizes = indices.rank() == 2 ? shape : Shape{ElementCount(shape)};
+  if (indices.ints().size() != values.size() * sizes.size()) {
+    Refuse("a sparse tensor has ", values.size(), " values but indices ",
+           ShapeText(indices.shape()));
+  }
+  std::vector<T> dense(ElementCount(shape));
+  auto index = indices.ints().begin();
+  for (const T value : values) {
+    int64_t offset = 0;
+    for (const int64_t size : sizes) {
+      if (*index < 0 || *index >= size) Refuse("sparse index ", *index, " is out of range");
+      offset = offset * size + *index++;
+    }
+    dense[offset] = value;
+  }
+  return dense;
+}
+
+}  // namespace
+
+TensorReader::TensorReader(std::string_view file, std::optional<fs::path> folder,
+                           int64_t memory_bytes)
+    : folder_(std::move(folder)),
+      memory_bytes_(memory_bytes),
+      digest_(XXH3_createState(), XXH3_freeState) {
+  XXH3_128bits_reset(digest_.get());
+  XXH3_128bits_update(digest_.get(), file.data(), file.size());
+}
+
+Value TensorReader::Read(const onnx::TensorProto& tensor) {
+  const DataType type = TypeFromCode(tensor.data_type());
+  const Shape shape = ReadShape(tensor.dims(), type);
+  const size_t size = ElementCount(shape) * ByteSize(type);
+  std::string copy;
+  std::string_view bytes = tensor.raw_data();
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
+    bytes = copy = ReadExternal(tensor, size);
+  } else if (bytes.empty()) {
+    bytes = copy = PackTypedField(tensor, type);
+  }
+  if (bytes.size() != size) {
+    Refuse("it holds ", bytes.size(), " bytes, but its shape ", ShapeText(shape), " needs ", size);
+  }
+  return Value::FromTensor({type, shape, std::as_bytes(std::span(bytes))});
+}
+
+Value TensorReader::Read(const onnx::SparseTensorProto& tensor) {
+  const Value values = Read(tensor.values());
+  const Value indices = Read(tensor.indices());
+  const Shape shape = ReadShape(tensor.dims(), values.type());
+  return IsFloat(values.type())
+             ? Value::Floats(shape, Densify(shape, indices, values.floats()), values.type())
+             : Value::Ints(shape, Densify(shape, indices, values.ints()), values.type());
+}
+
+void TensorReader::Spend(int64_t count, int64_t bytes_each) {
+  if (count > (memory_bytes_ - spent_bytes_) / bytes_each) {
+    throw LimitError(
+        absl::StrCat("the model needs more than its memory limit of ", memory_bytes_, " bytes"));
+  }
+  spent_bytes_ += count * bytes_each;
+}
+
+std::string TensorReader::Digest() const {
+  XXH128_canonical_t digest;
+  XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(digest_.get()));
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.digest), sizeof(digest)});
+}
+
+Shape TensorReader::ReadShape(const google::protobuf::RepeatedField<int64_t>& dims, DataType type) {
+  Shape shape(dims.begin(), dims.end());
+  CheckShape(shape);
+  Spend(ElementCount(shape), IsFloat(type) ? sizeof(float) : sizeof(int64_t));
+  return shape;
+}
+
+std::string TensorReader::ReadExternal(const onnx::TensorProto& tensor, int64_t size) {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+  const std::string& location = entries["location"];
+  if (!folder_) Refuse("external data '", location, "' can be read only for a model in a file");
+  if (const int64_t length = ReadCount(entries, "length", size); length != size && length != 0) {
+    Refuse("its external data has ", length, " bytes, but its shape needs ", size);
+  }
+  const int64_t offset = ReadCount(entries, "offset", 0);
+  std::ifstream file(Locate(*folder_, location), std::ios::binary);
+  std::string bytes(size, '\0');
+  if (!file.seekg(offset).read(bytes.data(), size)) {
+    Refuse("cannot read ", size, " bytes at offset ", offset, " of external data '", location, "'");
+  }
+  XXH3_128bits_update(digest_.get(), bytes.data(), bytes.size());
+  return bytes;
+}
+
+}  // namespace runnel

@@ -1,0 +1,72 @@
+#include "engine/ops/fold.h"
+
+#include <algorithm>
+
+#include "engine/ops/walk.h"
+
+namespace runnel {
+namespace {
+
+// The node's outputs, if it reads only constants and they all come out constant.
+std::optional<std::vector<std::pair<ValueId, Value>>> Evaluate(const Node& node, Walk& walk) {
+  const auto is_known = [&](ValueId id) { return id == kNoValue || walk.IsWeight(id); };
+  if (!Subgraphs(node).empty() || !std::all_of(node.inputs.begin(), node.inputs.end(), is_known)) {
+    return std::nullopt;
+  }
+  std::vector<std::pair<ValueId, Value>> results;
+  try {
+    walk.ComputeAll(node);
+    for (const ValueId id : node.outputs) {
+      if (id == kNoValue) continue;
+      results.emplace_back(id, AsTensor(walk.Get(id)));
+      if (!results.back().second.IsConstant()) return std::nullopt;
+    }
+  } catch (const ModelError&) {
+    return std::nullopt;
+  }
+  return results;
+}
+
+void Fold(Body& body, Graph& graph, Walk& walk) {
+  std::vector<bool> folded;
+  for (const Node& node : body.nodes) {
+    for (Body* inner : Subgraphs(node)) Fold(*inner, graph, walk);
+    auto results = Evaluate(node, walk);
+    folded.push_back(results.has_value());
+    if (!results) continue;
+    for (auto& [id, value] : *results) graph.constants[id] = std::move(value);
+  }
+  // The walk knows nodes by address, so none moves until all have been seen.
+  std::vector<Node> kept;
+  for (size_t i = 0; i < folded.size(); ++i) {
+    if (!folded[i]) kept.push_back(std::move(body.nodes[i]));
+  }
+  body.nodes = std::move(kept);
+}
+
+void MarkRead(const Body& body, std::vector<bool>& read) {
+  for (const ValueId id : body.outputs) {
+    if (id != kNoValue) read[id] = true;
+  }
+  for (const Node& node : body.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue) read[id] = true;
+    }
+    for (const Body* inner : Subgraphs(node)) MarkRead(*inner, read);
+  }
+}
+
+}  // namespace
+
+void FoldConstants(Graph& graph, int64_t memory_bytes) {
+  Builder builder(memory_bytes);
+  Walk walk(graph, builder);
+  Fold(graph.body, graph, walk);
+  std::vector<bool> read(graph.constants.size());
+  MarkRead(graph.body, read);
+  for (size_t id = 0; id < read.size(); ++id) {
+    if (!read[id]) graph.constants[id].reset();
+  }
+}
+
+}  // namespace runnel

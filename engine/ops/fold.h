@@ -1,0 +1,14 @@
+// Does once, at import, the work that would be the same for every plan.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/graph/graph.h"
+
+namespace runnel {
+
+// Replaces each node that reads only constants by its results, and frees the constants that are
+// then unused. A node that fails stays, since it may lie in a branch that is never taken.
+void FoldConstants(Graph& graph, int64_t memory_bytes);
+
+}  // namespace runnel

@@ -1,0 +1,122 @@
+#include "engine/ops/quantization.h"
+
+#include "engine/ops/convolution.h"
+#include "engine/ops/families.h"
+#include "engine/ops/walk.h"
+#include "engine/program/fold.h"
+#include "engine/program/movement.h"
+
+namespace runnel {
+namespace {
+
+// Gives an integer type to whole numbers that are known to fit it, without a run-time check.
+Expr AsInteger(const Expr& whole, DataType type) {
+  return whole.IsConstant() ? whole.Cast(type) : whole.With(Retype(whole, type));
+}
+
+// A sum too large to be exact is harmless if it only goes on as a float.
+Expr IntegerSums(const Op& op, const Expr& sums) {
+  const bool as_float = op.walk().UseOf(op.node().outputs[0]) == Walk::Use::kCastToFloat;
+  return as_float ? AsInteger(sums, DataType::kInt32) : sums.Cast(DataType::kInt32);
+}
+
+// A scale or zero point of QuantizeLinear or DequantizeLinear: one in all, one for each position
+// along an axis, or one for each block of positions.
+Expr Parameter(const Op& op, const Expr& x, const Expr& parameter) {
+  const int64_t block = CheckRange("block_size", op.Int("block_size", 0), 0);
+  if (block == 0 || parameter.size() == 1) return SpreadOver(x, parameter, op.Int("axis", 1));
+  const int axis = x.Axis(op.Int("axis", 1));
+  return parameter.Take(axis, (x.Positions(axis) / block).ints());
+}
+
+}  // namespace
+
+Expr SpreadOver(const Expr& x, const Expr& parameter, int64_t axis) {
+  if (parameter.size() == 1) return parameter.Reshape({});
+  if (parameter.rank() != 1) return parameter;
+  CheckShapeIs("a scale or zero point", parameter, {x.dim(axis)});
+  return parameter.Along(x.Axis(axis), x.rank());
+}
+
+Expr Centered(const Op& op, int index, int zero_point, int64_t axis) {
+  return op.Once({index, zero_point}, index, [&] {
+    const Expr x = op.Input(index).ToFloat();
+    return op.Has(zero_point) ? x - SpreadOver(x, op.Input(zero_point).ToFloat(), axis) : x;
+  });
+}
+
+Expr DequantizeInput(const Op& op, int index, int64_t axis) {
+  const Expr x = Centered(op, index, index + 2, axis);
+  return x * SpreadOver(x, op.Input(index + 1), axis);
+}
+
+Expr RoundToType(const Expr& steps, const Expr& zero_point) {
+  const DataType type = zero_point.type();
+  if (IsFloat(type) || ByteSize(type) > 2) {
+    Refuse("it quantises to ", std::string(TypeName(type)), "; expected 8- or 16-bit integers");
+  }
+  const auto [low, high] = RangeOf(type);
+  const Expr whole = Apply(MapOp::kRound, steps.ToFloat()) + zero_point.ToFloat();
+  return AsInteger(Clamp(whole, low, high), type);
+}
+
+Expr ZeroPoint(const Op& op, int index) {
+  return op.Has(index) ? op.Input(index)
+                       : op.Wrap(Value::Scalar(0, op.Type("output_dtype", DataType::kUint8)));
+}
+
+Quantized QuantizeByRange(const Expr& x) {
+  const Expr all = x.ToFloat().Flatten();
+  const Expr low = Min(all.Reduce(ReduceOp::kMin, {0}), 0).Reshape({});
+  const Expr range = Max(all.Reduce(ReduceOp::kMax, {0}), 0).Reshape({}) - low;
+  const Expr scale = Where(Equal(range, 0), 1, range / 255);
+  const Expr zero_point = RoundToType(-low / scale, x.With(Value::Scalar(0, DataType::kUint8)));
+  return {RoundToType(x / scale, zero_point), scale, zero_point};
+}
+
+Outputs LowerQuantizeLinear(const Op& op) {
+  const Expr x = op.Input(0);
+  const Expr scale = Parameter(op, x, op.Input(1));
+  // The division is in the scale's type, unless the node names another.
+  const Expr steps = (x.ToFloat() / scale).Cast(op.Type("precision", scale.type()));
+  return RoundToType(steps, Parameter(op, x, ZeroPoint(op, 2)));
+}
+
+Outputs LowerDequantizeLinear(const Op& op) {
+  Expr x = op.Input(0).ToFloat();
+  if (op.Has(2)) x = x - Parameter(op, x, op.Input(2).ToFloat());
+  const DataType type = op.Input(1).type();
+  // Old files for other runtimes have integer scales.
+  return (x * Parameter(op, x, op.Input(1)))
+      .Cast(op.Type("output_dtype", IsFloat(type) ? type : DataType::kFloat32));
+}
+
+Outputs LowerDynamicQuantizeLinear(const Op& op) {
+  const auto [values, scale, zero_point] = QuantizeByRange(op.Input(0));
+  return {values, scale, zero_point};
+}
+
+Outputs LowerMatMulInteger(const Op& op) {
+  return IntegerSums(op, MatMul(Centered(op, 0, 2, -2), Centered(op, 1, 3, -1)));
+}
+
+Outputs LowerConvInteger(const Op& op) {
+  return IntegerSums(op, Conv(op, Centered(op, 0, 2, 1), Centered(op, 1, 3, 0)));
+}
+
+Outputs LowerQLinearMatMul(const Op& op) {
+  const Expr sums = MatMul(Centered(op, 0, 2, -2), Centered(op, 3, 5, -1));
+  const auto scale = [&](int index, int axis) {
+    return SpreadOver(sums, op.Input(index).ToFloat(), axis);
+  };
+  return RoundToType(sums * (scale(1, -2) * scale(4, -1) / scale(6, -2)),
+                     SpreadOver(sums, op.Input(7), -2));
+}
+
+Outputs LowerQLinearConv(const Op& op) {
+  const Expr sums = AddChannelBias(op, Conv(op, Centered(op, 0, 2, 1), Centered(op, 3, 5, 0)), 8);
+  const auto scale = [&](int index) { return SpreadOver(sums, op.Input(index).ToFloat(), 1); };
+  return RoundToType(sums * (scale(1) * scale(4) / scale(6)), op.Input(7).Reshape({}));
+}
+
+}  // namespace runnel

@@ -1,0 +1,13 @@
+// GRU, LSTM and RNN, as the quantised LSTM shares them.
+#pragma once
+
+#include "engine/ops/op.h"
+#include "engine/program/cell.h"
+
+namespace runnel {
+
+// `x`, `w` and `r` take the place of the node's first three inputs. Of `cell`, only the kind and
+// quantize_hidden are read; the rest comes from the node's attributes.
+Outputs RecurrentLayer(const Op& op, Cell cell, const Expr& x, const Expr& w, const Expr& r);
+
+}  // namespace runnel

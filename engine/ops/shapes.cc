@@ -1,0 +1,131 @@
+// Operators that make constants, or give the same elements another shape.
+#include <algorithm>
+#include <cmath>
+
+#include "engine/graph/limits.h"
+#include "engine/ops/families.h"
+
+namespace runnel {
+namespace {
+
+Expr IntVector(const Op& op, std::vector<int64_t> values) {
+  const Shape shape = {std::ssize(values)};
+  return op.Wrap(Value::Ints(shape, std::move(values)));
+}
+
+// 0, 1, 2, ... while below `span`.
+Expr CountUpTo(const Op& op, double span) {
+  if (!(span <= kMaxElements)) Refuse("the range has no end, or too many elements");
+  const int64_t count = span > 0 ? static_cast<int64_t>(std::ceil(span)) : 0;
+  return IntVector(op, Iota(0, op.builder().Reserve({count})));
+}
+
+}  // namespace
+
+Outputs LowerConstant(const Op& op) {
+  if (const auto* value = op.Find<Value>("sparse_value")) return op.Wrap(*value);
+  if (const auto* value = op.Find<float>("value_float")) return op.Wrap(Value::Scalar(*value));
+  if (const auto* value = op.Find<int64_t>("value_int")) return op.Wrap(Value::Ints({}, {*value}));
+  if (const auto* values = op.Find<std::vector<int64_t>>("value_ints")) {
+    return IntVector(op, *values);
+  }
+  if (const auto* values = op.Find<std::vector<float>>("value_floats")) {
+    return op.Wrap(Value::Floats({std::ssize(*values)}, *values));
+  }
+  return op.Wrap(op.Get<Value>("value"));
+}
+
+Outputs LowerConstantOfShape(const Op& op) {
+  return op.Wrap(op.Get<Value>("value", Value::Scalar(0))).Reshape({}).Expand(op.KnownInts(0));
+}
+
+Outputs LowerRange(const Op& op) {
+  const Expr start = op.Known(0).Reshape({});
+  const Expr length = op.Known(1).Reshape({}) - start;
+  const Expr delta = op.Known(2).Reshape({});
+  if (IsFloat(start.type())) {
+    const Expr steps = CountUpTo(op, (length / delta).floats()[0]).ToFloat();
+    return (steps * delta + start).Cast(start.type());
+  }
+  const Expr steps = CountUpTo(op, static_cast<double>(length.ints()[0]) / delta.ints()[0]);
+  return (steps * delta + start).Cast(start.type());
+}
+
+Outputs LowerEyeLike(const Op& op) {
+  const Expr x = op.Input(0, 2);
+  return Equal(x.Positions(1) - x.Positions(0), op.Int("k", 0)).Cast(op.Type("dtype", x.type()));
+}
+
+Outputs LowerShape(const Op& op) {
+  const Shape shape = op.Input(0).shape();
+  const int64_t rank = std::ssize(shape);
+  const auto clamp = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = clamp(op.Int("start", 0));
+  const int64_t end = std::max(start, clamp(op.Int("end", rank)));
+  return IntVector(op, {shape.begin() + start, shape.begin() + end});
+}
+
+Outputs LowerSize(const Op& op) { return op.Wrap(Value::Ints({}, {op.Input(0).size()})); }
+
+Outputs LowerIdentity(const Op& op) { return {op.InputItem(0)}; }
+
+Outputs LowerDropout(const Op& op) {
+  const Expr x = op.Input(0);
+  if (op.Has(2) && op.KnownInt(2) != 0 && !(op.Has(1) && IsAll(op.Known(1), 0))) {
+    Refuse("it is in training mode; export the model for inference");
+  }
+  if (!op.Wants(1)) return x;
+  const DataType mask_type = op.opset() < 10 ? x.type() : DataType::kBool;
+  return {x, op.Wrap(Value::Scalar(1, mask_type)).Expand(x.shape())};
+}
+
+Outputs LowerReshape(const Op& op) {
+  const Expr x = op.Input(0);
+  Shape shape = op.KnownInts(1);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0 && !op.Flag("allowzero")) shape[axis] = x.dim(axis);
+  }
+  const auto open = std::find(shape.begin(), shape.end(), -1);
+  if (open != shape.end()) *open = 1;
+  CheckShape(shape);
+  if (open != shape.end()) {
+    const int64_t rest = ElementCount(shape);
+    if (rest == 0 || x.size() % rest != 0) {
+      *open = kAnySize;
+      Refuse("cannot reshape ", ShapeText(x.shape()), " to ", ShapeText(shape));
+    }
+    *open = x.size() / rest;
+  }
+  return x.Reshape(shape);
+}
+
+Outputs LowerFlatten(const Op& op) {
+  const Expr x = op.Input(0);
+  const int64_t given = op.Int("axis", 1);
+  const int axis = given == x.rank() ? x.rank() : x.Axis(given);
+  return x.Reshape({x.Count(0, axis), x.Count(axis, x.rank())});
+}
+
+Outputs LowerSqueeze(const Op& op) {
+  Expr x = op.Input(0);
+  const Axes axes = CheckAxes(op.IntsFrom("axes", 1).value_or(Axes{}), x.rank());
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    const bool named = std::find(axes.begin(), axes.end(), axis) != axes.end();
+    if (axes.empty() ? x.dim(axis) == 1 : named) x = x.Squeeze(axis);
+  }
+  return x;
+}
+
+Outputs LowerUnsqueeze(const Op& op) {
+  Expr x = op.Input(0);
+  const std::optional<Axes> given = op.IntsFrom("axes", 1);
+  if (!given) Refuse("it names no axes");
+  Axes axes = CheckAxes(*given, CheckRange("the rank", x.rank() + given->size(), 0, kMaxRank));
+  std::sort(axes.begin(), axes.end());
+  for (const int64_t axis : axes) x = x.Unsqueeze(axis);
+  return x;
+}
+
+}  // namespace runnel

@@ -1,0 +1,94 @@
+#include "engine/ops/subgraphs.h"
+
+#include <algorithm>
+
+#include "engine/ops/walk.h"
+
+namespace runnel {
+namespace {
+
+// Whether the body hands `input` back as `output` untouched.
+bool PassesThrough(const Body& body, ValueId input, ValueId output) {
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    if (node->op == "Identity" && node->outputs == std::vector{output} && !node->inputs.empty()) {
+      output = node->inputs[0];
+    }
+  }
+  return input == output;
+}
+
+// A Loop finds its place in the chunk by counting, and so must count from the start each time.
+bool IsCounter(const Expr& value) {
+  return value.IsConstant() && value.size() == 1 && !IsFloat(value.type());
+}
+
+}  // namespace
+
+int64_t CheckTrips(int64_t trips) {
+  if (trips > kMaxTrips) {
+    throw LimitError(absl::StrCat("it runs more than ", kMaxTrips, " trips; send shorter chunks"));
+  }
+  return trips;
+}
+
+Expr Boolean(const Op& op, bool value) { return op.Wrap(Value::Scalar(value, DataType::kBool)); }
+
+Expr Decide(const Expr& value) {
+  value.builder().AskFor(value);
+  return value.Reshape({});
+}
+
+Item Select(const Expr& condition, const Item& yes, const Item& no) {
+  if (condition.IsConstant()) return IsAll(condition, 0) ? no : yes;
+  const Expr& a = AsTensor(yes);
+  const Expr& b = AsTensor(no);
+  if (a.shape() != b.shape()) {
+    Refuse("a stream's data decides between shapes ", ShapeText(a.shape()), " and ",
+           ShapeText(b.shape()), "; shapes must follow from the shapes of the inputs");
+  }
+  return Where(condition, a, b);
+}
+
+std::vector<Item> CallWhile(const Op& op, const Expr& live, const Body& body,
+                            std::vector<Item> arguments, const std::vector<ValueId>& values) {
+  op.builder().PushCondition(live);
+  std::vector<Item> results = op.walk().Call(body, std::move(arguments), values);
+  op.builder().PopCondition();
+  return results;
+}
+
+LoopSites::LoopSites(const Op& op, std::span<const ValueId> inputs,
+                     std::span<const ValueId> outputs, bool reverse, std::vector<Item>& variables)
+    : builder_(op.builder()) {
+  for (size_t i = 0; i < variables.size(); ++i) {
+    Expr* value = std::get_if<Expr>(&variables[i]);
+    if (value == nullptr || PassesThrough(op.Subgraph("body"), inputs[i], outputs[i])) continue;
+    if (op.node().op == "Loop" && IsCounter(*value)) continue;
+    *value = op.Wrap(builder_.Resume({.name = absl::StrCat("variable", i),
+                                      .kind = Site::Kind::kLoop,
+                                      .reverse = reverse,
+                                      .initial = *value}));
+    recorded_.push_back(i);
+  }
+}
+
+void LoopSites::Suspend(const std::vector<Item>& last, int64_t trips, bool ragged) const {
+  for (auto i = recorded_.rbegin(); i != recorded_.rend(); ++i) {
+    Site& site = builder_.Suspend(AsTensor(last[*i]));
+    site.extent = trips;
+    site.ragged = ragged;
+  }
+}
+
+void Collector::Add(std::span<const Item> results) {
+  for (size_t i = 0; i < rows_.size(); ++i) rows_[i].push_back(AsTensor(results[i]));
+}
+
+Expr Collector::Stacked(size_t output, int64_t trips, int64_t axis, bool reverse) const {
+  std::vector<Expr> rows = rows_[output];
+  if (reverse) std::reverse(rows.begin(), rows.end());
+  const int place = rows[0].Unsqueeze(0).Axis(axis);
+  return Stack(rows, place).Slice(place, 0, trips);
+}
+
+}  // namespace runnel

@@ -1,0 +1,63 @@
+// Takes a graph's nodes through their lowering functions, and holds the values between them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "engine/graph/graph.h"
+#include "engine/ops/op.h"
+#include "engine/ops/random_source.h"
+
+namespace runnel {
+
+// For one thread. The graph and the builder must outlive it.
+class Walk {
+ public:
+  // How the nodes that will run read a value.
+  enum class Use : uint8_t { kNone, kCastToFloat, kAsItIs };
+
+  Walk(const Graph& graph, Builder& builder);
+
+  Builder& builder() const { return builder_; }
+  RandomSource& random() { return random_; }
+  // The node being lowered; after an exception, the innermost one that threw.
+  const Node* current() const { return current_; }
+
+  Item Get(ValueId id) const;
+  void Set(ValueId id, Item item) { items_[id] = std::move(item); }
+  bool IsWeight(ValueId id) const { return graph_.constants[id].has_value(); }
+  Use UseOf(ValueId id) const { return id == kNoValue ? Use::kNone : uses_[id]; }
+
+  // Lowers the nodes of `body` that `values` need.
+  void Compute(const Body& body, const std::vector<ValueId>& values);
+  // Lowers one node whose inputs are at hand, with all of its outputs.
+  void ComputeAll(const Node& node);
+  // Binds a subgraph's inputs and returns `values`. Each call lowers it anew.
+  std::vector<Item> Call(const Body& body, std::vector<Item> arguments,
+                         const std::vector<ValueId>& values);
+
+  // See Op::Once.
+  Expr Remember(const Node& node, int variant, const std::function<Expr()>& derive);
+
+ private:
+  const std::vector<const Node*>& Schedule(const Body& body, const std::vector<ValueId>& values);
+  void NoteUse(ValueId id, Use use);
+  void CountWork(int64_t steps);
+  void LowerNode(const Node& node);
+
+  const Graph& graph_;
+  Builder& builder_;
+  RandomSource random_;
+  std::vector<std::optional<Item>> items_;
+  std::vector<Use> uses_;
+  std::map<std::pair<const Body*, std::vector<ValueId>>, std::vector<const Node*>> schedules_;
+  std::map<std::pair<const Node*, int>, Expr> remembered_;
+  const Node* current_ = nullptr;
+  int64_t work_ = 0;
+};
+
+}  // namespace runnel
