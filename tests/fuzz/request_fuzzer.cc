@@ -1,0 +1,69 @@
+// Any StreamRequest gets one answer for each command, and leaves a stream that can be resumed.
+#include <cstdlib>
+#include <deque>
+
+#include "server/native/wire.h"
+#include "server/streams/checkpoint.h"
+#include "tests/fuzz/served_models.h"
+
+namespace runnel {
+namespace {
+
+struct Checker : StreamListener {
+  void OnAnswer(Request& /*request*/, const Answer& answer) override {
+    --unanswered;
+    v1::Result result;
+    WriteResult(model->info(), answer, result);
+  }
+  void OnEnd(const Ending& ending) override {
+    if (unanswered != 0 || !ReadCheckpoint(*model, ending.checkpoint).ok()) std::abort();
+  }
+
+  std::shared_ptr<const ServedModel> model;
+  int unanswered = 0;
+};
+
+void Read(const v1::Command& command, Request& request) {
+  if (command.has_chunk()) return ReadRequest(command.chunk(), request);
+  if (command.has_skip()) return ReadRequest(command.skip(), request);
+  if (command.has_reset()) return ReadRequest(command.reset(), request);
+  if (command.has_close()) return ReadRequest(command.close(), request);
+  ReadRequest(command.take_checkpoint(), request);
+}
+
+void Run(const v1::Open& open, const v1::StreamRequest& message, const Catalog& catalog) {
+  static Scheduler scheduler;
+  static Worker worker(scheduler);
+  const auto checker = std::make_shared<Checker>();
+  const auto opened = OpenStream(open, catalog, scheduler, checker);
+  if (!opened.ok()) return;
+  checker->model = opened->model;
+  std::deque<Request> requests;
+  for (const v1::Command& command : message.commands()) {
+    Read(command, requests.emplace_back());
+    checker->unanswered += scheduler.Submit(*opened->stream, requests.back()) ? 1 : 0;
+  }
+  scheduler.Close(*opened->stream, /*with_checkpoint=*/true);
+  while (worker.RunBatch()) {
+  }
+  if (scheduler.statistics().streams_open != 0) std::abort();
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static Catalog catalog;
+  if (catalog.List().empty()) catalog.Replace(FuzzedModels());
+  v1::StreamRequest message;
+  if (!message.ParseFromArray(data, static_cast<int>(size)) || message.commands().empty()) return 0;
+  // Each model gets the commands, as does whichever the message opens.
+  v1::Open open = message.commands(0).open();
+  Run(open, message, catalog);
+  for (const auto& model : catalog.List()) {
+    open.set_model(model->name);
+    Run(open, message, catalog);
+  }
+  return 0;
+}
+
+}  // namespace runnel

@@ -1,0 +1,22 @@
+// The models that the server's fuzzers open streams on.
+#pragma once
+
+#include "server/streams/catalog.h"
+#include "tests/support/stream_models.h"
+#include "tests/support/temporary_folder.h"
+
+namespace runnel {
+
+// One-letter names, which a fuzzer finds at once.
+inline Catalog::Models FuzzedModels() {
+  const TemporaryFolder folder;
+  const auto load = [&](const char* name, const std::string& onnx, const ModelSettings& settings) {
+    return LoadServedModel(name, 1, folder.Write(name, onnx), settings).value();
+  };
+  return {load("s", SummingModel(), {}), load("g", GruModel(4, 1, kAnySize), {}),
+          load("a", SummingModel({1, 4}),
+               {.frames = {{"x", {4, 2}}}, .overlap_add = {{"echo", 2}}, .sample_rate = 8}),
+          load("r", SummingModel({1, 2, 3}), {.frames = {{"x", {3, 2}}}})};
+}
+
+}  // namespace runnel

@@ -1,0 +1,110 @@
+#include "server/streams/checkpoint.h"
+
+#include <cmath>
+
+#include "server/streams/catalog.h"
+#include "tests/server/streams/test_stream.h"
+#include "tests/support/stream_models.h"
+#include "tests/support/temporary_folder.h"
+
+namespace runnel {
+namespace {
+
+using absl::StatusCode;
+using testing::ElementsAre;
+
+const ModelSettings kFraming = {.frames = {{"x", {4, 2}}}, .overlap_add = {{"echo", 2}}};
+
+class CheckpointTest : public testing::Test {
+ protected:
+  std::shared_ptr<const ServedModel> model_ = Serve(SummingModel({1, 4}), kFraming);
+  StreamMemory memory_ = NewMemory(*model_, 0, {}).value();
+  Scheduler scheduler_;
+};
+
+TEST_F(CheckpointTest, AStreamGoesOnFromAnyOfItsCheckpoints) {
+  const std::vector<Floats> pieces = {{1}, {2, 3, 4, 5}, {}, {6, 7}, {8}, {9, 10, 11}};
+  const auto whole = TestStream::Open(scheduler_, model_, {.checkpoint_interval = 1});
+  for (const Floats& piece : pieces) whole->Send(piece);
+  RunAll(scheduler_);
+  const auto expected = whole->answers();
+  for (size_t start = 1; start < pieces.size(); ++start) {
+    const auto fork =
+        TestStream::Open(scheduler_, model_, {.checkpoint = expected[start - 1].checkpoint});
+    EXPECT_EQ(FirstSequence(fork->stream()), start);
+    for (size_t i = start; i < pieces.size(); ++i) fork->Send(pieces[i], {}, i);
+    RunAll(scheduler_);
+    for (size_t i = start; i < pieces.size(); ++i) {
+      EXPECT_EQ(fork->answers().at(i - start).outputs, expected[i].outputs);
+      EXPECT_EQ(fork->answers().at(i - start).position, expected[i].position);
+    }
+  }
+}
+
+// Neither file may ever change: they stand for the checkpoints that users hold. The stream had seed
+// 7, and was sent {1, 2, 3} and then {4, 5}.
+TEST_F(CheckpointTest, OpensFormat1) {
+  const auto model = Serve(FileContents(FIXTURES "/summing.onnx"), kFraming);
+  const std::string checkpoint = FileContents(FIXTURES "/format1.checkpoint");
+  const auto memory = ReadCheckpoint(*model, checkpoint);
+  ASSERT_TRUE(memory.ok()) << memory.status();
+  EXPECT_EQ(memory->next_sequence, 2);
+  EXPECT_EQ(memory->position, 4);
+  EXPECT_EQ(memory->seed, 7);
+  EXPECT_THAT(memory->state, ElementsAre(13));
+  EXPECT_THAT(memory->samples, ElementsAre(Floats{3, 4, 5}));
+  EXPECT_THAT(memory->overlaps, ElementsAre(Floats{3, 4}));
+  EXPECT_EQ(WriteCheckpoint(*model, *memory), checkpoint);
+}
+
+TEST_F(CheckpointTest, RefusesEveryChangedByteAndEveryCut) {
+  const std::string good = WriteCheckpoint(*model_, memory_);
+  for (size_t i = 0; i < good.size(); ++i) {
+    std::string changed = good;
+    changed[i] ^= 0x10;
+    for (const std::string& bad : {changed, good.substr(0, i)}) {
+      EXPECT_THAT(ReadCheckpoint(*model_, bad).status(),
+                  Fails(StatusCode::kInvalidArgument, "damaged"));
+    }
+  }
+}
+
+TEST_F(CheckpointTest, RefusesBadContentsUnderAGoodChecksum) {
+  const std::vector<std::pair<void (*)(StreamMemory&), std::string>> cases = {
+      {[](StreamMemory& memory) { memory.state[0] = INFINITY; }, "'state_in'"},
+      {[](StreamMemory& memory) { memory.samples[0].resize(1); }, "'x'"},
+      {[](StreamMemory& memory) { memory.samples[0].resize(4); }, "'x'"},
+      {[](StreamMemory& memory) { memory.overlaps[0].resize(3); }, "'echo'"},
+      {[](StreamMemory& memory) { memory.overlaps.clear(); }, "entries"},
+  };
+  for (const auto& [spoil, text] : cases) {
+    StreamMemory memory = memory_;
+    spoil(memory);
+    EXPECT_THAT(ReadCheckpoint(*model_, WriteCheckpoint(*model_, memory)).status(),
+                Fails(StatusCode::kInvalidArgument, text));
+  }
+}
+
+TEST_F(CheckpointTest, RefusesOtherFraming) {
+  const auto other = Serve(SummingModel({1, 4}), {.frames = {{"x", {4, 2}}}});
+  EXPECT_THAT(ReadCheckpoint(*other, WriteCheckpoint(*model_, memory_)).status(),
+              Fails(StatusCode::kFailedPrecondition, "other weights or settings"));
+}
+
+TEST(CatalogTest, FindsTheHighestVersionOrTheOneThatWroteACheckpoint) {
+  const auto first = Serve(GruModel(8, 1), {}, "gru", 1);
+  const auto second = Serve(GruModel(8, 2), {}, "gru", 2);
+  const std::string checkpoint = WriteCheckpoint(*first, NewMemory(*first, 0, {}).value());
+  Catalog catalog;
+  catalog.Replace({first, Serve(SummingModel(), {}, "a", 9), second});
+  EXPECT_EQ(catalog.Find("gru").value(), second);
+  EXPECT_EQ(catalog.Find("gru", 1).value(), first);
+  EXPECT_EQ(catalog.Find("gru", {}, checkpoint).value(), first);
+  EXPECT_THAT(catalog.Find("gru", 3).status(), Fails(StatusCode::kNotFound, "2, 1"));
+  EXPECT_THAT(catalog.Find("lstm").status(), Fails(StatusCode::kNotFound, "'a', 'gru'"));
+  EXPECT_THAT(ReadCheckpoint(*second, checkpoint).status(),
+              Fails(StatusCode::kFailedPrecondition, "other weights"));
+}
+
+}  // namespace
+}  // namespace runnel
