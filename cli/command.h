@@ -26,5 +26,6 @@ absl::Status UsageError(const std::string& message);
 bool IsUsageError(const absl::Status& status);
 
 // One for each file of the same name.
+std::unique_ptr<Command> NewServeCommand();
 
 }  // namespace runnel

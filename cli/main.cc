@@ -18,6 +18,7 @@ struct Subcommand {
 
 std::vector<Subcommand> Subcommands() {
   std::vector<Subcommand> all;
+  all.push_back({"serve", "Serve models over gRPC", NewServeCommand()});
   return all;
 }
 

@@ -1,0 +1,102 @@
+// `runnel serve`: serves models until it is told to stop.
+#include <absl/strings/str_cat.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "cli/command.h"
+#include "cli/setting_flags.h"
+#include "cli/signals.h"
+#include "config/model_settings.h"
+#include "config/reloader.h"
+#include "config/values.h"
+#include "server/access/access.h"
+#include "server/status/pages.h"
+#include "server/store/sequence_store.h"
+#include "server/triton/triton_protocol.h"
+
+namespace runnel {
+namespace {
+
+std::string WithPort(const std::string& address, int port) {
+  return absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
+}
+
+// Each connection takes a file descriptor, and the usual soft limit is 1,024.
+void AllowManyConnections() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+absl::Status Serve(ServerSettings settings, Reloader& reloader, const Catalog& catalog) {
+  Access access(settings.access);
+  if (absl::Status status = access.Guard(settings.server); !status.ok()) return status;
+  absl::StatusOr<std::unique_ptr<SequenceStore>> store = nullptr;
+  if (settings.store.redis) store = SequenceStore::Connect(settings.store);
+  if (!store.ok()) return store.status();
+  settings.server.protocols.push_back(TritonProtocol(store->get()));
+  if (absl::Status status = reloader.Start(); !status.ok()) return status;
+
+  const auto server = Server::Start(settings.server, catalog);
+  if (!server.ok()) return server.status();
+  const auto http = HttpServer::Start(
+      settings.metrics_listen, StatusPages(**server, catalog, reloader.statistics(), store->get()));
+  if (!http.ok()) return http.status();
+  spdlog::info("listening on {}, metrics on {}",
+               WithPort(settings.server.listen, (*server)->port()),
+               WithPort(settings.metrics_listen, (*http)->port()));
+
+  while (NextSignal() == SIGHUP) reloader.Ask();
+  spdlog::info("draining; streams open: {}", (*server)->statistics().streams_open.load());
+  (*server)->Drain();
+  spdlog::info("stopped");
+  return absl::OkStatus();
+}
+
+class ServeCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    const auto add_path = [this](const std::string& text) {
+      return ParsePath(text, given_.models.emplace_back().path);
+    };
+    const auto set_config = [this](const std::string& text) {
+      return ParsePath(text, config_path_);
+    };
+    return Join({{Repeatable({"MODEL", "", "An ONNX file, or a folder of models", add_path}),
+                  {"--config", "FILE", "A YAML configuration, which flags override", set_config}},
+                 SettingFlags(ModelSettingTable(), for_all_models_.settings),
+                 SettingFlags(ServerSettingTable(), given_.server)});
+  }
+
+  absl::Status Run() override {
+    if (given_.models.empty() && config_path_.empty()) {
+      return UsageError("give a model file, a folder of models, or --config FILE");
+    }
+    given_.models.push_back(for_all_models_);
+    Catalog catalog;
+    Reloader reloader(config_path_, given_, catalog);
+    const absl::StatusOr<ServerSettings> settings = reloader.Settings();
+    if (!settings.ok()) return settings.status();
+    if (const absl::Status status = CheckCombination(*settings); !status.ok()) {
+      return UsageError(std::string(status.message()));
+    }
+    StartLog(settings->log);
+    CatchSignals();
+    AllowManyConnections();
+    return Serve(*settings, reloader, catalog);
+  }
+
+ private:
+  std::string config_path_;
+  Config given_;
+  ModelEntry for_all_models_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewServeCommand() { return std::make_unique<ServeCommand>(); }
+
+}  // namespace runnel
