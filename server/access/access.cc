@@ -6,8 +6,6 @@
 #include <grpcpp/server_context.h>
 #include <spdlog/spdlog.h>
 
-#include "server/access/tls.h"
-
 namespace runnel {
 namespace {
 
@@ -46,13 +44,13 @@ absl::Status Access::StartTls(ServerOptions& server) {
     return FileStamp(files.certificate) + FileStamp(files.key) + FileStamp(files.client_ca);
   };
   std::string seen = stamp();
-  if (absl::Status status = CheckTlsFiles(files); !status.ok()) return status;
-  server.credentials = TlsCredentials(files);
-  tls_watcher_.emplace(kRotationCheck, std::move(seen), stamp, [&files](bool) {
-    if (const absl::Status status = CheckTlsFiles(files); status.ok()) {
+  if (absl::Status status = tls_.Read(files); !status.ok()) return status;
+  server.credentials = tls_.Credentials();
+  tls_watcher_.emplace(kRotationCheck, std::move(seen), stamp, [this, &files](bool) {
+    if (const absl::Status status = tls_.Read(files); status.ok()) {
       spdlog::info("the TLS files changed");
     } else {
-      spdlog::error("new connections may fail: {}", std::string(status.message()));
+      spdlog::error("the old TLS files stay in use: {}", std::string(status.message()));
     }
   });
   return absl::OkStatus();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "server/access/options.h"
+#include "server/access/tls.h"
 #include "server/access/tokens.h"
 #include "server/files/watcher.h"
 #include "server/server.h"
@@ -27,6 +28,7 @@ class Access {
   absl::StatusOr<std::string> Identify(const grpc::ServerContext& call) const;
 
   const AccessOptions options_;
+  Tls tls_;
   Tokens tokens_;
   std::optional<Watcher> tls_watcher_;
   std::optional<Watcher> token_watcher_;

@@ -1,8 +1,10 @@
+// The server's certificate and key, and the authorities that it trusts.
 #pragma once
 
 #include <absl/status/status.h>
 
 #include <memory>
+#include <string>
 
 #include "server/access/options.h"
 
@@ -12,10 +14,37 @@ class ServerCredentials;
 
 namespace runnel {
 
-// gRPC takes bad files without complaint, and then fails every handshake.
-absl::Status CheckTlsFiles(const TlsFiles& files);
+// gRPC can follow files by itself, but it takes a key that does not fit its certificate, and then
+// fails every handshake. So it follows copies in memory, which change only once checked.
+// For one thread at a time. Must outlive the server that uses its credentials.
+class Tls {
+ public:
+  // On an error, what was read before stays in use.
+  absl::Status Read(const TlsFiles& files);
+  // After a Read has succeeded. New connections follow later ones within a second.
+  std::shared_ptr<grpc::ServerCredentials> Credentials() const;
 
-// Reads the files again every second. Connections that are open keep what they began with.
-std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files);
+ private:
+  class MemoryFile {
+   public:
+    MemoryFile();
+    ~MemoryFile();
+    MemoryFile(const MemoryFile&) = delete;
+    MemoryFile& operator=(const MemoryFile&) = delete;
+
+    absl::Status Copy(const std::string& source);
+    // Gives this file's path the other's contents, in one step.
+    void Become(const MemoryFile& other);
+    std::string path() const;
+
+   private:
+    int descriptor_;
+  };
+
+  MemoryFile certificate_;
+  MemoryFile key_;
+  MemoryFile client_ca_;
+  bool checks_clients_ = false;
+};
 
 }  // namespace runnel
