@@ -1,5 +1,6 @@
 #include "server/files/text_file.h"
 
+#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
 #include <cerrno>
@@ -16,7 +17,8 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   if (file.good()) return absl::InvalidArgumentError(path + ": expected a text file under 1 MiB");
   if (!file.eof()) return absl::NotFoundError(path + ": " + std::generic_category().message(errno));
   text.resize(file.gcount());
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 }  // namespace runnel

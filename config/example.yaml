@@ -1,0 +1,61 @@
+# Every setting of `runnel serve`. From a checkout:
+#
+#   build/runnel serve --config config/example.yaml
+#
+# Paths are relative to this file. Flags override it: the flag for `tls.key` is `--tls-key`.
+# Outside `models`, the values shown are the defaults, and lines that are commented out have none.
+
+models:
+  # A file is served under its stem. A folder holds NAME.onnx, NAME/model.onnx or
+  # NAME/VERSION/model.onnx.
+  - ../examples/vad/vad.onnx
+
+  # The same file again, under another name and with settings.
+  - path: ../examples/vad/vad.onnx
+    name: vad_any_packet
+    frame: {audio: "320:320"}  # Take samples in pieces of any length: WINDOW:HOP.
+    sample_rate: 16000         # Refuse audio at any other rate.
+    output: [speech]           # Return only these.
+    precision: f32             # f32, bf16 or int8.
+
+  # With no path, an entry gives settings to a model that is found in a folder.
+  # - name: silero_vad
+  #   set: {sr: 16000}          # Pin an input.
+  #   shape: {input: [1, 576]}  # Refuse chunks of other shapes. `any` leaves an axis free.
+  #   state: {stateN: state}    # Name a state pair, as OUTPUT: INPUT. Or `carry`, or `none`.
+  #   overlap_add: {out: 128}   # Sum an output's overlapping blocks.
+
+listen: 127.0.0.1:8001          # 0.0.0.0:8001 takes calls from other machines.
+metrics_listen: 127.0.0.1:8002  # /metrics, /healthz, /readyz and the status page.
+# threads: 4                    # Unset follows the CPUs and the CPU quota.
+drain_timeout: 20s              # Longest wait for clients after SIGTERM.
+keepalive: 30s                  # Ping a silent peer after this long.
+reload_interval: 2s             # Check for changed models. 0 waits for SIGHUP.
+
+log:
+  format: text  # Or json.
+  level: info   # debug, info, warning or error.
+
+# tls:
+#   certificate: tls/tls.crt
+#   key: tls/tls.key
+#   client_ca: tls/ca.crt  # Require client certificates.
+# token_file: tokens.txt   # One to a line: `TOKEN` or `NAME: TOKEN`.
+
+store: memory  # redis://HOST:PORT shares Triton sequences between replicas.
+# store_password_file: redis-password.txt
+store_expiry: 10m
+store_timeout: 1s
+
+limits:
+  streams: 100000
+  message_bytes: 16MiB
+  message_commands: 65536
+  result_bytes: 64MiB
+  call_queued_bytes: 4MiB
+  queued_bytes: 1GiB
+  idle_timeout: 10m     # 0 never closes an idle stream.
+  overload_wait: 10ms   # 0 never sheds load.
+  chunk_elements: 16777216
+  plans: 64
+  model_bytes: 2GiB

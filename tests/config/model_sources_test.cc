@@ -1,0 +1,93 @@
+#include "config/model_sources.h"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "config/model_files.h"
+#include "tests/support/stream_models.h"
+#include "tests/support/temporary_folder.h"
+
+namespace runnel {
+namespace {
+
+using testing::_;
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+TEST(ModelFiles, TakeNameAndVersionFromThePath) {
+  EXPECT_THAT(ModelFileAt("a/silero.v6.onnx"), FieldsAre("silero.v6", 1, _));
+  EXPECT_THAT(ModelFileAt("a/vad/model.onnx"), FieldsAre("vad", 1, _));
+  EXPECT_THAT(ModelFileAt("vad/./012/model.onnx"), FieldsAre("vad", 12, _));
+  EXPECT_THAT(ModelFileAt("vad/v2/model.onnx"), FieldsAre("v2", 1, _));
+  EXPECT_THAT(ModelFileAt("vad/2/other.onnx"), FieldsAre("other", 1, _));
+  EXPECT_EQ(ModelFileAt("model.onnx").name, std::filesystem::current_path().filename());
+}
+
+TEST(ModelFiles, AreFoundInEveryLayout) {
+  const TemporaryFolder folder;
+  for (const char* name : {"a.ONNX", "a.onnx.data", "b/model.onnx", "c/1/model.onnx",
+                           "c/2/model.onnx", "c/config.pbtxt", "._a.onnx", "..data/a.onnx"}) {
+    folder.Write(name, "");
+  }
+  EXPECT_THAT(FindModelFiles(folder.Path()).value(),
+              ElementsAre(FieldsAre("a", 1, _), FieldsAre("b", 1, _), FieldsAre("c", 1, _),
+                          FieldsAre("c", 2, _)));
+  EXPECT_THAT(FindModelFiles(folder.Path("c/")).value(),
+              ElementsAre(FieldsAre("c", 1, _), FieldsAre("c", 2, _)));
+  EXPECT_THAT(FindModelFiles(TemporaryFolder().Path()).status().ToString(), HasSubstr("no model"));
+}
+
+class ModelSourcesTest : public testing::Test {
+ protected:
+  ModelSourcesTest() {
+    folder_.Write("models/gru.onnx", GruModel());
+    folder_.Write("models/sum.onnx", SummingModel());
+  }
+
+  absl::StatusOr<std::vector<ModelSource>> Find(const std::string& models) {
+    const Config config = ReadConfigFile(folder_.Write("runnel.yaml", "models:" + models)).value();
+    return FindModelSources(config.models, {.plans = 5});
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(ModelSourcesTest, ASettingGoesToTheModelsThatHaveItsTensor) {
+  const auto sources = Find(" [{path: models, output: echo, shape: {x: any}, precision: int8}]");
+  ASSERT_THAT(sources.value(), ElementsAre(FieldsAre("gru", 1, _, _), FieldsAre("sum", 1, _, _)));
+  ModelOptions expected{.shapes = {{"x", {kAnySize}}}, .precision = Precision::kInt8};
+  expected.limits.plans = 5;
+  EXPECT_EQ(sources->at(0).settings.model, expected);
+  expected.outputs = {"echo"};
+  EXPECT_EQ(sources->at(1).settings.model, expected);
+}
+
+TEST_F(ModelSourcesTest, LaterEntriesReplaceListsAndOverrideByName) {
+  const auto sources = Find(R"(
+  - {path: models/sum.onnx, output: [echo, total], set: {a: 1, b: 2}}
+  - models
+  - {name: sum, output: total, set: {b: 3}})");
+  const ModelOptions& options = sources.value().at(1).settings.model;
+  EXPECT_THAT(options.outputs, ElementsAre("total"));
+  EXPECT_THAT(options.pinned, ElementsAre(FieldsAre("a", "1"), FieldsAre("b", "3")));
+  EXPECT_TRUE(sources->at(0).settings.model.pinned.empty());
+}
+
+TEST_F(ModelSourcesTest, RefusesWhatIsAmbiguousOrMatchesNothing) {
+  folder_.Write("other/sum/model.onnx", SummingModel());
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"\n- models\n- other", "are both version 1 of 'sum'"},
+      {"\n- models\n- name: smu", "runnel.yaml:3: no path holds a model named 'smu'"},
+      {" [{path: models, name: one}]", "holds several"},
+      {" [{path: models, set: {sr: 1}}]", "--set sr=1: none of the models has"},
+      {" []", "no model to serve"},
+  };
+  for (const auto& [models, message] : cases) {
+    EXPECT_THAT(Find(models).status().ToString(), HasSubstr(message));
+  }
+}
+
+}  // namespace
+}  // namespace runnel
