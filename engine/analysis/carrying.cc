@@ -13,6 +13,7 @@ namespace {
 constexpr char kEitherFlag[] =
     ". Pass --state carry to keep the hidden state from chunk to chunk, or --state none to start "
     "each chunk afresh, as the file does";
+constexpr char kNoLayer[] = "the model has no recurrent layer";
 constexpr char kNoneFlag[] = ". Pass --state none to run each chunk alone, as the file does";
 
 std::string NodeText(const std::string& node) {
@@ -61,7 +62,7 @@ class Decider {
     }
     const Site* layer = FindSite(first_.program.sites, IsRecurrent);
     return {.obstacle = layer == nullptr
-                            ? "the model has no recurrent layer"
+                            ? kNoLayer
                             : absl::StrCat(NodeText(layer->node), " runs over a fixed window")};
   }
 
@@ -123,9 +124,7 @@ class Decider {
   }
 
   Carrying AlongTime(const Grain& grain) const {
-    if (const Site* site = FindSite(grain.sites, &Site::reverse)) {
-      return Blocked(absl::StrCat(NodeText(site->node), " looks ahead: it runs backwards in time"));
-    }
+    if (const Site* site = FindSite(grain.sites, &Site::reverse)) return Backwards(*site);
     if (grain.drops_steps) {
       return Blocked(absl::StrCat(NodeText(*grain.drops_steps),
                                   " looks ahead: it needs several steps to give one"));
@@ -142,6 +141,7 @@ class Decider {
                                                  : " depends on where a chunk ends"));
     }
     if (verdict.kind == CutVerdict::Kind::kForgets) return Forgets(verdict.node);
+    if (pairs_.empty() && streamed.carried.empty()) return Blocked(kNoLayer);
     if (pairs_.empty()) CheckIntent(verdict.timeline);
     return {.sites = std::move(streamed.carried), .timeline = std::move(verdict.timeline)};
   }
@@ -195,24 +195,27 @@ class Decider {
     if (layers.empty() && pairs_.empty()) {
       std::ranges::copy_if(program().sites, std::back_inserter(layers), IsRecurrent);
     }
-    if (layers.empty()) return Blocked("the model has no recurrent layer");
-    if (const Site* site = FindSite(layers, &Site::reverse)) {
-      return Blocked(absl::StrCat(NodeText(site->node), " looks ahead: it runs backwards in time"));
-    }
-    for (const Site& layer : layers) {
-      if (!StartsFromConstant(program(), layer)) {
-        return Blocked(absl::StrCat(NodeText(layer.node), " starts from the chunk's own data"));
-      }
-      const auto pads_time = [&](const Site& site) {
-        return site.kind > Site::Kind::kLoop && site.extent == layer.extent && layer.extent > 1;
-      };
-      if (const Site* site = FindSite(program().sites, pads_time)) {
-        return Blocked(absl::StrCat(NodeText(site->node),
-                                    " may work along time, whose length the "
-                                    "graph fixes; export the model with a variable time axis"));
-      }
+    if (layers.empty()) return Blocked(kNoLayer);
+    if (const Site* site = FindSite(layers, &Site::reverse)) return Backwards(*site);
+    if (const auto node =
+            layers[0].extent > 1 ? ObstacleInWindow(layers[0].extent) : std::nullopt) {
+      return Blocked(absl::StrCat(NodeText(*node),
+                                  " may reach across the window, whose length the graph fixes; "
+                                  "export the model with a variable time axis"));
     }
     return {.sites = Carriable(layers)};
+  }
+
+  std::optional<std::string> ObstacleInWindow(int64_t steps) const {
+    const Site* site = FindSite(program().sites, [&](const Site& s) {
+      if (!IsRecurrent(s)) return s.kind != Site::Kind::kLoop && s.extent == steps;
+      return s.extent != steps || !StartsFromConstant(program(), s);
+    });
+    return site != nullptr ? site->node : NodeThatMixesSteps(program());
+  }
+
+  Carrying Backwards(const Site& site) const {
+    return Blocked(absl::StrCat(NodeText(site.node), " looks ahead: it runs backwards in time"));
   }
 
   const Specialiser& model_;

@@ -195,6 +195,18 @@ std::string UnsettledText(const Findings& found) {
                       absl::StrJoin(sizes, ","), " or --frame ", input.name, "=WINDOW:HOP");
 }
 
+void FitToTimeline(Analysis& analysis) {
+  for (const auto& [index, time] : analysis.timeline->inputs) {
+    OpenInput& input = analysis.model.inputs[index];
+    // A block holds only part of the input, so its value could not be compiled in.
+    input.may_decide = false;
+    int64_t& steps = analysis.example.shapes[index][time.axis];
+    if (input.allowed[time.axis] == kAnySize && steps % time.per_grain != 0) {
+      steps += time.per_grain - steps % time.per_grain;
+    }
+  }
+}
+
 }  // namespace
 
 AxisGroup UnsettledAxes(const Findings& found) {
@@ -212,11 +224,7 @@ Analysis Describe(Findings found) {
   analysis.model.carried = std::move(found.carrying.sites);
   analysis.example = std::move(found.first.choice);
   analysis.timeline = std::move(found.carrying.timeline);
-  // A block of a chunk holds only part of an input, so its value could not be compiled in.
-  if (analysis.timeline) {
-    for (const auto& [input, time] : analysis.timeline->inputs)
-      analysis.model.inputs[input].may_decide = false;
-  }
+  if (analysis.timeline) FitToTimeline(analysis);
   return analysis;
 }
 

@@ -6,3 +6,5 @@ target_compile_options(runnel_onnx_builder PRIVATE -O0)
 runnel_library(runnel_test_process process.cc server_process.cc temporary_folder.cc)
 target_compile_options(runnel_test_process PRIVATE -O0)
 target_compile_definitions(runnel_test_process PRIVATE RUNNEL_BINARY="${PROJECT_BINARY_DIR}/runnel")
+
+runnel_library(runnel_model_calls layers.cc model_calls.cc PUBLIC runnel_onnx_builder)

@@ -1,0 +1,280 @@
+// Which inputs and outputs are state. Names say nothing here unless a test is about names.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/support/layers.h"
+#include "tests/support/model_calls.h"
+
+namespace runnel {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class StatePairsTest : public testing::Test {
+ protected:
+  std::string Row(const char* name) { return onnx_.Input(name, {1, kWidth}); }
+  std::string Step(const char* name) { return onnx_.Input(name, {1, 1, kWidth}); }
+  // Data of another shape than any state, brought to the cell's.
+  std::string Features() { return AddDense(onnx_, onnx_.Input("x", {1, 3}), 3); }
+  std::vector<std::string> Found(const ModelOptions& options = {}) {
+    return StateOf(*LoadOrThrow(onnx_, options));
+  }
+
+  OnnxBuilder onnx_;
+};
+
+TEST_F(StatePairsTest, FollowsDataflowAndNotOrder) {
+  const LayerNames lstm = AddLayer(onnx_, "LSTM", Step("x"), {.h = Step("a"), .c = Step("b")});
+  onnx_.Output("p", lstm.c);
+  onnx_.Output("y", AddDense(onnx_, lstm.y));
+  onnx_.Output("q", lstm.h);
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(StateOf(*model), ElementsAre("q=a", "p=b"));
+  EXPECT_THAT(model->info().state[0].reason, HasSubstr("LSTM_0"));
+  ASSERT_EQ(model->info().inputs.size(), 1);
+  ASSERT_EQ(model->info().outputs.size(), 1);
+  EXPECT_EQ(model->info().outputs[0].name, "y");
+}
+
+TEST_F(StatePairsTest, DataflowOutranksMisleadingNames) {
+  const LayerNames lstm = AddLayer(onnx_, "LSTM", Step("x"), {.h = Step("h"), .c = Step("c")});
+  onnx_.Output("y", AddDense(onnx_, lstm.y));
+  onnx_.Output("hn", lstm.c);
+  onnx_.Output("cn", lstm.h);
+  EXPECT_THAT(Found(), ElementsAre("cn=h", "hn=c"));
+}
+
+TEST_F(StatePairsTest, CarriesWhatFeedingBackByHandGives) {
+  const std::string data = Step("x");
+  const LayerNames gru = AddLayer(onnx_, "GRU", data, {.h = Step("a")});
+  onnx_.Output("y", AddDense(onnx_, gru.y));
+  onnx_.Output("p", gru.h);
+  const auto carried = LoadOrThrow(onnx_);
+  const auto plain = LoadOrThrow(onnx_, {.state_mode = StateMode::kNone});
+  StreamState state = carried->NewState();
+  Tensor fed = MakeTensor({1, 1, kWidth}, {0, 0, 0, 0});
+  for (uint32_t step = 0; step < 3; ++step) {
+    const Tensor x = NoiseTensor({1, 1, kWidth}, step);
+    const Tensors expected = RunOne(*plain, {x, fed});
+    EXPECT_EQ(RunOne(*carried, {x}, state)[0].bytes, expected[0].bytes);
+    fed = expected[1];
+  }
+  EXPECT_EQ(state, FloatsIn(fed));
+}
+
+class StackedStateTest : public StatePairsTest {
+ protected:
+  void Build(bool swapped) {
+    const auto halves = onnx_.NodeWithOutputs(2, "Split", {onnx_.Input("a", {2, 1, kWidth})});
+    const LayerNames lstm = AddLayer(onnx_, "LSTM", Step("x"), {.h = halves[0], .c = halves[1]});
+    onnx_.Output("y", lstm.y);
+    onnx_.Output("p", onnx_.Node("Concat", {swapped ? lstm.c : lstm.h, swapped ? lstm.h : lstm.c},
+                                 {{"axis", 0}}));
+  }
+};
+
+TEST_F(StackedStateTest, IsOnePair) {
+  Build(/*swapped=*/false);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StackedStateTest, LandingOnOtherElementsIsRefusedUntilNamed) {
+  Build(/*swapped=*/true);
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=a"), HasSubstr("--state none")));
+  EXPECT_THAT(Found({.state_pairs = {{"p", "a"}}}), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, HidesOnlyOneOfTwoOutputsWithTheNewState) {
+  const LayerNames gru = AddLayer(onnx_, "GRU", Step("x"), {.h = Step("a")});
+  onnx_.Output("y", gru.y);
+  onnx_.Output("p", gru.h);
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(StateOf(*model), ElementsAre("p=a"));
+  EXPECT_EQ(model->info().outputs[0].name, "y");
+}
+
+TEST_F(StatePairsTest, SequenceIsNotStateThoughItsOneStepIs) {
+  const std::string x = onnx_.Input("x", {kAnySize, 1, kWidth});
+  const LayerNames gru = AddLayer(onnx_, "GRU", x, {.h = Step("a")});
+  onnx_.Output("p", gru.h);
+  onnx_.Output("y", gru.y);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, SeesThroughAnEpisodeMaskAndHalfPrecision) {
+  const std::string wide =
+      onnx_.Node("Cast", {onnx_.Input("a", {1, 1, kWidth}, DataType::kFloat16)}, {{"to", 1}});
+  const std::string masked = onnx_.Node("Mul", {wide, onnx_.Input("alive", {1})});
+  const LayerNames gru = AddLayer(onnx_, "GRU", Step("x"), {.h = masked});
+  onnx_.Output("y", AddDense(onnx_, gru.y));
+  onnx_.Output("p", onnx_.Node("Cast", {gru.h}, {{"to", 10}}));
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, SeesThroughSequenceLengths) {
+  const std::string x = onnx_.Input("x", {3, 1, kWidth});
+  const LayerNames gru = AddLayer(
+      onnx_, "GRU", x, {.h = Step("a"), .lengths = onnx_.Input("n", {1}, DataType::kInt32)});
+  onnx_.Output("y", gru.y);
+  onnx_.Output("p", gru.h);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, FollowsStateThroughAChainOfCells) {
+  const std::string x = Step("x");
+  const LayerNames first = AddLayer(onnx_, "RNN", x, {.h = Step("a")});
+  const LayerNames second = AddLayer(onnx_, "RNN", x, {.h = first.h});
+  onnx_.Output("y", AddDense(onnx_, second.y, kWidth, 1));
+  onnx_.Output("p", second.h);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, FindsAnUnrolledGruWhoseDataHasItsShape) {
+  const std::string h = AddUnrolledGru(onnx_, Row("x"), Row("a"));
+  onnx_.Output("y", AddDense(onnx_, h));
+  onnx_.Output("p", h);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, FindsStackedUnrolledLstms) {
+  const LayerNames lower = AddUnrolledLstm(onnx_, Features(), Row("a"), Row("b"));
+  const LayerNames upper = AddUnrolledLstm(onnx_, lower.h, Row("d"), Row("e"));
+  onnx_.Output("y", AddDense(onnx_, upper.h));
+  onnx_.Output("p", upper.c);
+  onnx_.Output("q", lower.h);
+  onnx_.Output("r", upper.h);
+  onnx_.Output("s", lower.c);
+  EXPECT_THAT(Found(), testing::UnorderedElementsAre("q=a", "s=b", "r=d", "p=e"));
+}
+
+TEST_F(StatePairsTest, FindsAProjectedUnrolledLstm) {
+  const LayerNames lstm = AddUnrolledLstm(onnx_, Features(), Row("a"), Row("b"));
+  onnx_.Output("p", AddDense(onnx_, lstm.h));
+  onnx_.Output("q", lstm.c);
+  EXPECT_THAT(Found(), testing::UnorderedElementsAre("p=a", "q=b"));
+}
+
+TEST_F(StatePairsTest, BareCellReturnsItsState) {
+  onnx_.Output("p",
+               onnx_.Node("Tanh", {onnx_.Node("Add", {Features(), AddDense(onnx_, Row("a"))})}));
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(StateOf(*model), ElementsAre("p=a"));
+  StreamState state = model->NewState();
+  EXPECT_EQ(FloatsIn(RunOne(*model, {NoiseTensor({1, 3})}, state)[0]), state);
+}
+
+TEST_F(StatePairsTest, TwoInputsThatCouldBeStateAreListed) {
+  const std::string sum = onnx_.Node("Add", {AddDense(onnx_, Row("a")), AddDense(onnx_, Row("b"))});
+  onnx_.Output("p", onnx_.Node("Tanh", {sum}));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=a"), HasSubstr("--state p=b")));
+  EXPECT_THAT(Found({.state_pairs = {{"p", "b"}}}), ElementsAre("p=b"));
+}
+
+TEST_F(StatePairsTest, ANameSettlesWhichOfTwoInputsIsState) {
+  const std::string sum =
+      onnx_.Node("Add", {AddDense(onnx_, Row("x")), AddDense(onnx_, Row("hidden"))});
+  onnx_.Output("p", onnx_.Node("Tanh", {sum}));
+  EXPECT_THAT(Found(), ElementsAre("p=hidden"));
+}
+
+TEST_F(StatePairsTest, DenoisersMaskedOutputIsNotState) {
+  const std::string wav = Row("wav_in");
+  const std::string h = AddUnrolledGru(onnx_, onnx_.Node("Add", {wav, Row("far_in")}), Row("a"));
+  onnx_.Output("wav_out", onnx_.Node("Mul", {wav, onnx_.Node("Sigmoid", {AddDense(onnx_, h)})}));
+  onnx_.Output("p", h);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(StatePairsTest, HighwayLayerIsNotState) {
+  const std::string x = Row("x");
+  const std::string highway = AddUnrolledGru(onnx_, x, x);
+  onnx_.Output("y", highway);
+  onnx_.Output("cache_out", highway);
+  onnx_.Output("z", AddDense(onnx_, Row("cache_in"), kWidth, 1));
+  EXPECT_THAT(Found(), ElementsAre("cache_out=cache_in"));
+}
+
+TEST_F(StatePairsTest, AnObservationCalledStateIsData) {
+  const std::string h = AddUnrolledGru(onnx_, Row("state"), Row("h"));
+  onnx_.Output("action", AddDense(onnx_, h));
+  onnx_.Output("hn", h);
+  EXPECT_THAT(Found(), ElementsAre("hn=h"));
+}
+
+class SlidingBufferTest : public StatePairsTest {
+ protected:
+  void Build(const char* input, const char* output, int64_t dropped = 1) {
+    const std::string joined =
+        onnx_.Node("Concat", {Row(input), onnx_.Input("x", {1, 1})}, {{"axis", 1}});
+    onnx_.Output("y", AddDense(onnx_, joined, kWidth + 1, 1));
+    onnx_.Output(output, onnx_.Node("Slice", {joined, onnx_.Ints({dropped}), onnx_.Ints({99}),
+                                              onnx_.Ints({1})}));
+  }
+};
+
+TEST_F(SlidingBufferTest, IsStateByItsNames) {
+  Build("cache_in_0", "cache_out_0");
+  EXPECT_THAT(Found(), ElementsAre("cache_out_0=cache_in_0"));
+}
+
+TEST_F(SlidingBufferTest, WithoutThemEachOfThreeFlagsSettlesIt) {
+  Build("a", "p");
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=a"), HasSubstr("shifted")));
+  EXPECT_THAT(Found({.state_pairs = {{"p", "a"}}}), ElementsAre("p=a"));
+  EXPECT_THAT(Found({.outputs = {"y", "p"}}), IsEmpty());
+  EXPECT_THAT(Found({.state_mode = StateMode::kNone}), IsEmpty());
+}
+
+TEST_F(SlidingBufferTest, StateNamesThatDoNotMatchAreRefused) {
+  Build("left_cache", "right_cache");
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state right_cache=left_cache"));
+}
+
+TEST_F(SlidingBufferTest, ACacheThatGrowsIsRefused) {
+  Build("cache", "new_cache", /*dropped=*/0);
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("[1,5]"), HasSubstr("[1,4]")));
+  EXPECT_THAT(LoadError(onnx_, {.state_pairs = {{"new_cache", "cache"}}}),
+              HasSubstr("does not fit"));
+}
+
+TEST_F(StatePairsTest, NamedPairAddsToThoseFound) {
+  const std::string h = AddUnrolledGru(onnx_, Features(), Row("a"));
+  const std::string total =
+      onnx_.Node("Add", {onnx_.Input("b", {1, 2}), AddDense(onnx_, h, kWidth, 2)});
+  onnx_.Output("y", AddDense(onnx_, total, 2, 1));
+  onnx_.Output("p", h);
+  onnx_.Output("q", total);
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state q=b"));
+  EXPECT_THAT(Found({.state_pairs = {{"q", "b"}}}), ElementsAre("p=a", "q=b"));
+}
+
+TEST_F(StatePairsTest, UnderStateNoneStateIsOrdinaryAtAnyBatchSize) {
+  const std::string x = onnx_.Input("x", {1, kAnySize, kWidth});
+  const LayerNames gru = AddLayer(onnx_, "GRU", x, {.h = onnx_.Input("h", {1, kAnySize, kWidth})});
+  onnx_.Output("y", AddDense(onnx_, gru.y));
+  onnx_.Output("hn", gru.h);
+  const auto plain = LoadOrThrow(onnx_, {.state_mode = StateMode::kNone});
+  EXPECT_EQ(RunOne(*plain, {NoiseTensor({1, 5, kWidth}), NoiseTensor({1, 5, kWidth})})[1].shape,
+            Shape({1, 5, kWidth}));
+
+  const ModelInfo carried = LoadOrThrow(onnx_)->info();
+  EXPECT_EQ(carried.state[0].shape, Shape({1, 1, kWidth}));
+  EXPECT_EQ(carried.inputs[0].shape, Shape({1, 1, kWidth}));
+  EXPECT_EQ(carried.inputs[0].batch_axis, 1);
+  EXPECT_EQ(carried.outputs[0].batch_axis, 1);
+  EXPECT_EQ(carried.unsettled_shape, "");
+}
+
+TEST_F(StatePairsTest, ExposedStateIsAllThatIsCarriedUnlessAsked) {
+  const LayerNames exposed = AddLayer(onnx_, "GRU", Step("x"), {.h = Step("a")});
+  onnx_.Output("y", AddLayer(onnx_, "RNN", exposed.y).y);
+  onnx_.Output("p", exposed.h);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+  EXPECT_THAT(Found({.state_mode = StateMode::kCarry}), ElementsAre("p=a", "RNN_0/h"));
+}
+
+}  // namespace
+}  // namespace runnel

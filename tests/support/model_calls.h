@@ -1,0 +1,61 @@
+// Drives Model and Runner from tests.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/model.h"
+#include "tests/support/onnx_builder.h"
+
+namespace runnel {
+
+using Tensors = std::vector<Tensor>;
+
+// Uniform in [-1, 1].
+Tensor NoiseTensor(Shape shape, uint32_t seed = 1);
+std::vector<float> FloatsIn(const Tensor& tensor);
+Tensor SliceTensor(const Tensor& tensor, int axis, int64_t start, int64_t count);
+Tensor JoinTensors(const Tensors& parts, int axis);
+std::vector<TensorView> ViewsOf(const Tensors& tensors);
+// max(abs(got - expected)) / max(1, max(abs(expected))); infinite for a NaN or unequal sizes.
+double RelativeError(const Tensor& got, const Tensor& expected);
+
+// These throw std::runtime_error, which fails the test, where the outcome is the opposite.
+std::shared_ptr<const Model> LoadOrThrow(const OnnxBuilder& onnx, const ModelOptions& options = {});
+std::string LoadError(const OnnxBuilder& onnx, const ModelOptions& options = {});
+
+// "OUTPUT=INPUT" for each pair, or the name of state that the file does not expose.
+std::vector<std::string> StateOf(const Model& model);
+
+// A prepared chunk with room for its outputs. `state` must outlive it.
+class ChunkCall {
+ public:
+  // Throws if the model refuses the inputs.
+  ChunkCall(const Model& model, Tensors inputs, StreamState& state);
+  ChunkCall(ChunkCall&&) = default;
+
+  Job job() const { return {plan_.get(), input_pointers_, output_pointers_, state_}; }
+  const Tensors& outputs() const { return outputs_; }
+
+ private:
+  Tensors inputs_;
+  Tensors outputs_;
+  std::vector<const void*> input_pointers_;
+  std::vector<void*> output_pointers_;
+  std::shared_ptr<const ChunkPlan> plan_;
+  StreamState* state_;
+};
+
+// Runs the calls as one batch, and returns the status of each.
+std::vector<absl::Status> RunTogether(const std::vector<ChunkCall>& calls);
+// Throws if the chunk fails.
+Tensors RunOne(const Model& model, Tensors inputs, StreamState& state);
+// From the start of a stream.
+Tensors RunOne(const Model& model, Tensors inputs);
+// Cuts the inputs along their time axes, and sends the pieces down one new stream. Joins the
+// outputs that keep time, and returns the last of the others.
+Tensors RunInPieces(const Model& model, const Tensors& inputs, const std::vector<int64_t>& lengths);
+
+}  // namespace runnel
