@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
@@ -74,6 +75,13 @@ bool IsSection(const std::string& key) {
   return std::ranges::any_of(ServerSettingTable(), [&](const Setting<ServerSettings>& setting) {
     return setting.key.starts_with(key + ".");
   });
+}
+
+// The parser's own messages do not name the mistakes that cannot be seen.
+const char* InvisibleCause(const std::string& text) {
+  if (absl::StrContains(text, "\t")) return "; the file has tabs, and YAML is indented with spaces";
+  if (absl::StrContains(text, "\u00A0")) return "; the file has no-break spaces in place of spaces";
+  return "";
 }
 
 class Reader {
@@ -179,6 +187,9 @@ absl::StatusOr<Config> ReadConfigFile(const std::string& path) {
       Refuse(*second, "expected one YAML document, but a second starts here");
     }
     return reader.Read(*first);
+  } catch (const YAML::ParserException& error) {
+    return absl::InvalidArgumentError(absl::StrCat(reader.Origin(error.mark), "not valid YAML (",
+                                                   error.msg, ")", InvisibleCause(*text)));
   } catch (const YAML::Exception& error) {
     return absl::InvalidArgumentError(reader.Origin(error.mark) + error.msg);
   }

@@ -26,6 +26,15 @@ absl::Status EntryError(const ModelEntry& entry, const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(entry.origin, parts...));
 }
 
+// Names go into protobuf strings and metric labels, where one bad byte would spoil the whole reply.
+bool IsUtf8(const std::string& name) {
+  try {
+    return !std::filesystem::path(name).u32string().empty();
+  } catch (const std::filesystem::filesystem_error&) {
+    return false;
+  }
+}
+
 absl::Status AddFiles(const ModelEntry& entry, size_t index, Candidates& candidates) {
   const absl::StatusOr<std::vector<ModelFile>> files = FindModelFiles(entry.path);
   if (!files.ok()) return EntryError(entry, files.status().message());
@@ -36,6 +45,7 @@ absl::Status AddFiles(const ModelEntry& entry, size_t index, Candidates& candida
       }
       file.name = entry.name;
     }
+    if (!IsUtf8(file.name)) return EntryError(entry, "the name of ", file.path, " is not UTF-8");
     const auto [place, added] = candidates.insert({{file.name, file.version}, {file}});
     const std::string& other = place->second.file.path;
     if (std::error_code error; !added && !std::filesystem::equivalent(other, file.path, error)) {

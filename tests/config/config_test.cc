@@ -106,7 +106,8 @@ TEST_F(ConfigTest, ErrorsHaveTheirLine) {
       {"models:\n  - path: a\n    set: {sr: 16k}", ":3: set: expected NAME=VALUE"},
       {"models:\n  - state: none", ":2: a model needs a path or a name"},
       {"threads: 1\n---\nthreads: 2", ":3: expected one YAML document"},
-      {"threads: 1\nmodels: [a", "runnel.yaml:2: "},
+      {"threads: 1\nmodels: [a", "runnel.yaml:2: not valid YAML"},
+      {"models:\n\t- a", "the file has tabs"},
       {"models: " + std::string(100'000, '['), "runnel.yaml:1: "},
       {std::string(2 << 20, '#'), "under 1 MiB"},
   };
