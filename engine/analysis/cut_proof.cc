@@ -32,9 +32,9 @@ class Prover {
     for (const std::string& site : model.carried) state_.push_back({site, site});
   }
 
-  CutVerdict Run(const Specialisation& choice, int64_t longest_pad) {
+  CutVerdict Run(const Specialisation& choice, int64_t extra_grains) {
     const int64_t few = timeline_.fewest_grains;
-    const int64_t many = few + std::max(kFewestExtraGrains, 2 * longest_pad);
+    const int64_t many = few + extra_grains;
     const int64_t all = many + 2 * few;
     const std::optional<Probe> tail = model_.Try(timeline_.WithGrains(choice, few));
     const std::optional<Probe> head = model_.Try(timeline_.WithGrains(choice, many));
@@ -182,9 +182,13 @@ class Prover {
 
 }  // namespace
 
-CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice, Timeline timeline,
-                    const std::vector<StatePair>& pairs, int64_t longest_pad) {
-  return Prover(model, std::move(timeline), pairs).Run(choice, longest_pad);
+CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice,
+                    const Timeline& timeline, const std::vector<StatePair>& pairs,
+                    int64_t longest_pad) {
+  // Most models that fail do so on short runs, which are far cheaper.
+  CutVerdict verdict = Prover(model, timeline, pairs).Run(choice, kFewestExtraGrains);
+  if (verdict.kind != Kind::kCuts || longest_pad <= kFewestExtraGrains) return verdict;
+  return Prover(model, timeline, pairs).Run(choice, longest_pad);
 }
 
 }  // namespace runnel

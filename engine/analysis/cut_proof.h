@@ -29,7 +29,8 @@ struct CutVerdict {
 // model's carried sites. Both start from unknown state, so the result holds at any point in a
 // stream. `timeline` says where time lies in the inputs. `longest_pad` bounds how far any one
 // window looks ahead.
-CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice, Timeline timeline,
-                    const std::vector<StatePair>& pairs, int64_t longest_pad);
+CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice,
+                    const Timeline& timeline, const std::vector<StatePair>& pairs,
+                    int64_t longest_pad);
 
 }  // namespace runnel

@@ -66,6 +66,12 @@ std::vector<int64_t> LikelySizes(const Specialiser& model) {
   return sizes;
 }
 
+int64_t OutputSize(const Probe& probe) {
+  int64_t size = 0;
+  for (const Port& output : probe.program.outputs) size += output.slots.size();
+  return size;
+}
+
 class Search {
  public:
   explicit Search(const Specialiser& model)
@@ -132,10 +138,25 @@ class Search {
       for (const AxisGroup& group : groups) {
         Specialisation choice = smallest;
         for (const InputAxis axis : group) choice.size(axis) = size;
-        if (LargestInput(choice, group) <= kMaxGuessedElements && Attempt(choice)) return true;
+        if (LargestInput(choice, group) > kMaxGuessedElements || !Attempt(choice)) continue;
+        if (group.size() > 1) ShedBatchAxes(group);
+        return true;
       }
     }
     return false;
+  }
+
+  // Broadcasting lets a group through that holds a batch axis beside the one that had to grow.
+  void ShedBatchAxes(const AxisGroup& group) {
+    for (const InputAxis axis : group) {
+      if (++lowerings_ > 2 * kMaxLowerings) return;
+      Specialisation choice = result_.probe->choice;
+      choice.size(axis) = 1;
+      std::optional<Probe> smaller = model_.Try(std::move(choice));
+      if (smaller && OutputSize(*smaller) < OutputSize(*result_.probe)) {
+        result_.probe = std::move(smaller);
+      }
+    }
   }
 
   void AddAdvice() {

@@ -35,6 +35,16 @@ TEST(ChunkShapesTest, AxisThatCannotBeCutIsLeftToTheUser) {
   EXPECT_FALSE(model->info().inputs[0].time_axis);
 }
 
+TEST(ChunkShapesTest, BatchOfStateStaysOneThoughOthersWouldBroadcast) {
+  OnnxBuilder onnx;
+  const std::string x = onnx.Input("x", {kAnySize, kAnySize});
+  const std::string h =
+      AddUnrolledGru(onnx, AddDense(onnx, x, 16), onnx.Input("h", {kAnySize, kWidth}));
+  onnx.Output("y", AddDense(onnx, h, kWidth, 1));
+  onnx.Output("hn", h);
+  EXPECT_EQ(LoadOrThrow(onnx)->info().state[0].shape, Shape({1, kWidth}));
+}
+
 TEST(ChunkShapesTest, ShapeOrExampleSettlesIt) {
   for (const ModelOptions& options : {ModelOptions{.shapes = {{"x", {kAnySize, 50}}}},
                                       ModelOptions{.example_shapes = {{"x", {3, 16, 1, 50}}}}}) {
