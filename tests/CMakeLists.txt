@@ -3,6 +3,7 @@ include(GoogleTest)
 
 add_subdirectory(support)
 add_subdirectory(engine)
+add_subdirectory(conformance)
 add_subdirectory(fuzz)
 if(RUNNEL_SERVICE)
   foreach(part server config client cli end_to_end)

@@ -55,7 +55,7 @@ Lowering LowerReduceSum, LowerReduceMean, LowerReduceProd, LowerReduceMax, Lower
 // signal.cc
 Lowering LowerDft, LowerStft, LowerHannWindow, LowerBlackmanWindow, LowerHammingWindow;
 // sampling.cc
-Lowering LowerRandomUniform, LowerRandomNormal, LowerMultinomial;
+Lowering LowerRandomNormal, LowerMultinomial;
 // branch.cc
 Lowering LowerIf;
 // scan.cc

@@ -42,6 +42,9 @@ Expr TapCounts(const Op& op, const Pooling& pooling, const Expr& x, const Expr& 
   const int64_t high =
       sliding.before[axis] + x.dim(axis + 2) + (with_pads ? pooling.stated_after[axis] : 0);
   const int64_t dilation = sliding.window.dilations[axis];
+  if (with_pads && dilation > 1 && sliding.after[axis] > pooling.stated_after[axis]) {
+    Refuse("runtimes disagree on ceil_mode with count_include_pad and dilations; pad explicitly");
+  }
   std::vector<float> counts(op.builder().Reserve({sums.dim(axis + 2)}));
   for (size_t i = 0; i < counts.size(); ++i) {
     const auto taps_before = [&](int64_t position) {

@@ -30,10 +30,10 @@ std::string_view Transformation(const Op& op) {
 // Where in the input the output's position `i` lies.
 double Source(std::string_view mode, const Stretch& s, int64_t i) {
   const double centre = (i + 0.5) / s.scale;
-  const double fraction = s.exact == 1 ? 0.5 : i / (s.exact - 1);
+  const double fraction = s.to == 1 ? 0.5 : i / (s.to - 1.0);
   if (mode == "asymmetric") return i / s.scale;
   if (mode == "tf_half_pixel_for_nn") return centre;
-  if (mode == "align_corners") return s.exact == 1 ? 0 : fraction * (s.from - 1);
+  if (mode == "align_corners") return s.to == 1 ? 0 : fraction * (s.from - 1);
   if (mode == "tf_crop_and_resize") return (s.start + fraction * (s.end - s.start)) * (s.from - 1);
   if (mode == "half_pixel_symmetric") return centre - 0.5 + s.from / 2.0 * (1 - s.to / s.exact);
   return mode == "pytorch_half_pixel" && s.to == 1 ? 0 : centre - 0.5;
@@ -91,6 +91,9 @@ Expr Interpolate(const Op& op, const Expr& x, const Stretch& stretch,
 
 Expr ResizeAxis(const Op& op, const Expr& x, const Stretch& stretch) {
   const std::string_view transformation = Transformation(op);
+  if (transformation == "align_corners" && stretch.exact != stretch.to && op.opset() < 19) {
+    Refuse("runtimes disagree on align_corners at a fractional size; give sizes, not scales");
+  }
   std::vector<double> sources(op.builder().Reserve({stretch.to}));
   std::vector<int64_t> nearest;
   std::vector<int64_t> within;

@@ -16,26 +16,15 @@ Expr Exponential(const Op& op, const Shape& shape) {
   return -Log(Max(Uniform(op, shape), 0x1p-25));
 }
 
-// The forms named "Like" take their shape and type from an input.
-Shape ShapeToDraw(const Op& op) { return op.Has(0) ? op.Input(0).shape() : op.Get<Shape>("shape"); }
-
-DataType TypeToDraw(const Op& op) {
-  return op.Type("dtype", op.Has(0) ? op.Input(0).type() : DataType::kFloat32);
-}
-
 }  // namespace
 
-Outputs LowerRandomUniform(const Op& op) {
-  const float low = op.Float("low", 0);
-  return (Uniform(op, ShapeToDraw(op)) * (op.Float("high", 1) - low) + low).Cast(TypeToDraw(op));
-}
-
-// By Box and Muller's transform.
+// By Box and Muller's transform. RandomNormalLike takes its shape and type from an input.
 Outputs LowerRandomNormal(const Op& op) {
-  const Expr radius = Sqrt(Exponential(op, ShapeToDraw(op)) * 2);
-  const Expr normal =
-      radius * Apply(MapOp::kCos, Uniform(op, radius.shape()) * (2 * std::numbers::pi));
-  return (normal * op.Float("scale", 1) + op.Float("mean", 0)).Cast(TypeToDraw(op));
+  const Shape shape = op.Has(0) ? op.Input(0).shape() : op.Get<Shape>("shape");
+  const DataType type = op.Type("dtype", op.Has(0) ? op.Input(0).type() : DataType::kFloat32);
+  const Expr radius = Sqrt(Exponential(op, shape) * 2);
+  const Expr normal = radius * Apply(MapOp::kCos, Uniform(op, shape) * (2 * std::numbers::pi));
+  return (normal * op.Float("scale", 1) + op.Float("mean", 0)).Cast(type);
 }
 
 // The largest of the logits plus Gumbel noise is a draw from their softmax.

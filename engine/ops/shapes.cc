@@ -73,7 +73,7 @@ Outputs LowerIdentity(const Op& op) { return {op.InputItem(0)}; }
 
 Outputs LowerDropout(const Op& op) {
   const Expr x = op.Input(0);
-  if (op.Has(2) && op.KnownInt(2) != 0 && !(op.Has(1) && IsAll(op.Known(1), 0))) {
+  if (op.Has(2) && op.KnownInt(2) != 0 && !(op.Has(1) && IsAll(op.Input(1), 0))) {
     Refuse("it is in training mode; export the model for inference");
   }
   if (!op.Wants(1)) return x;

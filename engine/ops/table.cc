@@ -186,8 +186,6 @@ constexpr Operator kOperators[] = {
     {"Multinomial", LowerMultinomial, 1, "dtype sample_size seed"},
     {"RandomNormal", LowerRandomNormal, 0, "dtype mean scale seed shape"},
     {"RandomNormalLike", LowerRandomNormal, 1, "dtype mean scale seed"},
-    {"RandomUniform", LowerRandomUniform, 0, "dtype high low seed shape"},
-    {"RandomUniformLike", LowerRandomUniform, 1, "dtype high low seed"},
     // Control flow.
     {"If", LowerIf, 1, "else_branch then_branch"},
     {"Loop", LowerLoop, kMany, "body"},

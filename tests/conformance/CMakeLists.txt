@@ -1,0 +1,4 @@
+add_executable(engine_driver driver.cc)
+runnel_target_defaults(engine_driver)
+target_link_libraries(engine_driver PRIVATE runnel_engine)
+set_target_properties(engine_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
