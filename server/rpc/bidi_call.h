@@ -104,8 +104,9 @@ class BidiCall : public Call {
     auto message = ok ? std::make_shared<Message<In>>(queued_bytes(), server_bytes()) : nullptr;
     const bool parsed = ok && message->Parse(received_);
     const auto lock = Lock();
-    reading_ = false;
     if (done() || ending_) return;
+    reading_ = parsed && SeemsToTakeTurns(*message);
+    if (reading_) CompleteAfterBatches(read_later_operation_.Tag(*this));
     if (!ok) {
       half_closed_ = true;
       OnHalfClose();
@@ -114,6 +115,21 @@ class BidiCall : public Call {
     } else {
       Finish(Unreadable<In>());
     }
+    Flush();
+  }
+
+  // Starting a read makes gRPC send a window update, which costs a system call unless an answer has
+  // just carried it. So where a client seems to wait for each answer, the next read waits too. Now
+  // and then it does not, to find out whether the client has begun to send ahead.
+  bool SeemsToTakeTurns(const Message<In>& message) {
+    constexpr uint32_t kProbeInterval = 16;
+    turns_taken_ = queued_bytes() > message.bytes() ? 0 : turns_taken_ + 1;
+    return turns_taken_ > kProbeInterval && turns_taken_ % kProbeInterval != 0;
+  }
+
+  void ReadLater() {
+    const auto lock = Lock();
+    reading_ = false;
     Flush();
   }
 
@@ -140,12 +156,15 @@ class BidiCall : public Call {
   std::list<Message<Out>> outbox_;
   // Of all in the outbox but the last, which may still grow.
   int64_t sealed_bytes_ = 0;
+  // Messages in a row that came when the call held no other.
+  uint32_t turns_taken_ = 0;
   bool reading_ = false;
   bool writing_ = false;
   bool half_closed_ = false;
   std::optional<absl::Status> ending_;
   bool finished_ = false;
   Operation read_operation_{[this](bool ok) { Received(ok); }};
+  Operation read_later_operation_{[this](bool) { ReadLater(); }};
   Operation write_operation_{[this](bool ok) { Written(ok); }};
   Operation finish_operation_{[](bool) {}};
 };

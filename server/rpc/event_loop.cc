@@ -13,9 +13,12 @@ namespace {
 constexpr int kEventsBetweenBatches = 512;
 // Short batches run back to back for this long, so that their answers share a write.
 constexpr std::chrono::microseconds kBetweenPolls{100};
+// While batches take longer than this, it is worth waking a worker to read meanwhile.
+constexpr std::chrono::microseconds kLongBatch{50};
 
 // A worker runs what its own events make ready, so it need wake no other for that.
 thread_local bool handling_event = false;
+thread_local std::vector<void*> after_batches;
 
 void Handle(void* tag, bool ok) {
   handling_event = true;
@@ -25,18 +28,23 @@ void Handle(void* tag, bool ok) {
 
 }  // namespace
 
+void CompleteAfterBatches(void* tag) { after_batches.push_back(tag); }
+
 EventLoop::EventLoop(grpc::CompletionQueue& queue)
     : queue_(queue), alarm_(std::make_unique<grpc::Alarm>()) {}
 
 EventLoop::~EventLoop() = default;
 
 void EventLoop::Start(Scheduler& scheduler, int threads) {
-  for (int i = 0; i < threads; ++i) threads_.emplace_back([&, this] { Work(scheduler); });
+  scheduler_ = &scheduler;
+  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Work(); });
 }
 
 void EventLoop::Wake() {
-  // A read-modify-write, so that either this sees the sleeper or the sleeper sees the work.
-  if (handling_event || sleeping_.fetch_add(0) == 0 || waking_.exchange(true)) return;
+  if (handling_event) return;
+  // A read-modify-write, so that either this sees the waiter or the waiter sees the work.
+  if (waiting_.fetch_add(0) == 0) return Unpark();
+  if (waking_.exchange(true)) return;
   alarm_->Set(&queue_, gpr_time_0(GPR_CLOCK_MONOTONIC), static_cast<Completion*>(this));
 }
 
@@ -46,40 +54,60 @@ void EventLoop::Stop() {
   // Takes the alarm for good, since none may be set on a queue that has shut down.
   while (waking_.exchange(true)) std::this_thread::yield();
   queue_.Shutdown();
+  {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+  }
+  unparked_.notify_all();
   for (std::thread& thread : threads_) thread.join();
   void* tag = nullptr;
   for (bool ok = false; queue_.Next(&tag, &ok);) Handle(tag, ok);
 }
 
-void EventLoop::Work(Scheduler& scheduler) {
+void EventLoop::Work() {
   pthread_setname_np(pthread_self(), "runnel-worker");
-  Worker worker(scheduler);
+  Worker worker(*scheduler_);
+  Statistics& statistics = scheduler_->statistics();
   Clock::time_point awake_since = Clock::now();
-  while (Sleep(scheduler, awake_since) && Poll(scheduler)) {
-    const Clock::time_point polled = Clock::now();
-    Clock::time_point now = polled;
-    while (now - polled < kBetweenPolls && scheduler.ready() > 0 && worker.RunBatch()) {
-      now = Clock::now();
+  Clock::duration last_batches{0};
+  while (true) {
+    const bool idle = scheduler_->ready() == 0;
+    if (idle && !Sleep(awake_since)) return;
+    // When every stream has just become ready, there is nothing more to gather for the batch.
+    const bool complete = idle && scheduler_->ready() >= statistics.streams_open;
+    if (!complete && !Poll()) return;
+
+    const Clock::time_point start = Clock::now();
+    Clock::time_point end = start;
+    if (scheduler_->ready() > 0) {
+      if (last_batches > kLongBatch && statistics.streams_open > 1 && waiting_ == 0) Unpark();
+      end = RunBatches(worker, start);
+      last_batches = end - start;
     }
-    scheduler.statistics().CountBusy(now - std::exchange(awake_since, now));
+    for (void* tag : after_batches) Handle(tag, true);
+    after_batches.clear();
+    statistics.CountBusy(end - std::exchange(awake_since, end));
   }
 }
 
-bool EventLoop::Sleep(Scheduler& scheduler, Clock::time_point& awake_since) {
-  if (scheduler.ready() > 0) return true;
-  ++sleeping_;
+bool EventLoop::Sleep(Clock::time_point& awake_since) {
   void* tag = nullptr;
   bool ok = false;
-  const bool open = scheduler.ready() > 0 || queue_.Next(&tag, &ok);
-  --sleeping_;
+  bool open = true;
+  if (waiting_.exchange(1) == 1) {
+    open = Park();
+  } else {
+    open = scheduler_->ready() > 0 || queue_.Next(&tag, &ok);
+    waiting_ = 0;
+  }
   awake_since = Clock::now();
   if (tag != nullptr) Handle(tag, ok);
   return open;
 }
 
-bool EventLoop::Poll(const Scheduler& scheduler) {
+bool EventLoop::Poll() {
   // With nothing to run, sleeping finds the next event for one system call less.
-  for (int i = 0; i < kEventsBetweenBatches && scheduler.ready() > 0; ++i) {
+  for (int i = 0; i < kEventsBetweenBatches && scheduler_->ready() > 0; ++i) {
     void* tag = nullptr;
     bool ok = false;
     const auto result = queue_.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
@@ -87,6 +115,30 @@ bool EventLoop::Poll(const Scheduler& scheduler) {
     Handle(tag, ok);
   }
   return true;
+}
+
+Clock::time_point EventLoop::RunBatches(Worker& worker, Clock::time_point start) {
+  Clock::time_point now = start;
+  while (now - start < kBetweenPolls && scheduler_->ready() > 0 && worker.RunBatch()) {
+    now = Clock::now();
+  }
+  return now;
+}
+
+bool EventLoop::Park() {
+  std::unique_lock lock(mutex_);
+  ++parked_;
+  unparked_.wait(lock, [this] { return released_ > 0 || stopped_; });
+  --parked_;
+  --released_;
+  return !stopped_;
+}
+
+void EventLoop::Unpark() {
+  const std::lock_guard lock(mutex_);
+  if (released_ >= parked_) return;
+  ++released_;
+  unparked_.notify_one();
 }
 
 }  // namespace runnel

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -25,30 +27,48 @@ class Completion {
   ~Completion() = default;
 };
 
+// For use while handling an event: completes `tag` on this thread, after the batches that follow.
+void CompleteAfterBatches(void* tag);
+
+// One idle worker at most waits in gRPC, and the others are parked. If all waited there, gRPC would
+// wake another to take over the sockets whenever one got a message.
 class EventLoop final : private Completion {
  public:
   explicit EventLoop(grpc::CompletionQueue& queue);
   ~EventLoop();
 
   void Start(Scheduler& scheduler, int threads);
-  // Makes a sleeping worker look for ready streams. Safe to call from any thread.
+  // Makes an idle worker look for ready streams. Safe to call from any thread.
   void Wake();
   // Shuts the queue down and joins the workers. No call may be left.
   void Stop();
 
  private:
-  void Work(Scheduler& scheduler);
+  void Work();
   // Both return false once the queue has shut down.
-  bool Sleep(Scheduler& scheduler, Clock::time_point& awake_since);
-  bool Poll(const Scheduler& scheduler);
+  bool Sleep(Clock::time_point& awake_since);
+  bool Poll();
+  // Returns the time when it stopped.
+  Clock::time_point RunBatches(Worker& worker, Clock::time_point start);
+  bool Park();
+  void Unpark();
   void Complete(bool ok) override;
 
   grpc::CompletionQueue& queue_;
+  Scheduler* scheduler_ = nullptr;
   std::vector<std::thread> threads_;
-  std::atomic<int> sleeping_ = 0;
+  // 1 while a worker waits in gRPC.
+  std::atomic<int> waiting_ = 0;
   // Whoever sets `waking_` may use the alarm.
   std::atomic<bool> waking_ = false;
   std::unique_ptr<grpc::Alarm> alarm_;
+
+  std::mutex mutex_;
+  std::condition_variable unparked_;
+  int parked_ = 0;
+  // How many of the parked have been told to go on.
+  int released_ = 0;
+  bool stopped_ = false;
 };
 
 }  // namespace runnel
