@@ -94,6 +94,9 @@ class GrpcServer final : public Server {
       host_.draining = true;
       stop_sweeping_.set_value();
       sweeper_.join();
+      // Most of the time is kept for clients to read their checkpoints.
+      const Clock::time_point queues_deadline = Clock::now() + drain_timeout_ / 4;
+      for (const auto& protocol : protocols_) protocol->BeginDrain(queues_deadline);
       scheduler_.Drain();
       calls_.Drain();
       calls_.AwaitNoneInProgress(deadline);

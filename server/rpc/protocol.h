@@ -45,6 +45,9 @@ class Protocol {
   virtual grpc::Service& service() = 0;
   // Starts accepting asynchronous calls, once the server is up.
   virtual void Start() = 0;
+  // Called in a drain, before any stream is ended: the time to hand the scheduler the requests that
+  // were accepted and are still queued here. May block until `deadline`.
+  virtual void BeginDrain(Clock::time_point /*deadline*/) {}
   // Called in a drain, once every stream has ended: the time to finish storing them. May block
   // until `deadline`. The workers are still running.
   virtual void FinishDrain(Clock::time_point /*deadline*/) {}

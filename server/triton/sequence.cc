@@ -42,7 +42,6 @@ void Sequence::Handle(const Event& event) {
 }
 
 void Sequence::Serve(Inference& request) {
-  if (host_.draining) return Refuse(request, Draining());
   if (!open()) return Revive(request);
   if (request.starts()) {
     if (!abandoned_) return Refuse(request, SequenceIsLive(request));
@@ -59,6 +58,7 @@ void Sequence::Revive(Inference& request) {
     const absl::Status status = Open(request, {});
     return status.ok() ? Run(request) : Finish(request, status);
   }
+  if (host_.draining) return Refuse(request, Draining());
   if (table_.HasExpired(key_)) {
     return Refuse(request, ExpiredSequence(request, host_.scheduler.limits().idle_timeout));
   }

@@ -23,13 +23,15 @@ std::string KeyOf(const Inference& request, const std::string& caller) {
 }  // namespace
 
 SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& caller) {
-  if (const absl::Status error = request.Read(); !error.ok()) {
+  const auto refusal = [&](const absl::Status& error) -> Work {
     return [this, &request, error] { Refuse(host_, request, error); };
-  }
+  };
+  if (const absl::Status error = request.Read(); !error.ok()) return refusal(error);
   if (request.sequence_id().empty()) return [this, &request] { RunOnce(host_, request); };
 
   std::string key = KeyOf(request, caller);
   const std::lock_guard lock(mutex_);
+  if (host_.draining) return refusal(Draining());
   auto entry = sequences_.find(key);
   if (entry == sequences_.end()) {
     const std::shared_ptr<Sequence> added =
@@ -61,9 +63,14 @@ SequenceTable::Work SequenceTable::EndCall(CallId call, bool broke) {
   };
 }
 
+void SequenceTable::AwaitRest(Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  at_rest_.wait_until(lock, deadline, [this] { return busy_sequences_ == 0; });
+}
+
 void SequenceTable::AwaitEmpty() {
   std::unique_lock lock(mutex_);
-  emptied_.wait(lock, [this] { return sequences_.empty(); });
+  at_rest_.wait(lock, [this] { return sequences_.empty(); });
 }
 
 bool SequenceTable::Post(Sequence& sequence, Sequence::Event event) {
@@ -73,7 +80,9 @@ bool SequenceTable::Post(Sequence& sequence, Sequence::Event event) {
 
 bool SequenceTable::Queue(Sequence& sequence, Sequence::Event event) {
   sequence.events_.push_back(event);
-  return !std::exchange(sequence.busy_, true);
+  if (std::exchange(sequence.busy_, true)) return false;
+  ++busy_sequences_;
+  return true;
 }
 
 std::optional<Sequence::Event> SequenceTable::TakeEvent(Sequence& sequence) {
@@ -85,12 +94,12 @@ std::optional<Sequence::Event> SequenceTable::TakeEvent(Sequence& sequence) {
   }
   if (sequence.open()) {
     sequence.busy_ = false;
-    return std::nullopt;
+  } else {
+    // It stays marked as busy, so that a late event wakes nothing.
+    MoveToCall(sequence, kUnary);
+    sequences_.erase(sequence.key());
   }
-  // It stays busy, so that a late event wakes nothing.
-  MoveToCall(sequence, kUnary);
-  sequences_.erase(sequence.key());
-  if (sequences_.empty()) emptied_.notify_all();
+  if (--busy_sequences_ == 0) at_rest_.notify_all();
   return std::nullopt;
 }
 

@@ -36,7 +36,8 @@ class SequenceTable {
   CallId NewCall() { return ++last_call_; }
   // Tells the sequences whose latest request came on that call.
   [[nodiscard]] Work EndCall(CallId call, bool broke);
-  // For a drain, in which every sequence soon leaves.
+  // For a drain, in which no request is admitted, and every sequence leaves once its stream ends.
+  void AwaitRest(Clock::time_point deadline);
   void AwaitEmpty();
 
  private:
@@ -50,14 +51,15 @@ class SequenceTable {
   bool HasExpired(const std::string& key);
 
   // These need the mutex.
-  static bool Queue(Sequence& sequence, Sequence::Event event);
+  bool Queue(Sequence& sequence, Sequence::Event event);
   void MoveToCall(Sequence& sequence, CallId call);
 
   ProtocolHost& host_;
   SequenceStore* const store_;
   std::atomic<CallId> last_call_ = kUnary;
   std::mutex mutex_;
-  std::condition_variable emptied_;
+  int64_t busy_sequences_ = 0;
+  std::condition_variable at_rest_;
   // The keys are views of each sequence's own.
   absl::flat_hash_map<std::string_view, std::shared_ptr<Sequence>, std::hash<std::string_view>,
                       std::equal_to<>>

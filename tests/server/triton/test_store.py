@@ -7,6 +7,7 @@ import socketserver
 import subprocess
 import threading
 import time
+import urllib.error
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -171,6 +172,31 @@ def test_a_drain_stores_the_sequences_of_a_streaming_call(replica):
         assert call.add(1, 1) == answered[-1] + 1
         assert [call.add(1, sequence) for sequence in range(2, 21)] == list(range(3, 22))
     assert add(replica().client, 1, 20) == 22
+
+
+def test_a_drain_answers_the_requests_that_it_has_accepted(replica, redis):
+    server = replica()
+    chunks = 'runnel_chunks_total{model="sum"}'
+    with StreamingCall(server) as call:
+        with redis.frozen():
+            for index in range(20):
+                call.send(1, 1, start=index == 0)
+            call.send(7)  # Needs no store, and shows that all before it have been read.
+            eventually(lambda: server.metric(chunks) == 1)
+            server.process.terminate()
+            eventually(lambda: not server.client.is_server_ready())
+            with pytest.raises(urllib.error.HTTPError, match="503"):
+                server.page("/readyz")
+        assert [total(call.reply()) for _ in range(21)] == [*range(1, 21), 7]
+    assert add(replica().client, 1, 1) == 21
+
+
+def test_a_held_sequence_is_stored_by_a_unary_request_and_when_idle(replica):
+    a, b = replica("--limits-idle-timeout", "500ms"), replica()
+    with StreamingCall(a) as call:
+        call.add(1, 1, start=True)
+        assert [add(a.client, 1, 1), add(b.client, 1, 1), call.add(1, 1)] == [2, 3, 4]
+        assert [retried(b.client, 1, 1), call.add(1, 1, end=True)] == [5, 6]
 
 
 def test_after_a_crash_the_client_is_told_and_never_gets_an_older_state(replica):
