@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engine_suites
+from bench import engine_suites, service_suites
 from bench.case import zoo
 from bench.programs import BUILD
 from bench.run import Run
@@ -16,6 +16,8 @@ SUITES = {
         engine_suites.precision,
         engine_suites.avx2,
         engine_suites.load,
+        service_suites.service,
+        service_suites.latency,
     ]
 }
 QUICK_SUITES = ["models"]

@@ -19,7 +19,7 @@ QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["
 @pytest.fixture(scope="module")
 def server(start):
     with serve(MODEL, "--threads=1") as server:
-        start(RUNNEL, "load", server.address, "vad", "--streams=20", "--rate=50", "--seconds=120")
+        start(RUNNEL, "load", server.address, "vad", "--streams=20", "--rate=50", "--duration=120s")
         eventually(lambda: server.metric('runnel_chunks_total{model="vad"}'))
         yield server
 

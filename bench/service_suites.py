@@ -1,0 +1,107 @@
+"""The suites that time the service, beside a bare gRPC echo and an ONNX Runtime baseline."""
+
+import math
+import subprocess
+import time
+from pathlib import Path
+
+from bench.case import Case, zoo
+from bench.run import Run
+from bench.service import cpu_seconds, drive, serve_case, services
+from tests.support.server_process import ServerProcess
+
+SERVERS = ["runnel", "baseline", "echo"]
+STREAMS = 256
+# Silero VAD's window.
+REAL_TIME_MILLISECONDS = 32
+
+
+def served_names() -> list[str]:
+    return ["silero_v6_dynamo", "dtln_1", "dtln_2"] if zoo() else ["vad"]
+
+
+def engine_microseconds(server: ServerProcess, case: Case) -> tuple[float, float]:
+    """Time in the engine and chunks answered, so far."""
+    label = f'{{model="{case.name}"}}'
+    seconds = server.metric(f"runnel_compute_seconds_sum{label}")
+    return seconds * 1e6, server.metric(f"runnel_chunks_total{label}")
+
+
+def service(run: Run) -> None:
+    """Server CPU for each chunk, with 256 streams sending flat out."""
+    columns = ["model", "connections", *SERVERS, "ratio", "outside engine", "with resume"]
+    with run.table("Service: microseconds of server CPU for each chunk", columns) as table:
+        for case in run.cases(served_names()):
+            with services(case, run.peers) as servers:
+                ours = servers["runnel"]
+                # A connection's waiting chunks share a message, so these give 1 and up to 64.
+                for connections in (STREAMS, STREAMS // 64):
+                    flags = [f"--streams={STREAMS}", f"--connections={connections}"]
+                    time_before, chunks_before = engine_microseconds(ours, case)
+                    cpu = {
+                        name: drive(server, case, *flags, "--no-resume").cpu_microseconds
+                        for name, server in servers.items()
+                    }
+                    time_after, chunks_after = engine_microseconds(ours, case)
+                    engine = (time_after - time_before) / (chunks_after - chunks_before)
+                    table.add(
+                        case.name,
+                        connections,
+                        *map(cpu.get, SERVERS),
+                        cpu["baseline"] / cpu["runnel"] if "baseline" in cpu else None,
+                        cpu["runnel"] - engine,
+                        drive(ours, case, *flags).cpu_microseconds,
+                    )
+
+
+def keeps_up(server: ServerProcess, case: Case, streams: int) -> bool:
+    rate = 1000 / REAL_TIME_MILLISECONDS
+    flags = [f"--streams={streams}", f"--rate={rate}", "--connections=16", "--no-resume"]
+    try:
+        load = drive(server, case, *flags, seconds=2)
+    except subprocess.CalledProcessError:
+        return False  # It shed streams.
+    return load.latency("p99") < REAL_TIME_MILLISECONDS and not load.report["unsent"]
+
+
+def real_time_streams(server: ServerProcess, case: Case) -> int | None:
+    """The most that were seen to keep up, to within a tenth."""
+    low, high, best = 100, 16_000, None
+    while high > 1.1 * low:
+        if keeps_up(server, case, middle := math.isqrt(low * high)):
+            low = best = middle
+        else:
+            high = middle
+    return best
+
+
+def resident_bytes(server: ServerProcess) -> int:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
+def bytes_for_a_stream(case: Case) -> float:
+    streams = 20_000
+    with serve_case(case) as server:
+        drive(server, case, "--streams=100", "--rate=20", seconds=0.2)
+        before = resident_bytes(server)
+        drive(server, case, f"--streams={streams}", "--rate=0.2", seconds=0.2)
+        return (resident_bytes(server) - before) / streams
+
+
+def latency(run: Run) -> None:
+    """One lone stream, real-time streams on one core, idle CPU, and memory for each stream."""
+    with run.table("Latency and capacity on one core", ["measure", *SERVERS]) as table:
+        for case in run.cases(served_names()[:1]):
+            table.note(f"model: {case.name}")
+            with services(case, run.peers) as servers:
+                lone = {n: drive(s, case, "--streams=1", "--no-resume") for n, s in servers.items()}
+                for quantile in ("p50", "p99"):
+                    times = {name: 1000 * load.latency(quantile) for name, load in lone.items()}
+                    table.add(f"lone stream, {quantile}, us", *map(times.get, SERVERS))
+                before = cpu_seconds(servers["runnel"])
+                time.sleep(2)
+                table.add("idle CPU, %", 50 * (cpu_seconds(servers["runnel"]) - before), None, None)
+                most = {n: real_time_streams(s, case) for n, s in servers.items() if n != "echo"}
+                table.add("streams with p99 under 32 ms", *map(most.get, SERVERS))
+            table.add("bytes for an open stream", bytes_for_a_stream(case), None, None)
