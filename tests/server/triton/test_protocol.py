@@ -267,7 +267,8 @@ def test_perf_analyzer_runs_sequences(server, flags):
     chunks = 'runnel_chunks_total{model="sum"}'
     before = server.metric(chunks)
     command = ["perf_analyzer", "-i", "grpc", "-u", server.address, "-m", "sum", *flags]
-    done = subprocess.run([*command, "--request-count", "200"], capture_output=True, text=True)
+    command += ["--input-data", "zero", "--request-count", "200"]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 and "Sequence count" in done.stdout, done.stdout + done.stderr
     assert server.metric(chunks) >= before + 200
 
