@@ -1,10 +1,22 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile)
+
+runnel_library(runnel_formats formats/*.cc
+  PUBLIC runnel_engine
+  PRIVATE absl::strings PkgConfig::sndfile)
+
+# What the subcommands are made of.
+runnel_library(runnel_command_parts command.cc flag.cc common/*.cc drivers/*.cc inputs/*.cc outputs/*.cc
+  PUBLIC runnel_client runnel_config runnel_formats nlohmann_json::nlohmann_json
+  PRIVATE absl::str_format absl::strings Threads::Threads)
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.cc)
+list(FILTER command_sources EXCLUDE REGEX "/(command|flag)\\.cc$")
 add_executable(runnel ${command_sources})
 runnel_target_defaults(runnel)
-target_link_libraries(runnel PRIVATE absl::status absl::strings CLI11::CLI11
-  runnel_access runnel_config runnel_status runnel_triton)
+target_link_libraries(runnel PRIVATE
+  runnel_access runnel_command_parts runnel_status runnel_triton absl::str_format CLI11::CLI11)
 set_target_properties(runnel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Optimising the parser triples its build time and gains nothing.
 set_source_files_properties(main.cc PROPERTIES

@@ -26,6 +26,11 @@ absl::Status UsageError(const std::string& message);
 bool IsUsageError(const absl::Status& status);
 
 // One for each file of the same name.
+std::unique_ptr<Command> NewCompareCommand();
+std::unique_ptr<Command> NewInspectCommand();
+std::unique_ptr<Command> NewLoadCommand();
+std::unique_ptr<Command> NewRunCommand();
 std::unique_ptr<Command> NewServeCommand();
+std::unique_ptr<Command> NewStreamCommand();
 
 }  // namespace runnel

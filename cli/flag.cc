@@ -1,9 +1,10 @@
 #include "cli/flag.h"
 
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_cat.h>
 
 #include <cmath>
+
+#include "config/values.h"
 
 namespace runnel {
 
@@ -28,11 +29,12 @@ FlagSetter AppendText(std::vector<std::string>& target) {
   };
 }
 
-FlagSetter SetPositive(int& target) {
-  return [&target](const std::string& text) {
-    if (absl::SimpleAtoi(text, &target) && target > 0) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected a whole number above 0, but got '", text, "'"));
+FlagSetter SetPositive(int& target, int most) {
+  return [&target, most](const std::string& text) {
+    int64_t count = target;
+    absl::Status status = ParseCount(text, most, count);
+    target = static_cast<int>(count);
+    return status;
   };
 }
 
@@ -41,8 +43,7 @@ FlagSetter SetPositive(double& target) {
     if (absl::SimpleAtod(text, &target) && std::isfinite(target) && target > 0) {
       return absl::OkStatus();
     }
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected a number above 0, but got '", text, "'"));
+    return Expected("a number above 0", text);
   };
 }
 

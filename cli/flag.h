@@ -3,7 +3,7 @@
 
 #include <absl/status/status.h>
 
-#include <cstdint>
+#include <climits>
 #include <functional>
 #include <string>
 #include <vector>
@@ -27,7 +27,7 @@ using FlagSetter = decltype(Flag::set);
 FlagSetter SetTrue(bool& target);
 FlagSetter SetText(std::string& target);
 FlagSetter AppendText(std::vector<std::string>& target);
-FlagSetter SetPositive(int& target);
+FlagSetter SetPositive(int& target, int most = INT_MAX);
 FlagSetter SetPositive(double& target);
 
 Flag Required(Flag flag);

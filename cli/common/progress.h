@@ -1,0 +1,34 @@
+// A line of progress on standard error, when that is a terminal and the work takes long.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace runnel {
+
+// Safe to use from any thread.
+class Progress {
+ public:
+  // Stays silent if the command `prints` to the terminal meanwhile.
+  Progress(std::string unit, std::optional<int64_t> total, bool prints);
+  // Erases the line.
+  ~Progress();
+
+  void Add(int64_t amount);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const std::string unit_;
+  const std::optional<int64_t> total_;
+  const bool enabled_;
+  const Clock::time_point start_ = Clock::now();
+  std::atomic<int64_t> done_ = 0;
+  std::atomic<Clock::time_point> draw_at_;
+  std::atomic<bool> drawn_ = false;
+};
+
+}  // namespace runnel

@@ -1,0 +1,191 @@
+#include "cli/drivers/load_run.h"
+
+#include <cmath>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "cli/common/progress.h"
+
+namespace runnel {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Bounds the memory that a stalled service costs. Past it the sender waits, and falls behind.
+constexpr int kMostUnanswered = 256;
+
+struct Timeline {
+  Clock::time_point start;
+  Clock::time_point measure_from;
+  Clock::time_point end;
+};
+
+// The streams of one client. They take turns evenly: chunk `n` of the connection belongs to stream
+// `n % streams`.
+class Connection {
+ public:
+  // `phase`, from 0 to 1, keeps connections from sending at the same instants.
+  Connection(const client::Client& client, std::span<const client::Inputs> chunks,
+             const LoadPlan& plan, int streams, double phase)
+      : client_(client), chunks_(chunks), plan_(plan), phase_(phase), lanes_(streams) {}
+
+  absl::Status Open(client::StreamOptions options) {
+    options.allow_handback = plan_.rate > 0;
+    options.max_ahead = std::max(plan_.ahead, kMostUnanswered);
+    std::vector<client::StreamOptions> all(lanes_.size(), options);
+    for (size_t i = 0; i < all.size(); ++i) {
+      all[i].on_result = [this, i](const auto& answer) { OnAnswer(i, answer.status()); };
+    }
+    absl::StatusOr<std::vector<client::Stream>> streams = client_.OpenAll(all);
+    if (streams.ok()) streams_ = *std::move(streams);
+    return streams.status();
+  }
+
+  void Run(const Timeline& timeline) {
+    {
+      const std::lock_guard lock(mutex_);
+      timeline_ = timeline;
+    }
+    if (plan_.rate > 0) {
+      SendOnSchedule();
+    } else {
+      Prime();
+    }
+    std::this_thread::sleep_until(timeline_.end);
+    for (client::Stream& stream : streams_) stream.StartClose();
+    // An error that ended a stream has been counted by OnAnswer.
+    for (client::Stream& stream : streams_) stream.Close().IgnoreError();
+  }
+
+  void AddTo(LoadReport& total) const {
+    total.chunks += report_.chunks;
+    total.chunks_in_all += report_.chunks_in_all;
+    total.latencies.Merge(report_.latencies);
+    total.unsent += report_.unsent;
+    total.errors += report_.errors;
+    total.first_error.Update(report_.first_error);
+  }
+
+ private:
+  struct Lane {
+    int64_t sent = 0;
+    int64_t answered = 0;
+    // Flat out, when the chunks under way were sent.
+    std::deque<Clock::time_point> sent_at;
+  };
+
+  Clock::time_point DueAt(int64_t n) const {
+    const std::chrono::duration<double> offset((static_cast<double>(n) + phase_) /
+                                               (plan_.rate * static_cast<double>(lanes_.size())));
+    return offset < timeline_.end - timeline_.start
+               ? timeline_.start + std::chrono::duration_cast<Clock::duration>(offset)
+               : timeline_.end;
+  }
+
+  // Fails only once the stream has ended, or for a chunk that is too large.
+  absl::Status Send(size_t stream) {
+    return streams_[stream].Send(chunks_[(stream + lanes_[stream].sent++) % chunks_.size()]);
+  }
+
+  void SendOnSchedule() {
+    int64_t n = 0;
+    absl::Status status;
+    while (status.ok() && DueAt(n) < timeline_.end && Clock::now() < timeline_.end + kGrace) {
+      std::this_thread::sleep_until(DueAt(n));
+      const Clock::time_point now = std::min(Clock::now(), timeline_.end - Clock::duration(1));
+      const int64_t round_end = n + std::ssize(lanes_);
+      client_.SendTogether([&] {
+        for (; n < round_end && DueAt(n) <= now; ++n) status.Update(Send(n % lanes_.size()));
+      });
+    }
+    const std::lock_guard lock(mutex_);
+    report_.first_error.Update(status);
+    const std::chrono::duration<double> length = timeline_.end - timeline_.start;
+    const double scheduled = length.count() * plan_.rate * static_cast<double>(lanes_.size());
+    if (DueAt(n) < timeline_.end) report_.unsent = std::llround(std::ceil(scheduled - phase_)) - n;
+  }
+
+  void Prime() {
+    const std::lock_guard lock(mutex_);
+    client_.SendTogether([this] {
+      for (size_t stream = 0; stream < lanes_.size(); ++stream) {
+        for (int i = 0; i < plan_.ahead; ++i) {
+          lanes_[stream].sent_at.push_back(Clock::now());
+          report_.first_error.Update(Send(stream));
+        }
+      }
+    });
+  }
+
+  void OnAnswer(size_t stream, const absl::Status& status) {
+    const Clock::time_point now = Clock::now();
+    const std::lock_guard lock(mutex_);
+    Lane& lane = lanes_[stream];
+    const int64_t n = lane.answered++ * std::ssize(lanes_) + static_cast<int64_t>(stream);
+    if (!status.ok()) {
+      ++report_.errors;
+      report_.first_error.Update(status);
+      return;
+    }
+    const Clock::time_point due = plan_.rate > 0 ? DueAt(n) : lane.sent_at.front();
+    ++report_.chunks_in_all;
+    if (now >= timeline_.measure_from && now < timeline_.end) ++report_.chunks;
+    if (now >= timeline_.measure_from) report_.latencies.Add(now - due);
+    if (plan_.rate > 0) return;
+    lane.sent_at.pop_front();
+    if (now < timeline_.end && Send(stream).ok()) lane.sent_at.push_back(now);
+  }
+
+  // For the last chunks of a sender that woke late.
+  static constexpr auto kGrace = std::chrono::seconds(1);
+
+  const client::Client& client_;
+  const std::span<const client::Inputs> chunks_;
+  const LoadPlan plan_;
+  const double phase_;
+  std::mutex mutex_;
+  Timeline timeline_;
+  std::vector<Lane> lanes_;
+  LoadReport report_;
+  // Last, so that their callbacks end before the rest goes.
+  std::vector<client::Stream> streams_;
+};
+
+void ShowProgress(const Timeline& timeline) {
+  constexpr auto kTick = std::chrono::seconds(1);
+  const int64_t ticks = (timeline.end - timeline.start) / kTick;
+  Progress progress("seconds", ticks, /*prints=*/false);
+  for (int64_t tick = 1; tick <= ticks; ++tick) {
+    std::this_thread::sleep_until(timeline.start + tick * kTick);
+    progress.Add(1);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<LoadReport> RunLoad(std::span<const client::Client> clients,
+                                   const client::StreamOptions& options,
+                                   std::span<const client::Inputs> chunks, const LoadPlan& plan) {
+  const auto count = static_cast<int>(clients.size());
+  std::deque<Connection> connections;
+  for (int i = 0; i < count; ++i) {
+    const int streams = (plan.streams + i) / count;
+    connections.emplace_back(clients[i], chunks, plan, streams, static_cast<double>(i) / count);
+    if (absl::Status status = connections.back().Open(options); !status.ok()) return status;
+  }
+  const Clock::time_point start = Clock::now();
+  const Timeline timeline = {start, start + plan.warmup, start + plan.warmup + plan.duration};
+  std::vector<std::jthread> senders;
+  senders.reserve(count);
+  for (Connection& connection : connections)
+    senders.emplace_back([&] { connection.Run(timeline); });
+  ShowProgress(timeline);
+  senders.clear();
+
+  LoadReport report;
+  for (const Connection& connection : connections) connection.AddTo(report);
+  return report;
+}
+
+}  // namespace runnel

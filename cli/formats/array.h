@@ -1,0 +1,36 @@
+// A read-only tensor that shares its memory, which may be a mapped file.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/tensor.h"
+
+namespace runnel {
+
+struct Array {
+  DataType type = DataType::kFloat32;
+  Shape shape;
+  // Row-major and little-endian. Valid while a copy of `owner` lives.
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+template <class Element>
+Array OwningArray(DataType type, Shape shape, std::vector<Element> elements) {
+  auto owner = std::make_shared<const std::vector<Element>>(std::move(elements));
+  return {type, std::move(shape), std::as_bytes(std::span(*owner)), owner};
+}
+
+// The same values as `type`. Floats are rounded; a value that an integer type lacks is an error.
+absl::StatusOr<Array> Convert(const Array& array, DataType type);
+
+std::vector<float> Floats(const TensorView& tensor);
+
+// Turns `[first, second, rest]` into `[second, first, rest]`.
+std::vector<float> SwapLeadingAxes(std::vector<float> values, int64_t first, int64_t second);
+
+}  // namespace runnel

@@ -1,0 +1,71 @@
+// Audio files and raw samples, through libsndfile.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/formats/file.h"
+
+struct sf_private_tag;
+
+namespace runnel {
+
+// How samples with no header are stored. All are little-endian.
+enum class RawFormat : uint8_t { kFloat32, kInt16, kMuLaw, kALaw };
+
+// Takes "f32", "s16", "mulaw" or "alaw".
+absl::StatusOr<RawFormat> ParseRawFormat(const std::string& name);
+
+using SoundFile = std::unique_ptr<sf_private_tag, int (*)(sf_private_tag*)>;
+
+class AudioReader {
+ public:
+  // A `path` of "-" is standard input.
+  static absl::StatusOr<AudioReader> Open(const std::string& path);
+  static absl::StatusOr<AudioReader> OpenRaw(const std::string& path, RawFormat format,
+                                             int channels);
+
+  int channels() const { return channels_; }
+  // Zero for raw samples.
+  int sample_rate() const { return sample_rate_; }
+  // Unknown for a pipe.
+  std::optional<int64_t> frames() const { return frames_; }
+
+  // Waits for `frames` frames and returns their samples, interleaved, with integers scaled to
+  // [-1, 1). Returns fewer only at the end.
+  absl::StatusOr<std::vector<float>> Read(int64_t frames);
+
+ private:
+  AudioReader(SoundFile file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
+  static absl::StatusOr<AudioReader> OpenAs(const std::string& path, int format, int channels);
+
+  SoundFile file_;
+  std::string path_;
+  int channels_ = 0;
+  int sample_rate_ = 0;
+  std::optional<int64_t> frames_;
+};
+
+// Writes float32 samples, so that nothing is rounded or clipped.
+class WavWriter {
+ public:
+  static absl::StatusOr<WavWriter> Create(const std::string& path, int channels, int sample_rate);
+
+  absl::Status Write(std::span<const float> interleaved);
+  absl::Status Commit();
+
+ private:
+  WavWriter(std::unique_ptr<NewFile> file, SoundFile sound)
+      : file_(std::move(file)), sound_(std::move(sound)) {}
+
+  std::unique_ptr<NewFile> file_;
+  SoundFile sound_;
+};
+
+}  // namespace runnel

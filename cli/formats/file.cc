@@ -1,0 +1,73 @@
+#include "cli/formats/file.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/str_cat.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+namespace runnel {
+
+absl::Status About(const std::string& context, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context, ": ", status.message())};
+}
+
+absl::StatusOr<Array> MapFile(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot read " + path);
+  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  struct stat facts = {};
+  if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
+    return absl::InvalidArgumentError(path + " is not a regular file");
+  }
+  const size_t size = facts.st_size;
+  if (size == 0) return absl::InvalidArgumentError(path + " is empty");
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot read " + path);
+  return Array{DataType::kUint8,
+               {facts.st_size},
+               {static_cast<const std::byte*>(start), size},
+               std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+}
+
+absl::StatusOr<std::unique_ptr<NewFile>> NewFile::Create(const std::string& path) {
+  std::string draft_path = absl::StrCat(path, ".", getpid(), ".part");
+  const int descriptor = open(draft_path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
+  return std::unique_ptr<NewFile>(new NewFile(path, std::move(draft_path), descriptor));
+}
+
+NewFile::NewFile(std::string path, std::string draft_path, int descriptor)
+    : path_(std::move(path)), draft_path_(std::move(draft_path)), descriptor_(descriptor) {}
+
+NewFile::~NewFile() {
+  close(descriptor_);
+  if (!draft_path_.empty()) unlink(draft_path_.c_str());
+}
+
+absl::Status NewFile::WriteAt(int64_t offset, std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (written < 0) return absl::ErrnoToStatus(errno, "cannot write " + path_);
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NewFile::Commit() {
+  // Renaming over a file makes ext4 write the new one out first, which takes longer than the run.
+  unlink(path_.c_str());
+  if (std::rename(draft_path_.c_str(), path_.c_str()) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot write " + path_);
+  }
+  draft_path_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace runnel

@@ -1,0 +1,208 @@
+#include "cli/formats/table.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <optional>
+
+#include "cli/formats/file.h"
+#include "cli/formats/records.h"
+
+namespace runnel {
+namespace {
+
+template <class... Parts>
+absl::Status ErrorAt(int64_t line, const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat("line ", line, parts...));
+}
+
+std::string Quoted(absl::string_view cell) {
+  return absl::StrCat("'", absl::Utf8SafeCHexEscape(cell.substr(0, 40)), "'");
+}
+
+// With a decimal point or comma.
+std::optional<float> Number(absl::string_view cell) {
+  float value = 0;
+  if (absl::SimpleAtof(cell, &value)) return value;
+  if (absl::SimpleAtof(absl::StrReplaceAll(cell, {{",", "."}}), &value)) return value;
+  return std::nullopt;
+}
+
+bool HasNumber(const Record& record) {
+  return std::any_of(record.cells.begin(), record.cells.end(),
+                     [](absl::string_view cell) { return Number(cell).has_value(); });
+}
+
+// A comma in a number is a decimal one only if the file has no decimal point, and one of its commas
+// cannot be a thousands mark.
+class DecimalMarks {
+ public:
+  void Note(absl::string_view cell, int64_t line) {
+    has_point_ = has_point_ || absl::StrContains(cell, '.');
+    const size_t comma = cell.find(',');
+    if (comma == absl::string_view::npos) return;
+    if (first_comma_.empty()) std::tie(first_comma_, line_) = std::tie(cell, line);
+    has_decimal_comma_ = has_decimal_comma_ || cell.size() - comma != 4 ||
+                         absl::StartsWith(absl::StripPrefix(cell, "-"), "0");
+  }
+
+  absl::Status Check() const {
+    if (first_comma_.empty() || (has_decimal_comma_ && !has_point_)) return absl::OkStatus();
+    return ErrorAt(line_, ": the comma in ", Quoted(first_comma_),
+                   " could mark decimals or thousands; save numbers as in 1234.5");
+  }
+
+ private:
+  bool has_point_ = false;
+  bool has_decimal_comma_ = false;
+  absl::string_view first_comma_;
+  int64_t line_ = 0;
+};
+
+struct Layout {
+  // The records above the numbers: titles, names, units.
+  std::vector<Record> heading;
+  size_t width = 0;
+};
+
+// Leaves `reader` at the first row of numbers.
+Layout ConsumeHeading(RecordReader& reader) {
+  constexpr size_t kSample = 200;
+  std::vector<Record> sample;
+  std::map<size_t, int> widths;
+  RecordReader ahead = reader;
+  for (Record record; sample.size() < kSample && ahead.Next(record);) {
+    if (HasNumber(record)) ++widths[record.cells.size()];
+    sample.push_back(record);
+  }
+  Layout layout;
+  for (int most = 0; const auto& [width, count] : widths) {
+    if (count >= most) std::tie(layout.width, most) = std::tie(width, count);
+  }
+  // The heading ends at its last line with no number, so that no damaged row passes for a title.
+  auto end = std::find_if(sample.begin(), sample.end(), [&](const Record& record) {
+    return record.cells.size() == layout.width && HasNumber(record);
+  });
+  while (end != sample.begin() && HasNumber(end[-1])) --end;
+  layout.heading.resize(end - sample.begin());
+  for (Record& record : layout.heading) reader.Next(record);
+  // A named column with no values is still a column.
+  if (!layout.heading.empty() && reader.separator() != ' ') {
+    layout.width = std::max(layout.width, layout.heading.back().cells.size());
+  }
+  return layout;
+}
+
+absl::StatusOr<size_t> FindColumn(const Layout& layout, const std::string& name) {
+  const auto matches = [&](absl::string_view cell) { return absl::EqualsIgnoreCase(cell, name); };
+  for (auto row = layout.heading.rbegin(); row != layout.heading.rend(); ++row) {
+    const auto found = std::find_if(row->cells.begin(), row->cells.end(), matches);
+    if (found == row->cells.end()) continue;
+    if (std::any_of(found + 1, row->cells.end(), matches)) {
+      return ErrorAt(row->line, " names two columns ", Quoted(name), "; pick one by its number");
+    }
+    return found - row->cells.begin();
+  }
+  if (size_t number = 0; absl::SimpleAtoi(name, &number) && number >= 1 && number <= layout.width) {
+    return number - 1;
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "there is no column ", Quoted(name), " among its ", layout.width,
+      layout.heading.empty() ? ", which have no names"
+                             : ": " + absl::StrJoin(layout.heading.back().cells, ", ")));
+}
+
+absl::StatusOr<std::vector<size_t>> PickColumns(const Layout& layout,
+                                                const std::vector<std::string>& names) {
+  std::vector<size_t> picked(names.empty() ? layout.width : 0);
+  std::iota(picked.begin(), picked.end(), 0);
+  for (const std::string& name : names) {
+    const absl::StatusOr<size_t> column = FindColumn(layout, name);
+    if (!column.ok()) return column.status();
+    picked.push_back(*column);
+  }
+  return picked;
+}
+
+// As pandas names the columns of a plain array.
+bool CountsFromZero(const Record& record) {
+  size_t next = 0;
+  for (const absl::string_view cell : record.cells) {
+    if (!cell.empty() && cell != std::to_string(next++)) return false;
+  }
+  return next >= 3;
+}
+
+bool IsTotal(absl::string_view cell) {
+  cell = absl::StripSuffix(cell, ":");
+  return absl::EndsWithIgnoreCase(cell, "total") || absl::EqualsIgnoreCase(cell, "totals") ||
+         absl::EqualsIgnoreCase(cell, "sum");
+}
+
+absl::Status AppendRow(const Record& record, const std::vector<size_t>& columns,
+                       DecimalMarks& marks, std::vector<float>& values) {
+  for (const size_t column : columns) {
+    const absl::string_view cell = column < record.cells.size() ? record.cells[column] : "";
+    const std::optional<float> value = Number(cell);
+    if (!value || !std::isfinite(*value)) {
+      return ErrorAt(record.line, ", column ", column + 1, ": expected a finite number, but found ",
+                     cell.empty() ? "nothing" : Quoted(cell),
+                     "; correct it, or pick other columns with --columns");
+    }
+    marks.Note(cell, record.line);
+    values.push_back(*value);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Array> ParseTable(std::string_view contents,
+                                 const std::vector<std::string>& columns) {
+  const absl::string_view text =
+      absl::StripPrefix({contents.data(), contents.size()}, "\xEF\xBB\xBF");
+  if (absl::StrContains(text, '\0')) {
+    return absl::InvalidArgumentError("it is UTF-16, or not text; save it as CSV in UTF-8");
+  }
+  RecordReader reader(text, GuessSeparator(text));
+  const Layout layout = ConsumeHeading(reader);
+  const absl::StatusOr<std::vector<size_t>> picked = PickColumns(layout, columns);
+  if (!picked.ok()) return picked.status();
+
+  std::vector<float> values;
+  DecimalMarks marks;
+  int64_t rows = 0;
+  for (Record record; reader.Next(record); ++rows) {
+    if (rows == 0 && layout.heading.empty() && CountsFromZero(record)) {
+      return ErrorAt(record.line, " could be data or column numbers; put a line of names on top");
+    }
+    if (record.cells.size() > layout.width) {
+      return ErrorAt(record.line, " has ", record.cells.size(), " cells; expected ", layout.width);
+    }
+    if (IsTotal(record.cells[0])) return ErrorAt(record.line, " holds totals; remove it");
+    if (absl::Status status = AppendRow(record, *picked, marks, values); !status.ok())
+      return status;
+  }
+  if (values.empty()) return absl::InvalidArgumentError("it has no rows of numbers");
+  if (absl::Status status = marks.Check(); !status.ok()) return status;
+  return OwningArray(DataType::kFloat32, {rows, std::ssize(*picked)}, std::move(values));
+}
+
+absl::StatusOr<Array> ReadTable(const std::string& path, const std::vector<std::string>& columns) {
+  absl::StatusOr<Array> array = MapFile(path);
+  if (!array.ok()) return array;
+  array = ParseTable(AsText(array->bytes), columns);
+  if (!array.ok()) return About(path, array.status());
+  return array;
+}
+
+}  // namespace runnel

@@ -1,0 +1,71 @@
+// The chunks of one input, for each of its streams.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "cli/formats/array.h"
+#include "cli/formats/audio.h"
+#include "client/cpp/client.h"
+
+namespace runnel {
+
+// One chunk of each stream. They lie `stride` bytes apart.
+struct Slice {
+  TensorView first;
+  size_t stride = 0;
+
+  TensorView of(int64_t stream) const {
+    return {first.type, first.shape, {first.bytes.data() + stream * stride, first.bytes.size()}};
+  }
+};
+
+struct FeedFacts {
+  int64_t streams = 1;
+  bool has_stream_axis = false;
+  // Unknown for a pipe.
+  std::optional<int64_t> chunks;
+  // For each of several streams.
+  int64_t results = 0;
+  int sample_rate = 0;
+  // Whether the feed chose where to cut a time axis, so that the cuts mean nothing to the user.
+  bool cuts_time = false;
+
+  std::optional<int64_t> chunks_of_all_streams() const {
+    return chunks ? std::optional(*chunks * streams) : std::nullopt;
+  }
+};
+
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  // Returns false past the end. The slice lasts until the next read. A feed of several streams may
+  // be read by several threads and in any order; others by one, counting from 0.
+  virtual absl::StatusOr<bool> Read(int64_t chunk, Slice& slice) = 0;
+
+  const FeedFacts& facts() const { return facts_; }
+
+ protected:
+  FeedFacts facts_;
+};
+
+using FeedOrError = absl::StatusOr<std::unique_ptr<Feed>>;
+
+struct CutOptions {
+  // Rows or samples in a chunk, where the model takes any number. Zero picks one.
+  int rows = 0;
+  // Completes a last partial chunk or hop with zeros.
+  bool pad = false;
+};
+
+// For `[chunks, *shape]` or `[streams, chunks, *shape]`.
+FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input, CutOptions options);
+// For float32 `[rows, columns]`.
+FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptions options);
+FeedOrError FeedFromAudio(AudioReader audio, const client::TensorInfo& input, CutOptions options);
+
+}  // namespace runnel

@@ -1,0 +1,172 @@
+#include "cli/inputs/input_files.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "cli/command.h"
+#include "cli/formats/npy.h"
+#include "cli/formats/table.h"
+
+namespace runnel {
+namespace {
+
+// Makes the first Ctrl-C the end of standard input, so that the results so far are saved.
+void EndInputOnInterrupt() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { dup2(open("/dev/null", O_RDONLY), STDIN_FILENO); };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+}
+
+// A framed input also takes its samples uncut: [samples] or [samples, channels].
+FeedOrError FeedFromSamples(const Array& array, const client::TensorInfo& input, CutOptions cut) {
+  Shape sizes = array.shape;
+  std::erase(sizes, 1);
+  if (input.channels > 1 ? array.shape.empty() || array.shape.back() != input.channels
+                         : sizes.size() > 1) {
+    return FeedFromChunks(array, input, cut);
+  }
+  absl::StatusOr<Array> table = Convert(array, DataType::kFloat32);
+  if (!table.ok()) return table.status();
+  table->shape = {ElementCount(array.shape) / input.channels, input.channels};
+  return FeedFromTable(*std::move(table), input, cut);
+}
+
+std::string Names(const std::vector<client::TensorInfo>& inputs) {
+  return absl::StrJoin(inputs, ", ", [](std::string* text, const client::TensorInfo& input) {
+    absl::StrAppend(text, "'", input.name, "'");
+  });
+}
+
+}  // namespace
+
+std::vector<Flag> InputFiles::Flags() {
+  const auto set_columns = [this](const std::string& text) {
+    for (const absl::string_view name : absl::StrSplit(text, ',')) {
+      columns_.emplace_back(absl::StripAsciiWhitespace(name));
+    }
+    return absl::OkStatus();
+  };
+  const auto set_raw = [this](const std::string& text) {
+    const absl::StatusOr<RawFormat> format = ParseRawFormat(text);
+    if (format.ok()) raw_ = *format;
+    return format.status();
+  };
+  return {
+      Repeatable({"--input", "NAME=FILE", "A .npy, CSV, TSV or audio file; - is standard input",
+                  [this](const std::string& text) { return Add(text); }}),
+      {"--columns", "A,B,...", "The columns to take from a table, by name or number", set_columns},
+      {"--raw", "FORMAT", "Audio has no header, and is f32, s16, mulaw or alaw", set_raw},
+      {"--channels", "N", "The channels of raw audio (default 1)", SetPositive(raw_channels_)},
+      {"--chunk", "N", "Rows or samples in a chunk, where the model takes any number",
+       SetPositive(cut_.rows)},
+      {"--pad", "", "Fill a last partial chunk or hop with zeros", SetTrue(cut_.pad)},
+  };
+}
+
+absl::Status InputFiles::Add(const std::string& assignment) {
+  File file;
+  std::tie(file.input, file.path) =
+      std::pair<std::string, std::string>(absl::StrSplit(assignment, absl::MaxSplits('=', 1)));
+  if (file.input.empty() || file.path.empty()) {
+    return absl::InvalidArgumentError("expected NAME=FILE, but got '" + assignment + "'");
+  }
+  for (const File& other : files_) {
+    if (other.input == file.input) {
+      return absl::InvalidArgumentError("'" + file.input + "' is given twice");
+    }
+  }
+  if (file.path == "-" && live()) {
+    return absl::InvalidArgumentError("only one input can be standard input");
+  }
+  const std::string ending =
+      absl::AsciiStrToLower(std::filesystem::path(file.path).extension().string());
+  if (ending == ".npy" || ending == ".npz") file.kind = Kind::kArray;
+  if (ending == ".csv" || ending == ".tsv" || ending == ".txt") file.kind = Kind::kTable;
+  files_.push_back(std::move(file));
+  return absl::OkStatus();
+}
+
+absl::Status InputFiles::Load() {
+  if (files_.empty()) return UsageError("--input NAME=FILE is required");
+  for (File& file : files_) {
+    if (file.kind == Kind::kAudio) continue;
+    absl::StatusOr<Array> contents =
+        file.kind == Kind::kArray ? ReadNpy(file.path) : ReadTable(file.path, columns_);
+    if (!contents.ok()) return contents.status();
+    file.contents = *std::move(contents);
+  }
+  return absl::OkStatus();
+}
+
+std::map<std::string, Shape> InputFiles::ArrayShapes() const {
+  std::map<std::string, Shape> shapes;
+  for (const File& file : files_) {
+    if (file.kind == Kind::kArray) shapes[file.input] = file.contents.shape;
+  }
+  return shapes;
+}
+
+absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model) const {
+  std::vector<Recording::Track> tracks;
+  for (const File& file : files_) {
+    const auto input = std::find_if(model.inputs.begin(), model.inputs.end(),
+                                    [&](const auto& each) { return each.name == file.input; });
+    if (input == model.inputs.end()) {
+      return absl::InvalidArgumentError(absl::StrCat("the model takes no input '", file.input,
+                                                     "'; it takes ", Names(model.inputs)));
+    }
+    FeedOrError feed = OpenFeed(file, *input);
+    if (!feed.ok()) return feed.status();
+    tracks.push_back({file.input, file.path, input->window != 0, *std::move(feed)});
+  }
+  for (const client::TensorInfo& input : model.inputs) {
+    if (input.unused || std::any_of(files_.begin(), files_.end(),
+                                    [&](const File& file) { return file.input == input.name; })) {
+      continue;
+    }
+    return absl::InvalidArgumentError(
+        absl::StrCat("the model also takes '", input.name, "'; give it with --input ", input.name,
+                     "=FILE, or pin it with --set where the model is loaded"));
+  }
+  return Recording::Of(std::move(tracks), cut_.pad);
+}
+
+FeedOrError InputFiles::OpenFeed(const File& file, const client::TensorInfo& input) const {
+  FeedOrError feed;
+  if (file.kind == Kind::kAudio) {
+    if (file.path == "-") EndInputOnInterrupt();
+    absl::StatusOr<AudioReader> audio =
+        raw_ ? AudioReader::OpenRaw(file.path, *raw_, raw_channels_) : AudioReader::Open(file.path);
+    if (!audio.ok()) return audio.status();
+    feed = FeedFromAudio(*std::move(audio), input, cut_);
+  } else if (file.kind == Kind::kTable) {
+    feed = FeedFromTable(file.contents, input, cut_);
+  } else if (input.window != 0 && file.contents.shape.size() <= input.shape.size()) {
+    feed = FeedFromSamples(file.contents, input, cut_);
+  } else {
+    feed = FeedFromChunks(file.contents, input, cut_);
+  }
+  if (!feed.ok()) return About(file.path, feed.status());
+  return feed;
+}
+
+bool InputFiles::live() const {
+  return std::any_of(files_.begin(), files_.end(),
+                     [](const File& file) { return file.path == "-"; });
+}
+
+bool InputFiles::all_arrays() const {
+  return std::all_of(files_.begin(), files_.end(),
+                     [](const File& file) { return file.kind == Kind::kArray; });
+}
+
+}  // namespace runnel

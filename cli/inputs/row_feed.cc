@@ -1,0 +1,114 @@
+// Tables and audio: one long run of rows, which the feed cuts into chunks.
+#include <absl/strings/str_cat.h>
+
+#include <functional>
+#include <iostream>
+
+#include "cli/inputs/feed.h"
+#include "cli/inputs/row_layout.h"
+
+namespace runnel {
+namespace {
+
+constexpr int kSamplesInAChunk = 512;
+constexpr int64_t kMaxChunkValues = int64_t{1} << 28;
+
+struct Rows {
+  int64_t columns = 0;
+  std::optional<int64_t> count;
+  int sample_rate = 0;
+  // Returns the next so many rows, or fewer at the end.
+  std::function<absl::StatusOr<std::vector<float>>(int64_t)> read;
+};
+
+class RowFeed : public Feed {
+ public:
+  RowFeed(Rows rows, RowLayout layout, const client::TensorInfo& input, bool pad)
+      : rows_(std::move(rows)),
+        layout_(std::move(layout)),
+        name_(input.name),
+        type_(input.window != 0 ? DataType::kFloat32 : input.type),
+        pad_(pad) {
+    const int64_t size = layout_.rows();
+    if (rows_.count)
+      facts_.chunks = (*rows_.count + (pad || layout_.elastic ? size - 1 : 0)) / size;
+    facts_.sample_rate = rows_.sample_rate;
+    facts_.cuts_time = layout_.elastic && input.time_axis && size > 1;
+  }
+
+  absl::StatusOr<bool> Read(int64_t /*chunk*/, Slice& slice) override {
+    absl::StatusOr<std::vector<float>> values = rows_.read(layout_.rows());
+    if (!values.ok()) return values.status();
+    if (values->empty()) return false;
+    Shape shape = layout_.shape;
+    int64_t rows = std::ssize(*values) / rows_.columns;
+    if (layout_.elastic) {
+      shape[layout_.axis] = rows;
+    } else if (rows < layout_.rows() && !pad_) {
+      std::cerr << "runnel: the last " << rows << " rows or samples of '" << name_
+                << "' fill no whole chunk and were left out; --pad fills it with zeros\n";
+      return false;
+    } else {
+      rows = layout_.rows();
+      values->resize(rows * rows_.columns);
+    }
+    const int64_t outer = ElementCount(std::span(shape).first(layout_.axis));
+    absl::StatusOr<Array> chunk = Convert(
+        OwningArray(DataType::kFloat32, shape, SwapLeadingAxes(*std::move(values), rows, outer)),
+        type_);
+    if (!chunk.ok()) return chunk.status();
+    chunk_ = *std::move(chunk);
+    slice = {{chunk_.type, chunk_.shape, chunk_.bytes}};
+    return true;
+  }
+
+ private:
+  const Rows rows_;
+  const RowLayout layout_;
+  const std::string name_;
+  const DataType type_;
+  const bool pad_;
+  Array chunk_;
+};
+
+FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int free_rows, bool pad) {
+  absl::StatusOr<RowLayout> layout = LayOutRows(input, rows.columns, free_rows);
+  if (!layout.ok()) return layout.status();
+  if (layout->rows() == kAnySize) {
+    if (!rows.count) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the model needs '", input.name, "' whole; give it a file, or cut it with --shape"));
+    }
+    layout->shape[layout->axis] = std::max<int64_t>(*rows.count, 1);
+  }
+  if (layout->rows() > kMaxChunkValues / rows.columns) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a chunk of ", layout->rows(), " rows or samples would hold over ",
+                     kMaxChunkValues, " values; cut it with --shape or --chunk"));
+  }
+  return std::make_unique<RowFeed>(std::move(rows), *std::move(layout), input, pad);
+}
+
+}  // namespace
+
+FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptions options) {
+  Rows rows = {.columns = table.shape[1], .count = table.shape[0]};
+  rows.read = [table = std::move(table)](int64_t count) mutable {
+    const size_t size = std::min(table.bytes.size(), count * table.shape[1] * sizeof(float));
+    std::vector<float> values = Floats({DataType::kFloat32, {}, table.bytes.first(size)});
+    table.bytes = table.bytes.subspan(size);
+    return values;
+  };
+  return FeedFromRows(std::move(rows), input, options.rows != 0 ? options.rows : 1, options.pad);
+}
+
+FeedOrError FeedFromAudio(AudioReader audio, const client::TensorInfo& input, CutOptions options) {
+  Rows rows = {audio.channels(), audio.frames(), audio.sample_rate()};
+  rows.read = [reader = std::make_shared<AudioReader>(std::move(audio))](int64_t count) {
+    return reader->Read(count);
+  };
+  return FeedFromRows(std::move(rows), input, options.rows != 0 ? options.rows : kSamplesInAChunk,
+                      options.pad);
+}
+
+}  // namespace runnel

@@ -1,0 +1,78 @@
+// Writes one output as a table: a row for each result, or for each step of its time axis.
+#include <absl/strings/str_cat.h>
+
+#include <mutex>
+
+#include "cli/formats/file.h"
+#include "cli/outputs/elements.h"
+#include "cli/outputs/sink.h"
+
+namespace runnel {
+namespace {
+
+class CsvSink : public Sink {
+ public:
+  CsvSink(OutputFile output, int64_t streams)
+      : output_(std::move(output)), file_(NewFile::Create(output_.path)), rows_(streams) {}
+
+  absl::Status Write(const ChunkResult& result) override {
+    if (!file_.ok()) return file_.status();
+    const TensorView& tensor = result.outputs[output_.index];
+    const std::optional<int> axis = output_.info.time_axis;
+    const std::vector<float> values = axis ? StepsAlong(tensor, *axis) : Floats(tensor);
+    if (values.empty()) return absl::OkStatus();
+    const size_t columns = values.size() / (axis ? tensor.shape[*axis] : 1);
+
+    const std::lock_guard lock(mutex_);
+    if (offset_ == 0 && text_.empty()) AppendNames(columns);
+    for (size_t start = 0; start < values.size(); start += columns) {
+      if (rows_.size() > 1) absl::StrAppend(&text_, result.stream, ",");
+      absl::StrAppend(&text_, rows_[result.stream]++);
+      for (const float value : std::span(values).subspan(start, columns)) {
+        AppendNumber(value, tensor.type, text_ += ',');
+      }
+      text_ += '\n';
+    }
+    return text_.size() < kBufferBytes ? absl::OkStatus() : Drain();
+  }
+
+  absl::Status Finish() override {
+    const absl::Status status = Drain();
+    return status.ok() ? (*file_)->Commit() : status;
+  }
+
+ private:
+  static constexpr size_t kBufferBytes = size_t{64} << 10;
+
+  void AppendNames(size_t columns) {
+    text_ = rows_.size() > 1 ? "stream," : "";
+    text_ += output_.info.time_axis ? "step" : "chunk";
+    for (size_t column = 0; column < columns; ++column) {
+      absl::StrAppend(&text_, ",", output_.stem, columns > 1 ? absl::StrCat("_", column) : "");
+    }
+    text_ += '\n';
+  }
+
+  absl::Status Drain() {
+    absl::Status status = (*file_)->WriteAt(offset_, text_);
+    offset_ += std::ssize(text_);
+    text_.clear();
+    return status;
+  }
+
+  const OutputFile output_;
+  const absl::StatusOr<std::unique_ptr<NewFile>> file_;
+  std::mutex mutex_;
+  // Written so far, for each stream.
+  std::vector<int64_t> rows_;
+  std::string text_;
+  int64_t offset_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams) {
+  return std::make_unique<CsvSink>(std::move(file), streams);
+}
+
+}  // namespace runnel

@@ -1,0 +1,72 @@
+// Prints one line of JSON for each result.
+#include <absl/strings/str_cat.h>
+
+#include <cmath>
+#include <cstdio>
+
+#include "cli/common/json.h"
+#include "cli/outputs/elements.h"
+#include "cli/outputs/sink.h"
+
+namespace runnel {
+namespace {
+
+// Returns the end of the values that it took.
+const float* AppendNested(const float* values, DataType type, std::span<const int64_t> shape,
+                          std::string& line) {
+  if (shape.empty()) {
+    if (std::isfinite(*values)) {
+      AppendNumber(*values, type, line);
+    } else {
+      line += "null";
+    }
+    return values + 1;
+  }
+  line += '[';
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    if (i > 0) line += ',';
+    values = AppendNested(values, type, shape.subspan(1), line);
+  }
+  line += ']';
+  return values;
+}
+
+class JsonSink : public Sink {
+ public:
+  JsonSink(const client::ModelDescription& model, bool prompt) : prompt_(prompt) {
+    for (const client::TensorInfo& output : model.outputs) {
+      keys_.push_back((keys_.empty() ? "" : ",") + JsonText(output.name) + ":");
+    }
+  }
+
+  absl::Status Write(const ChunkResult& result) override {
+    std::string line = absl::StrCat(R"({"stream":)", result.stream, R"(,"chunk":)", result.chunk,
+                                    R"(,"position":)", result.position, R"(,"outputs":{)");
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      const TensorView& output = result.outputs[i];
+      line += keys_[i];
+      AppendNested(Floats(output).data(), output.type, output.shape, line);
+    }
+    line += "}}\n";
+    // One call for each line, so that the lines of different threads do not mix.
+    const bool written = std::fwrite(line.data(), line.size(), 1, stdout) == 1;
+    return prompt_ || !written ? Finish() : absl::OkStatus();
+  }
+
+  absl::Status Finish() override {
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return absl::OkStatus();
+    return absl::UnknownError("cannot write to standard output");
+  }
+
+ private:
+  const bool prompt_;
+  std::vector<std::string> keys_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> NewJsonSink(const client::ModelDescription& model, bool prompt) {
+  return std::make_unique<JsonSink>(model, prompt);
+}
+
+}  // namespace runnel

@@ -1,0 +1,150 @@
+// Writes one output as `[chunks, *shape]` or `[streams, chunks, *shape]`.
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "cli/formats/file.h"
+#include "cli/formats/npy.h"
+#include "cli/outputs/elements.h"
+#include "cli/outputs/sink.h"
+
+namespace runnel {
+namespace {
+
+// Each stream fills a small buffer and writes it to its own part of the file, so memory stays in
+// cache however long the run is.
+class NpySink : public Sink {
+ public:
+  NpySink(OutputFile output, std::optional<int64_t> streams, int64_t results)
+      : output_(std::move(output)),
+        has_stream_axis_(streams.has_value()),
+        results_(results),
+        lanes_(streams.value_or(1)) {}
+
+  absl::Status Write(const ChunkResult& result) override {
+    TensorView tensor = result.outputs[output_.index];
+    std::vector<float> widened;
+    if (tensor.type == DataType::kBFloat16) {
+      widened = Floats(tensor);
+      tensor = client::View(widened, tensor.shape);
+    }
+    std::call_once(begun_, [&] { Begin(tensor); });
+    if (!file_.ok()) return file_.status();
+    if (!std::equal(shape_.begin(), shape_.end(), tensor.shape.begin(), tensor.shape.end())) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "output '", output_.info.name, "' changed its shape from ", ShapeText(shape_), " to ",
+          ShapeText(tensor.shape), ", which one .npy file cannot hold; use --format csv"));
+    }
+    Lane& lane = lanes_[result.stream];
+    if (lane.results++ == 0) {
+      lane.offset = std::ssize(Header()) + result.stream * results_ * std::ssize(tensor.bytes);
+    }
+    lane.buffer += AsText(tensor.bytes);
+    const bool last = lane.results == results_;
+    if (!last && lane.buffer.size() < kBufferBytes) return absl::OkStatus();
+    absl::Status status = Drain(lane);
+    if (last) lane.buffer.shrink_to_fit();
+    return status;
+  }
+
+  absl::Status Finish() override {
+    if (lanes_.size() == 1) results_ = lanes_[0].results;
+    absl::Status status = (*file_)->WriteAt(0, Header());
+    for (Lane& lane : lanes_) {
+      status.Update(Drain(lane));
+      if (lane.results == results_) continue;
+      status.Update(absl::InternalError(
+          absl::StrCat("a stream gave ", lane.results, " results; expected ", results_)));
+    }
+    return status.ok() ? (*file_)->Commit() : status;
+  }
+
+ private:
+  static constexpr size_t kBufferBytes = size_t{32} << 10;
+
+  struct Lane {
+    std::string buffer;
+    int64_t offset = 0;
+    int64_t results = 0;
+  };
+
+  void Begin(const TensorView& first) {
+    type_ = first.type;
+    shape_.assign(first.shape.begin(), first.shape.end());
+    file_ = NewFile::Create(output_.path);
+  }
+
+  std::string Header() const {
+    Shape shape = shape_;
+    shape.insert(shape.begin(), results_);
+    if (has_stream_axis_) shape.insert(shape.begin(), std::ssize(lanes_));
+    return NpyHeader(type_, shape);
+  }
+
+  absl::Status Drain(Lane& lane) {
+    absl::Status status = (*file_)->WriteAt(lane.offset, lane.buffer);
+    lane.offset += std::ssize(lane.buffer);
+    lane.buffer.clear();
+    return status;
+  }
+
+  const OutputFile output_;
+  const bool has_stream_axis_;
+  int64_t results_;
+  std::vector<Lane> lanes_;
+  std::once_flag begun_;
+  absl::StatusOr<std::unique_ptr<NewFile>> file_;
+  DataType type_ = DataType::kFloat32;
+  Shape shape_;
+};
+
+class JoinedNpySink : public Sink {
+ public:
+  explicit JoinedNpySink(OutputFile output)
+      : output_(std::move(output)), axis_(output_.info.time_axis.value_or(0)) {}
+
+  absl::Status Write(const ChunkResult& result) override {
+    const TensorView& tensor = result.outputs[output_.index];
+    const std::vector<float> steps = StepsAlong(tensor, axis_);
+    values_.insert(values_.end(), steps.begin(), steps.end());
+    if (shape_.empty()) {
+      shape_.assign(tensor.shape.begin(), tensor.shape.end());
+    } else {
+      shape_[axis_] += tensor.shape[axis_];
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish() override {
+    const int64_t outer = ElementCount(std::span(shape_).first(axis_));
+    const absl::StatusOr<Array> joined =
+        Convert(OwningArray(DataType::kFloat32, shape_,
+                            SwapLeadingAxes(std::move(values_), shape_[axis_], outer)),
+                output_.info.type);
+    if (!joined.ok()) return joined.status();
+    std::vector<TensorView> outputs(output_.index + 1, {joined->type, shape_, joined->bytes});
+    NpySink whole(output_, std::nullopt, 1);
+    const absl::Status status = whole.Write({.outputs = outputs});
+    return status.ok() ? whole.Finish() : status;
+  }
+
+ private:
+  const OutputFile output_;
+  const size_t axis_;
+  Shape shape_;
+  std::vector<float> values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> NewNpySink(OutputFile file, std::optional<int64_t> streams, int64_t results) {
+  return std::make_unique<NpySink>(std::move(file), streams, results);
+}
+
+std::unique_ptr<Sink> NewJoinedNpySink(OutputFile file) {
+  return std::make_unique<JoinedNpySink>(std::move(file));
+}
+
+}  // namespace runnel

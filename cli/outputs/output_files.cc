@@ -1,0 +1,92 @@
+#include "cli/outputs/output_files.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "cli/command.h"
+#include "config/values.h"
+
+namespace runnel {
+namespace {
+
+// One '_' for each character outside A-Za-z0-9_.-
+std::string FileStem(const std::string& name) {
+  std::string stem;
+  for (const char c : name) {
+    const bool continues_utf8 = (c & 0xC0) == 0x80;
+    if (!continues_utf8) stem += absl::ascii_isalnum(c) || c == '.' || c == '-' ? c : '_';
+  }
+  return stem;
+}
+
+}  // namespace
+
+std::vector<Flag> OutputFiles::Flags() {
+  return {{"--out", "DIR", "Write a file for each output there, instead of printing JSON lines",
+           [this](const std::string& text) { return ParsePath(text, folder_); }},
+          {"--format", "FORMAT", "npy (default), csv or wav", [this](const std::string& text) {
+             return ParseChoice(text, {"npy", "csv", "wav"}, format_.emplace());
+           }}};
+}
+
+absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(
+    const client::ModelDescription& model, const FeedFacts& input, bool prompt) const {
+  std::vector<std::unique_ptr<Sink>> sinks;
+  if (prints()) {
+    if (format_) return UsageError("--format needs --out DIR");
+    sinks.push_back(NewJsonSink(model, prompt));
+    return sinks;
+  }
+  std::error_code error;
+  std::filesystem::create_directories(folder_, error);
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + folder_);
+
+  const auto sample_rate =
+      static_cast<int>(input.sample_rate != 0 ? input.sample_rate : model.sample_rate);
+  std::map<std::string, std::string> names;
+  for (size_t index = 0; index < model.outputs.size(); ++index) {
+    const client::TensorInfo& output = model.outputs[index];
+    const std::string stem = FileStem(output.name);
+    if (const auto [taken, is_new] = names.emplace(stem, output.name); !is_new) {
+      if (taken->second == output.name) continue;
+      return absl::InvalidArgumentError(absl::StrCat("outputs '", taken->second, "' and '",
+                                                     output.name, "' would share the file name ",
+                                                     stem, "; choose one with --output"));
+    }
+    auto sink = OpenSink({index, output, stem, folder_ + "/" + stem}, input, sample_rate);
+    if (!sink.ok()) return sink.status();
+    sinks.push_back(*std::move(sink));
+  }
+  return sinks;
+}
+
+absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(OutputFile file, const FeedFacts& input,
+                                                            int sample_rate) const {
+  if (format_ == Format::kCsv) {
+    file.path += ".csv";
+    return NewCsvSink(std::move(file), input.streams);
+  }
+  if (format_ == Format::kWav) {
+    if (input.streams > 1) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a WAV file holds one stream, but the input has ", input.streams));
+    }
+    if (sample_rate == 0) {
+      return absl::InvalidArgumentError(
+          "a WAV file needs a sample rate; give --sample-rate where the model is loaded");
+    }
+    file.path += ".wav";
+    return NewWavSink(std::move(file), sample_rate);
+  }
+  file.path += ".npy";
+  if (input.cuts_time && file.info.time_axis) return NewJoinedNpySink(std::move(file));
+  return NewNpySink(std::move(file),
+                    input.has_stream_axis ? std::optional(input.streams) : std::nullopt,
+                    input.results);
+}
+
+}  // namespace runnel

@@ -1,0 +1,38 @@
+// The flags that say where results go, and in what format.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/flag.h"
+#include "cli/inputs/feed.h"
+#include "cli/outputs/sink.h"
+
+namespace runnel {
+
+class OutputFiles {
+ public:
+  // The flags write into this object.
+  std::vector<Flag> Flags();
+
+  // With `prompt`, printed results are not held in a buffer.
+  absl::StatusOr<std::vector<std::unique_ptr<Sink>>> Open(const client::ModelDescription& model,
+                                                          const FeedFacts& input,
+                                                          bool prompt) const;
+  bool prints() const { return folder_.empty(); }
+
+ private:
+  enum class Format : uint8_t { kNpy, kCsv, kWav };
+
+  absl::StatusOr<std::unique_ptr<Sink>> OpenSink(OutputFile file, const FeedFacts& input,
+                                                 int sample_rate) const;
+
+  std::string folder_;
+  std::optional<Format> format_;
+};
+
+}  // namespace runnel

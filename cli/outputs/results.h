@@ -1,0 +1,49 @@
+// Takes the answers of all streams, and passes each chunk's or window's result to the sinks.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cli/outputs/sink.h"
+
+namespace runnel {
+
+// Each stream's answers come in order. Different streams' may come from different threads.
+class Results {
+ public:
+  Results(const client::ModelDescription& model, int64_t streams,
+          std::vector<std::unique_ptr<Sink>> sinks);
+
+  // The arguments are those of client::Result.
+  void Add(int64_t stream, int64_t count, int64_t position, std::span<const TensorView> outputs);
+  // The stream's next chunk failed.
+  void AddFailure(int64_t stream, const absl::Status& error);
+  // Keeps the first error.
+  void Fail(const absl::Status& error);
+  bool failed() const { return failed_; }
+
+  // Returns the first error, or else completes the sinks.
+  absl::Status Finish();
+
+ private:
+  struct Counts {
+    int64_t answers = 0;
+    int64_t results = 0;
+  };
+
+  void Write(int64_t stream, int64_t position, std::span<const TensorView> outputs);
+
+  // Zero unless the model is framed.
+  int64_t hop_ = 0;
+  std::vector<Counts> counts_;
+  std::vector<std::unique_ptr<Sink>> sinks_;
+  std::atomic<bool> failed_ = false;
+  std::mutex mutex_;
+  absl::Status error_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,55 @@
+// Where results go.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/cpp/client.h"
+
+namespace runnel {
+
+// What one run of the model gave one stream.
+struct ChunkResult {
+  int64_t stream = 0;
+  // Counts the stream's chunks, or its windows if it is framed.
+  int64_t chunk = 0;
+  int64_t position = 0;
+  std::span<const TensorView> outputs;
+};
+
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  // Each stream's results come in order. Different streams' may come from different threads.
+  virtual absl::Status Write(const ChunkResult& result) = 0;
+  // Called after the last result, of which there was at least one.
+  virtual absl::Status Finish() = 0;
+};
+
+// One output of a model, and the file that it goes to.
+struct OutputFile {
+  size_t index = 0;
+  client::TensorInfo info;
+  // Its name, made safe for a file or a column.
+  std::string stem;
+  std::string path;
+};
+
+// With `prompt`, each line is flushed as it is printed.
+std::unique_ptr<Sink> NewJsonSink(const client::ModelDescription& model, bool prompt);
+// Unset `streams` is one, with no axis for it. Several must each have `results` results.
+std::unique_ptr<Sink> NewNpySink(OutputFile file, std::optional<int64_t> streams, int64_t results);
+// For one stream. Joins its results along their time axis, into one chunk.
+std::unique_ptr<Sink> NewJoinedNpySink(OutputFile file);
+std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams);
+// For one stream.
+std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate);
+
+}  // namespace runnel

@@ -1,0 +1,48 @@
+// `runnel run`: takes files through a model, with no server.
+#include "cli/command.h"
+#include "cli/common/local_model.h"
+#include "cli/drivers/local_run.h"
+#include "cli/outputs/output_files.h"
+#include "server/cpu_count.h"
+
+namespace runnel {
+namespace {
+
+class RunCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return Join({model_.Flags(),
+                 inputs_.Flags(),
+                 outputs_.Flags(),
+                 {{"--threads", "N", "Default: one for each CPU", SetPositive(threads_)}}});
+  }
+
+  absl::Status Run() override {
+    if (absl::Status status = inputs_.Load(); !status.ok()) return status;
+    const auto model = model_.LoadFor(inputs_, model_.settings());
+    if (!model.ok()) return model.status();
+    const client::ModelDescription description = Describe(**model);
+    const absl::StatusOr<Recording> recording = inputs_.Open(description);
+    if (!recording.ok()) return recording.status();
+    const FeedFacts& facts = recording->facts();
+    auto sinks = outputs_.Open(description, facts, /*prompt=*/inputs_.live());
+    if (!sinks.ok()) return sinks.status();
+
+    Results results(description, facts.streams, *std::move(sinks));
+    Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
+    RunLocally(*model, *recording, threads_ != 0 ? threads_ : UsableCpus(), results, progress);
+    return results.Finish();
+  }
+
+ private:
+  LocalModel model_;
+  InputFiles inputs_;
+  OutputFiles outputs_;
+  int threads_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewRunCommand() { return std::make_unique<RunCommand>(); }
+
+}  // namespace runnel

@@ -1,0 +1,193 @@
+// The C++ client of a Runnel service.
+//
+//   auto client = runnel::client::Client::Connect({.addresses = {"localhost:8001"}});
+//   auto stream = client->Open({.model = "vad"});
+//   auto result = stream->Process({{.tensor = runnel::client::View(samples, shape)}});
+//
+// A stream outlives its server: it resumes on another, and each result arrives exactly once.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/tensor.h"
+
+namespace runnel::client {
+
+struct ClientOptions {
+  // Each is HOST:PORT. Streams are spread over every address that the hosts resolve to.
+  std::vector<std::string> addresses;
+  // Files are read again for each connection, so they can be rotated. Any but the token implies
+  // `tls`, which without a `ca_file` trusts the system's authorities.
+  bool tls = false;
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;
+  std::string token_file;
+  // The name that servers' certificates must hold. Empty means the host in the address.
+  std::string server_name;
+  // How long to look for a server: to connect or open a stream, and to resume a stream.
+  std::chrono::milliseconds connect_timeout = std::chrono::seconds(5);
+  std::chrono::milliseconds resume_timeout = std::chrono::seconds(60);
+  std::chrono::milliseconds resolve_interval = std::chrono::seconds(10);
+};
+
+struct TensorInfo {
+  std::string name;
+  DataType type = DataType::kFloat32;
+  // For one chunk or window; kAnySize where chunks may differ.
+  Shape shape;
+  std::optional<int> time_axis;
+  bool unused = false;
+  // Not zero for a framed input, which takes [samples] or [samples, channels] of any length.
+  int64_t window = 0;
+  int64_t channels = 0;
+  // Samples for each result of a framed input or an overlapped output.
+  int64_t hop = 0;
+};
+
+struct ModelDescription {
+  std::string name;
+  int64_t version = 0;
+  std::string fingerprint;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<TensorInfo> state;
+  std::string state_summary;
+  int64_t sample_rate = 0;
+};
+
+struct Input {
+  // Inputs may all go unnamed, in the model's order.
+  std::string_view name;
+  TensorView tensor;
+};
+using Inputs = std::vector<Input>;
+
+inline TensorView View(std::span<const float> values, std::span<const int64_t> shape) {
+  return {DataType::kFloat32, shape, std::as_bytes(values)};
+}
+
+// How a framed input's samples are written: in a float32, an int16, or a uint8 tensor.
+enum class Encoding : uint8_t { kFloat32, kPcm16, kMuLaw, kALaw };
+
+struct Result {
+  // Times the model ran: 1 for a chunk, any number for framed samples, 0 for a reset.
+  int64_t count = 0;
+  // Chunks that ran before this one. For a framed model, samples before the first window's hop.
+  int64_t position = 0;
+  // In the model's order, and none when `count` is 0. For a framed model each has one more axis
+  // in front, of size `count`.
+  std::vector<Tensor> outputs;
+
+  // The elements of a float32 output.
+  std::span<const float> floats(size_t output = 0) const {
+    const std::vector<std::byte>& bytes = outputs.at(output).bytes;
+    return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
+  }
+};
+
+struct StreamOptions {
+  std::string model;
+  // Unset means the checkpoint's, or else the highest.
+  std::optional<int64_t> version;
+  Inputs initial_state;
+  uint64_t seed = 0;
+  // From Stream::Checkpoint, to go on from there.
+  std::string checkpoint;
+  // What the audio has, if known. The server refuses what the model does not take.
+  int sample_rate = 0;
+  int channels = 0;
+  Encoding encoding = Encoding::kFloat32;
+  // Chunks between the checkpoints that resuming needs. Zero turns resuming off.
+  int checkpoint_interval = 32;
+  // Whether an overloaded server may hand the stream back, to be resumed elsewhere or later.
+  bool allow_handback = true;
+  // Send waits while this many chunks have no answer.
+  int max_ahead = 128;
+  // Takes what Receive would return, and the error that ends the stream. Runs on the client's
+  // thread, where it may call Send, Reset and StartClose, and nothing else that waits.
+  std::function<void(absl::StatusOr<Result>)> on_result;
+};
+
+class Router;
+struct Session;
+
+// For one thread at a time, or for one that sends and one that receives. Destroying a stream that
+// is still open drops what has not been answered.
+class Stream {
+ public:
+  Stream(Stream&&) noexcept = default;
+  Stream& operator=(Stream&& other) noexcept;
+  ~Stream();
+
+  // Sends a chunk and waits for its result. Not for use while other results are due.
+  absl::StatusOr<Result> Process(const Inputs& inputs);
+  // Copies and sends a chunk. If that succeeds, Receive will give exactly one answer to it.
+  absl::Status Send(const Inputs& inputs);
+  // Returns the stream to its start. Answered like a chunk.
+  absl::Status Reset(const Inputs& initial_state = {});
+  // Waits for the next answer, in order. A chunk that is refused gets its error here and changes
+  // nothing; later chunks go on. OUT_OF_RANGE follows the last answer of a closed stream.
+  absl::StatusOr<Result> Receive();
+
+  // Waits for all that was sent, and returns the stream as it then stands.
+  absl::StatusOr<std::string> Checkpoint();
+  // Ends the stream once all is answered. With `pad`, zeros complete a last partial hop, which
+  // gives one more answer; `inputs` are those that are not framed.
+  void StartClose(bool pad = false, const Inputs& inputs = {});
+  // Also waits for the end. Answers not yet received stay available.
+  absl::Status Close();
+  // The error that ended the stream, if one has.
+  absl::Status status() const;
+
+ private:
+  friend class Client;
+  Stream(std::shared_ptr<Router> router, std::shared_ptr<Session> session)
+      : router_(std::move(router)), session_(std::move(session)) {}
+
+  std::shared_ptr<Router> router_;
+  std::shared_ptr<Session> session_;
+};
+
+class UnaryCaller;
+
+// Safe to use from any thread. All of its streams to one server share one call. Copies share the
+// connections, which last until the last copy and stream have gone.
+class Client {
+ public:
+  // Fails unless a server answers, and accepts the credentials, within the connect timeout.
+  static absl::StatusOr<Client> Connect(const ClientOptions& options);
+
+  absl::StatusOr<std::vector<ModelDescription>> ListModels() const;
+  absl::StatusOr<ModelDescription> Describe(const std::string& model,
+                                            std::optional<int64_t> version = {}) const;
+
+  absl::StatusOr<Stream> Open(const StreamOptions& options) const;
+  // Opens all or none, in one round trip.
+  absl::StatusOr<std::vector<Stream>> OpenAll(std::span<const StreamOptions> options) const;
+
+  // Packs what `send` sends, on any streams, into as few messages as will hold it.
+  void SendTogether(const std::function<void()>& send) const;
+  // Times that a stream has been opened again: after a crash, a drain, a hand-back or a move.
+  int64_t resumes() const;
+
+ private:
+  Client(std::shared_ptr<UnaryCaller> unary, std::shared_ptr<Router> router)
+      : unary_(std::move(unary)), router_(std::move(router)) {}
+
+  std::shared_ptr<UnaryCaller> unary_;
+  std::shared_ptr<Router> router_;
+};
+
+}  // namespace runnel::client

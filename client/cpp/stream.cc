@@ -1,0 +1,95 @@
+#include "client/cpp/client.h"
+#include "client/cpp/router.h"
+
+namespace runnel::client {
+namespace {
+
+// Waits for room, has `add` put a command in the journal, and sends it.
+template <class Add>
+absl::Status Submit(Router& router, const std::shared_ptr<Session>& session, Add add) {
+  Router::Guard guard = router.Lock();
+  router.Await(guard, *session, [&] {
+    return session->ending || session->journal.unanswered() < session->max_ahead;
+  });
+  if (session->ending && !session->ending->ok()) return *session->ending;
+  absl::Status status = add(session->journal);
+  if (status.ok()) router.Push(session);
+  return status;
+}
+
+}  // namespace
+
+Stream& Stream::operator=(Stream&& other) noexcept {
+  router_.swap(other.router_);
+  session_.swap(other.session_);
+  return *this;
+}
+
+Stream::~Stream() {
+  if (session_ == nullptr) return;
+  Router::Guard guard = router_->Lock();
+  router_->End(session_, absl::OkStatus());
+  router_->Await(guard, *session_, [this] { return session_->callbacks_due == 0; });
+}
+
+absl::StatusOr<Result> Stream::Process(const Inputs& inputs) {
+  const absl::Status status = Send(inputs);
+  if (!status.ok()) return status;
+  return Receive();
+}
+
+absl::Status Stream::Send(const Inputs& inputs) {
+  return Submit(*router_, session_, [&](Journal& journal) { return journal.AddChunk(inputs); });
+}
+
+absl::Status Stream::Reset(const Inputs& initial_state) {
+  return Submit(*router_, session_,
+                [&](Journal& journal) { return journal.AddReset(initial_state); });
+}
+
+absl::StatusOr<Result> Stream::Receive() {
+  if (session_->on_result) return absl::FailedPreconditionError("answers go to on_result");
+  Router::Guard guard = router_->Lock();
+  router_->Await(guard, *session_,
+                 [this] { return !session_->answers.empty() || session_->ending; });
+  if (session_->answers.empty()) {
+    absl::Status status = session_->ending.value_or(absl::OkStatus());
+    status.Update(absl::OutOfRangeError("the stream has no more answers"));
+    return status;
+  }
+  absl::StatusOr<Result> answer = std::move(session_->answers.front());
+  session_->answers.pop_front();
+  return answer;
+}
+
+absl::StatusOr<std::string> Stream::Checkpoint() {
+  Router::Guard guard = router_->Lock();
+  Journal& journal = session_->journal;
+  if (journal.closing()) return absl::FailedPreconditionError("the stream is closed");
+  journal.RequestCheckpoint();
+  router_->Push(session_);
+  router_->Await(guard, *session_, [&] { return !journal.checkpoint_due() || session_->ending; });
+  if (!journal.checkpoint_due()) return journal.checkpoint();
+  return session_->ending.value_or(absl::FailedPreconditionError("on_result cannot wait"));
+}
+
+void Stream::StartClose(bool pad, const Inputs& inputs) {
+  const Router::Guard guard = router_->Lock();
+  session_->journal.RequestClose(pad, inputs);
+  router_->Push(session_);
+}
+
+absl::Status Stream::Close() {
+  StartClose();
+  Router::Guard guard = router_->Lock();
+  router_->Await(guard, *session_,
+                 [this] { return session_->ending && session_->callbacks_due == 0; });
+  return session_->ending.value_or(absl::OkStatus());
+}
+
+absl::Status Stream::status() const {
+  const Router::Guard guard = router_->Lock();
+  return session_->ending.value_or(absl::OkStatus());
+}
+
+}  // namespace runnel::client

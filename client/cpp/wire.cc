@@ -1,0 +1,78 @@
+#include "client/cpp/wire.h"
+
+namespace runnel::client {
+namespace {
+
+std::vector<TensorInfo> FromWire(const google::protobuf::RepeatedPtrField<v1::TensorSpec>& specs) {
+  std::vector<TensorInfo> infos;
+  for (const v1::TensorSpec& spec : specs) {
+    infos.push_back({
+        .name = spec.name(),
+        .type = static_cast<DataType>(spec.type()),
+        .shape = {spec.shape().begin(), spec.shape().end()},
+        .time_axis = spec.has_time_axis() ? std::optional<int>(spec.time_axis()) : std::nullopt,
+        .unused = spec.unused(),
+        .window = spec.frame().window(),
+        .channels = spec.frame().channels(),
+        .hop = spec.has_frame() ? spec.frame().hop() : spec.overlap_add_hop(),
+    });
+  }
+  return infos;
+}
+
+}  // namespace
+
+void ToWire(const Inputs& inputs, google::protobuf::RepeatedPtrField<v1::Tensor>& tensors) {
+  tensors.Clear();
+  for (const auto& [name, view] : inputs) {
+    v1::Tensor& tensor = *tensors.Add();
+    if (!name.empty()) tensor.mutable_name()->assign(name);
+    tensor.set_type(static_cast<v1::DataType>(view.type));
+    tensor.mutable_shape()->Add(view.shape.begin(), view.shape.end());
+    tensor.mutable_data()->assign(reinterpret_cast<const char*>(view.bytes.data()),
+                                  view.bytes.size());
+  }
+}
+
+v1::Open ToWire(const StreamOptions& options) {
+  v1::Open open;
+  open.set_model(options.model);
+  if (options.version) open.set_version(*options.version);
+  ToWire(options.initial_state, *open.mutable_initial_state());
+  open.set_seed(options.seed);
+  open.set_checkpoint(options.checkpoint);
+  open.set_checkpoint_interval(options.checkpoint_interval);
+  open.set_resumable(options.checkpoint_interval > 0 && options.allow_handback);
+  open.set_sample_rate(options.sample_rate);
+  open.set_channels(options.channels);
+  return open;
+}
+
+Result FromWire(const v1::Result& result) {
+  Result out = {.count = result.count(), .position = static_cast<int64_t>(result.position())};
+  out.outputs.reserve(result.outputs_size());
+  for (const v1::Tensor& tensor : result.outputs()) {
+    const auto bytes = std::as_bytes(std::span(tensor.data()));
+    out.outputs.push_back({static_cast<DataType>(tensor.type()),
+                           {tensor.shape().begin(), tensor.shape().end()},
+                           {bytes.begin(), bytes.end()}});
+  }
+  return out;
+}
+
+ModelDescription FromWire(const v1::Model& model) {
+  return {.name = model.name(),
+          .version = model.version(),
+          .fingerprint = model.fingerprint(),
+          .inputs = FromWire(model.inputs()),
+          .outputs = FromWire(model.outputs()),
+          .state = FromWire(model.state()),
+          .state_summary = model.state_summary(),
+          .sample_rate = model.sample_rate()};
+}
+
+absl::Status FromWire(int code, const std::string& message) {
+  return {static_cast<absl::StatusCode>(code), message};
+}
+
+}  // namespace runnel::client
