@@ -36,6 +36,15 @@ absl::StatusOr<Array> Convert(const Array& array, DataType type) {
   return OwningArray(type, array.shape, std::move(bytes));
 }
 
+Array AsSamples(const Array& array) {
+  if (array.type == DataType::kFloat32) return array;
+  std::vector<float> values = Floats({array.type, array.shape, array.bytes});
+  if (array.type == DataType::kInt16) {
+    for (float& value : values) value /= 32768;
+  }
+  return OwningArray(DataType::kFloat32, array.shape, std::move(values));
+}
+
 std::vector<float> Floats(const TensorView& tensor) {
   std::vector<float> values(tensor.bytes.size() / ByteSize(tensor.type));
   ToFloats(tensor.type, tensor.bytes.data(), values);

@@ -28,6 +28,9 @@ Array OwningArray(DataType type, Shape shape, std::vector<Element> elements) {
 // The same values as `type`. Floats are rounded; a value that an integer type lacks is an error.
 absl::StatusOr<Array> Convert(const Array& array, DataType type);
 
+// As float32. Samples of int16 are PCM, and are scaled to [-1, 1).
+Array AsSamples(const Array& array);
+
 std::vector<float> Floats(const TensorView& tensor);
 
 // Turns `[first, second, rest]` into `[second, first, rest]`.

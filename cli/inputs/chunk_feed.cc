@@ -73,9 +73,11 @@ FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
                      .chunks = chunks,
                      .results = chunks};
   Shape shape(array.shape.begin() + leading, array.shape.end());
-  absl::StatusOr<Array> typed = Convert(array, input.window != 0 ? DataType::kFloat32 : input.type);
-  if (!typed.ok()) return typed.status();
-  if (input.window == 0) return std::make_unique<ChunkFeed>(*typed, shape, facts);
+  if (input.window == 0) {
+    const absl::StatusOr<Array> typed = Convert(array, input.type);
+    if (!typed.ok()) return typed.status();
+    return std::make_unique<ChunkFeed>(*typed, shape, facts);
+  }
 
   const std::optional<size_t> axis = SampleAxis(shape, input);
   if (!axis) {
@@ -84,7 +86,7 @@ FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
                                                    " with any length in place of ", input.window));
   }
   facts.results = (chunks * shape[*axis] + (options.pad ? input.hop - 1 : 0)) / input.hop;
-  return std::make_unique<ChunkFeed>(InterleaveChannels(*typed, shape, *axis),
+  return std::make_unique<ChunkFeed>(InterleaveChannels(AsSamples(array), shape, *axis),
                                      Shape{shape[*axis], input.channels}, facts);
 }
 

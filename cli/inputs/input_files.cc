@@ -34,10 +34,9 @@ FeedOrError FeedFromSamples(const Array& array, const client::TensorInfo& input,
                          : sizes.size() > 1) {
     return FeedFromChunks(array, input, cut);
   }
-  absl::StatusOr<Array> table = Convert(array, DataType::kFloat32);
-  if (!table.ok()) return table.status();
-  table->shape = {ElementCount(array.shape) / input.channels, input.channels};
-  return FeedFromTable(*std::move(table), input, cut);
+  Array table = AsSamples(array);
+  table.shape = {ElementCount(array.shape) / input.channels, input.channels};
+  return FeedFromTable(std::move(table), input, cut);
 }
 
 std::string Names(const std::vector<client::TensorInfo>& inputs) {

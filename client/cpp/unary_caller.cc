@@ -28,20 +28,23 @@ absl::Status UnaryCaller::CallAny(const Attempt& attempt) {
   absl::Status status;
   if (stub_ != nullptr) {
     status = CallCurrent(attempt);
-    if (!MayYetSucceed(status)) return status;
+    if (status.ok()) return status;
   }
   const absl::StatusOr<std::vector<Address>> addresses = Resolve(options_.addresses);
   if (!addresses.ok()) return addresses.status();
+  // In a rollout, one replica may have a model or a token that another lacks.
+  absl::Status refusal;
   for (const Address& address : *addresses) {
     const auto channel = Dial(address, options_);
     if (!channel.ok()) return channel.status();
     address_ = address;
     stub_ = v1::RunnelService::NewStub(*channel);
     status = CallCurrent(attempt);
-    if (!MayYetSucceed(status)) return status;
+    if (status.ok()) return status;
+    if (!MayYetSucceed(status)) refusal = status;
   }
   stub_ = nullptr;
-  return status;
+  return refusal.ok() ? status : refusal;
 }
 
 absl::Status UnaryCaller::CallCurrent(const Attempt& attempt) {

@@ -1,0 +1,181 @@
+"""Between NumPy arrays and the messages of the wire API."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from runnel.errors import InvalidArgumentError
+from runnel.options import Encoding
+from runnel.v1 import runnel_pb2 as pb
+from runnel.values import Chunk, Frame, Model, Result, TensorSpec
+
+_DTYPES: dict[int, np.dtype[Any]] = {
+    number: np.dtype(name.removeprefix("DATA_TYPE_").lower().replace("bfloat16", "float32"))
+    for name, number in pb.DataType.items()
+    if number != pb.DATA_TYPE_UNSPECIFIED
+}
+_ENCODINGS = {
+    "float32": (pb.ENCODING_UNSPECIFIED, pb.DATA_TYPE_FLOAT32),
+    "pcm16": (pb.ENCODING_PCM16, pb.DATA_TYPE_INT16),
+    "mulaw": (pb.ENCODING_MULAW, pb.DATA_TYPE_UINT8),
+    "alaw": (pb.ENCODING_ALAW, pb.DATA_TYPE_UINT8),
+}
+
+
+def describe(model: pb.Model) -> Model:
+    return Model(
+        name=model.name,
+        version=model.version,
+        fingerprint=model.fingerprint,
+        inputs=tuple(map(_describe_tensor, model.inputs)),
+        outputs=tuple(map(_describe_tensor, model.outputs)),
+        state=tuple(map(_describe_tensor, model.state)),
+        state_summary=model.state_summary,
+        sample_rate=model.sample_rate or None,
+    )
+
+
+def _describe_tensor(spec: pb.TensorSpec) -> TensorSpec:
+    frame = spec.frame
+    return TensorSpec(
+        name=spec.name,
+        dtype=_DTYPES[spec.type],
+        shape=tuple(None if size < 0 else size for size in spec.shape),
+        time_axis=spec.time_axis if spec.HasField("time_axis") else None,
+        frame=Frame(frame.window, frame.hop, frame.channels) if frame.hop else None,
+    )
+
+
+class Codec:
+    """Writes one model's chunks and reads its results."""
+
+    def __init__(self, model: pb.Model, encoding: Encoding | None) -> None:
+        if encoding is not None and encoding not in _ENCODINGS:
+            raise InvalidArgumentError(f"encoding is {encoding!r}; expected {list(_ENCODINGS)}")
+        self.model = describe(model)
+        self._encoding = encoding
+        self._inputs = {spec.name: spec for spec in model.inputs}
+        self._used_inputs = [spec.name for spec in model.inputs if not spec.unused]
+        self._state = {spec.name: spec for spec in model.state}
+        self._output_names = [spec.name for spec in model.outputs]
+        self._hop = max((spec.frame.hop for spec in model.inputs), default=0)
+
+    def write_chunk(self, inputs: Chunk, chunk: pb.Chunk) -> None:
+        for name, value in self._by_name(inputs):
+            spec = _find(self._inputs, name, "input")
+            if spec.frame.hop:
+                chunk.encoding = self._write_samples(value, spec, chunk.inputs.add())
+            else:
+                _write(_fit(_array(value, name), spec), name, spec.type, chunk.inputs.add())
+
+    def state(self, values: Mapping[str, ArrayLike]) -> list[pb.Tensor]:
+        tensors = [pb.Tensor() for _ in values]
+        for (name, value), tensor in zip(values.items(), tensors, strict=True):
+            spec = _find(self._state, name, "state")
+            _write(_fit(_array(value, name), spec), name, spec.type, tensor)
+        return tensors
+
+    def read(self, result: pb.Result) -> list[Result]:
+        if result.count == 0:
+            return []
+        outputs = dict(zip(self._output_names, map(_read, result.outputs), strict=True))
+        if not self._hop:
+            return [Result(result.position, outputs)]
+        return [
+            Result(result.position + i * self._hop, {k: v[i, ...] for k, v in outputs.items()})
+            for i in range(result.count)
+        ]
+
+    def _by_name(self, inputs: Chunk) -> Iterable[tuple[str, ArrayLike | bytes]]:
+        if isinstance(inputs, Mapping):
+            return inputs.items()
+        if len(self._used_inputs) != 1:
+            raise InvalidArgumentError(f"the model takes {self._used_inputs}; send a dict")
+        return ((self._used_inputs[0], inputs),)
+
+    def _write_samples(
+        self, value: ArrayLike | bytes, spec: pb.TensorSpec, tensor: pb.Tensor
+    ) -> pb.Encoding:
+        if isinstance(value, bytes | bytearray | memoryview):
+            samples = self._unpack(bytes(value), spec)
+        else:
+            samples = _array(value, spec.name)
+        if self._encoding is None and samples.dtype == np.uint8:
+            raise InvalidArgumentError("for uint8 samples, open the stream with `encoding`")
+        is_pcm = samples.dtype.type is np.int16
+        encoding, data_type = _ENCODINGS[self._encoding or ("pcm16" if is_pcm else "float32")]
+        channels = spec.frame.channels
+        if channels == 1 and samples.size in samples.shape:
+            samples = samples.reshape(-1)
+        elif samples.shape == (channels,):
+            samples = samples[np.newaxis]
+        _write(samples, spec.name, data_type, tensor)
+        return encoding
+
+    def _unpack(self, packet: bytes, spec: pb.TensorSpec) -> NDArray[Any]:
+        if self._encoding is None:
+            raise InvalidArgumentError(
+                f"to send bytes, open the stream with `encoding`, one of {list(_ENCODINGS)}"
+            )
+        dtype = _DTYPES[_ENCODINGS[self._encoding][1]]
+        if len(packet) % (dtype.itemsize * spec.frame.channels):
+            raise InvalidArgumentError(
+                f"{len(packet)} bytes are not whole {self._encoding} samples"
+            )
+        return np.frombuffer(packet, dtype).reshape(-1, spec.frame.channels)
+
+
+def _find(specs: Mapping[str, pb.TensorSpec], name: str, kind: str) -> pb.TensorSpec:
+    if name not in specs:
+        raise InvalidArgumentError(f"the model has no {kind} {name!r}; it has {list(specs)}")
+    return specs[name]
+
+
+def _array(value: ArrayLike | bytes, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InvalidArgumentError(f"{name!r}: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise InvalidArgumentError(f"{name!r} is of type {array.dtype}; expected numbers")
+    return array
+
+
+def _fit(array: NDArray[Any], spec: pb.TensorSpec) -> NDArray[Any]:
+    """Adds the axes of size 1 that the caller left out. The server judges the rest."""
+    if array.ndim >= len(spec.shape):
+        return array
+    long_axes = [axis for axis, size in enumerate(spec.shape) if size != 1]
+    if len(long_axes) != array.ndim:
+        return array.reshape((1,) * (len(spec.shape) - array.ndim) + array.shape)
+    sizes = dict(zip(long_axes, array.shape, strict=True))
+    return array.reshape([sizes.get(axis, 1) for axis in range(len(spec.shape))])
+
+
+def _write(array: NDArray[Any], name: str, data_type: pb.DataType, tensor: pb.Tensor) -> None:
+    dtype = _DTYPES[data_type]
+    if array.dtype != dtype:
+        # An overflow gives infinity, which the server refuses by name.
+        with np.errstate(invalid="ignore", over="ignore"):
+            converted = array.astype(dtype)
+        if dtype.kind != "f" and not np.array_equal(converted, array):
+            raise InvalidArgumentError(f"{name!r} has values that {dtype} does not hold")
+        array = converted
+    tensor.name = name
+    tensor.type = data_type
+    tensor.shape.extend(array.shape)
+    if data_type == pb.DATA_TYPE_BFLOAT16:
+        bits = np.where(np.isnan(array), np.float32("nan"), array).view(np.uint32)
+        array = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
+    tensor.data = array.tobytes()
+
+
+def _read(tensor: pb.Tensor) -> NDArray[Any]:
+    values: NDArray[Any]
+    if tensor.type == pb.DATA_TYPE_BFLOAT16:
+        values = (np.frombuffer(tensor.data, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    else:
+        values = np.frombuffer(bytearray(tensor.data), _DTYPES[tensor.type])
+    return values.reshape(tensor.shape[:])

@@ -1,0 +1,154 @@
+"""The asyncio client. Its methods are those of the blocking one.
+
+async with runnel.aio.connect("localhost:8001") as client, client.stream("silero_vad") as vad:
+    for result in await vad.send(packet):
+        ...
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Generator,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from numpy.typing import ArrayLike
+
+from runnel._core.service import Handle, Service
+from runnel.errors import RunnelError
+from runnel.options import ConnectOptions, StreamOptions
+from runnel.values import Chunk, Model, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Resource = TypeVar("Resource", bound=AbstractAsyncContextManager[Any])
+
+
+class Opening(Generic[Resource]):
+    """Await it, or enter it with `async with`."""
+
+    def __init__(self, open_: Callable[[], Resource], discard: Callable[[Resource], None]) -> None:
+        self._open = open_
+        self._discard = discard
+
+    def __await__(self) -> Generator[Any, None, Resource]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Resource:
+        opening = asyncio.get_running_loop().run_in_executor(None, self._open)
+        try:
+            self._resource = await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            # A thread cannot be cancelled, so what it opens is closed afterwards.
+            opening.add_done_callback(lambda done: done.exception() or self._discard(done.result()))
+            raise
+        return self._resource
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._resource.__aexit__(*error)
+
+
+class Stream:
+    """For one task at a time. A chunk is applied even if the wait for its answer is cancelled."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self.model: Model = handle.model
+
+    async def send(self, chunk: Chunk) -> list[Result]:
+        return await (await self.submit(chunk))
+
+    async def submit(self, chunk: Chunk) -> asyncio.Future[list[Result]]:
+        """Sends ahead. Await the future that it returns for the results."""
+        return asyncio.wrap_future(await self._submit(chunk))
+
+    async def map(self, chunks: Iterable[Chunk] | AsyncIterable[Chunk]) -> AsyncIterator[Result]:
+        answers: deque[Future[list[Result]]] = deque()
+        async for chunk in chunks if isinstance(chunks, AsyncIterable) else _each(chunks):
+            answers.append(await self._submit(chunk))
+            while answers and answers[0].done():
+                for result in answers.popleft().result():
+                    yield result
+        for answer in answers:
+            for result in await asyncio.wrap_future(answer):
+                yield result
+
+    async def reset(self, initial_state: Mapping[str, ArrayLike] | None = None) -> None:
+        await asyncio.wrap_future(self._handle.reset(initial_state))
+
+    async def checkpoint(self) -> bytes:
+        return await asyncio.wrap_future(self._handle.checkpoint())
+
+    async def close(
+        self, *, pad: bool = False, inputs: Mapping[str, ArrayLike] | None = None
+    ) -> list[Result]:
+        return await asyncio.wrap_future(self._handle.close(pad, inputs))
+
+    async def __aenter__(self) -> Stream:
+        return self
+
+    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                await self.close()
+        finally:
+            self._handle.abandon()
+
+    async def _submit(self, chunk: Chunk) -> Future[list[Result]]:
+        while oldest := self._handle.obstacle():
+            # Its error belongs to whoever sent it.
+            with suppress(RunnelError):
+                await asyncio.wrap_future(oldest)
+        return self._handle.submit(chunk)
+
+
+async def _each(chunks: Iterable[Chunk]) -> AsyncIterator[Chunk]:
+    for chunk in chunks:
+        yield chunk
+
+
+class Client:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    @property
+    def resumes(self) -> int:
+        return self._service.resumes
+
+    async def models(self) -> list[Model]:
+        return await asyncio.to_thread(self._service.models)
+
+    async def describe(self, model: str, version: int | None = None) -> Model:
+        return await asyncio.to_thread(self._service.describe, model, version)
+
+    def stream(self, model: str, **options: Unpack[StreamOptions]) -> Opening[Stream]:
+        return Opening(
+            lambda: Stream(self._service.open(model, options)),
+            discard=lambda stream: stream._handle.abandon(),
+        )
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._service.close)
+
+    async def __aenter__(self) -> Client:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def connect(addresses: str | Sequence[str], **options: Unpack[ConnectOptions]) -> Opening[Client]:
+    return Opening(
+        lambda: Client(Service(addresses, options)), discard=lambda client: client._service.close()
+    )

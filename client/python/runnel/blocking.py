@@ -1,0 +1,108 @@
+"""The blocking client."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from runnel._core.service import Handle, Service
+from runnel.options import ConnectOptions, StreamOptions
+from runnel.values import Chunk, Model, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Stream:
+    """For one thread at a time. A chunk that is refused changes nothing; later ones go on."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self.model: Model = handle.model
+
+    def send(self, chunk: Chunk) -> list[Result]:
+        """One result; or, for a framed model, one for each window that the samples complete."""
+        return self.submit(chunk).result()
+
+    def submit(self, chunk: Chunk) -> Future[list[Result]]:
+        """Sends ahead. Waits only while `max_ahead` chunks have no answer."""
+        while oldest := self._handle.obstacle():
+            oldest.exception()
+        return self._handle.submit(chunk)
+
+    def map(self, chunks: Iterable[Chunk]) -> Iterator[Result]:
+        """Sends ahead, and yields the results in order."""
+        answers: deque[Future[list[Result]]] = deque()
+        for chunk in chunks:
+            answers.append(self.submit(chunk))
+            while answers and answers[0].done():
+                yield from answers.popleft().result()
+        for answer in answers:
+            yield from answer.result()
+
+    def reset(self, initial_state: Mapping[str, ArrayLike] | None = None) -> None:
+        """Returns the stream to its start."""
+        self._handle.reset(initial_state).result()
+
+    def checkpoint(self) -> bytes:
+        """The stream as it stands after all that was sent."""
+        return self._handle.checkpoint().result()
+
+    def close(
+        self, *, pad: bool = False, inputs: Mapping[str, ArrayLike] | None = None
+    ) -> list[Result]:
+        """Waits for all answers.
+
+        With `pad`, zeros complete a last partial hop, and its result is returned. `inputs` are then
+        those that are not framed.
+        """
+        return self._handle.close(pad, inputs).result()
+
+    def __enter__(self) -> Stream:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self.close()
+        else:
+            self._handle.abandon()
+
+
+class Client:
+    """Safe to use from any thread. All of its streams to one server share one call."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    @property
+    def resumes(self) -> int:
+        """Times that a stream has been opened again: after a crash, a drain or a move."""
+        return self._service.resumes
+
+    def models(self) -> list[Model]:
+        return self._service.models()
+
+    def describe(self, model: str, version: int | None = None) -> Model:
+        return self._service.describe(model, version)
+
+    def stream(self, model: str, **options: Unpack[StreamOptions]) -> Stream:
+        return Stream(self._service.open(model, options))
+
+    def close(self) -> None:
+        """Streams that are still open raise ClosedError from then on."""
+        self._service.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def connect(addresses: str | Sequence[str], **options: Unpack[ConnectOptions]) -> Client:
+    """Takes HOST:PORT, or several. Streams are spread over all that the hosts resolve to."""
+    return Client(Service(addresses, options))

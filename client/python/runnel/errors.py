@@ -1,0 +1,90 @@
+"""What the client raises."""
+
+from grpc import StatusCode
+
+
+class RunnelError(Exception):
+    """The base of all errors. `code` is the gRPC status."""
+
+    code = StatusCode.UNKNOWN
+
+    @property
+    def transient(self) -> bool:
+        """Whether another attempt, or another server, may do better."""
+        return self.code in _TRANSIENT
+
+
+class InvalidArgumentError(RunnelError, ValueError):
+    """A chunk, a checkpoint or an option is wrong. The stream is as it was."""
+
+    code = StatusCode.INVALID_ARGUMENT
+
+
+class NotFoundError(RunnelError, LookupError):
+    """No server has the model or its version."""
+
+    code = StatusCode.NOT_FOUND
+
+
+class UnauthenticatedError(RunnelError):
+    """The server did not accept the token."""
+
+    code = StatusCode.UNAUTHENTICATED
+
+
+class UnavailableError(RunnelError, ConnectionError):
+    """No server could be reached in time."""
+
+    code = StatusCode.UNAVAILABLE
+
+
+class OverloadedError(RunnelError):
+    """A server is full, or a request is past one of its limits."""
+
+    code = StatusCode.RESOURCE_EXHAUSTED
+
+
+class DataLossError(RunnelError):
+    """A checkpoint is damaged, or the stream cannot go on as it began."""
+
+    code = StatusCode.DATA_LOSS
+
+
+class ClosedError(RunnelError):
+    """The stream or its client has been closed."""
+
+    code = StatusCode.CANCELLED
+
+    @property
+    def transient(self) -> bool:
+        return False
+
+
+_TRANSIENT = {
+    StatusCode.CANCELLED,
+    StatusCode.DEADLINE_EXCEEDED,
+    StatusCode.INTERNAL,
+    StatusCode.RESOURCE_EXHAUSTED,
+    StatusCode.UNAVAILABLE,
+    StatusCode.UNKNOWN,
+}
+_CODES = {code.value[0]: code for code in StatusCode}
+_CLASSES: dict[StatusCode, type[RunnelError]] = {
+    StatusCode.DATA_LOSS: DataLossError,
+    StatusCode.DEADLINE_EXCEEDED: UnavailableError,
+    StatusCode.FAILED_PRECONDITION: InvalidArgumentError,
+    StatusCode.INVALID_ARGUMENT: InvalidArgumentError,
+    StatusCode.NOT_FOUND: NotFoundError,
+    StatusCode.OUT_OF_RANGE: InvalidArgumentError,
+    StatusCode.PERMISSION_DENIED: UnauthenticatedError,
+    StatusCode.RESOURCE_EXHAUSTED: OverloadedError,
+    StatusCode.UNAUTHENTICATED: UnauthenticatedError,
+    StatusCode.UNAVAILABLE: UnavailableError,
+}
+
+
+def error_for(code: int | StatusCode, message: str) -> RunnelError:
+    status = code if isinstance(code, StatusCode) else _CODES.get(code, StatusCode.UNKNOWN)
+    error = _CLASSES.get(status, RunnelError)(message)
+    error.code = status
+    return error

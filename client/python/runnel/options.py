@@ -1,0 +1,46 @@
+"""The keyword arguments of `connect` and `Client.stream`."""
+
+import os
+from collections.abc import Mapping
+from typing import Literal, TypedDict
+
+from numpy.typing import ArrayLike
+
+Encoding = Literal["float32", "pcm16", "mulaw", "alaw"]
+
+
+class ConnectOptions(TypedDict, total=False):
+    """Files are read again for each connection, so they can be rotated."""
+
+    tls: bool
+    """Implied by the four options below. Without `ca_file`, gRPC's own authorities are trusted."""
+    ca_file: str | os.PathLike[str]
+    certificate_file: str | os.PathLike[str]
+    key_file: str | os.PathLike[str]
+    server_name: str
+    """The name that servers' certificates must hold, if not the host in the address."""
+    token_file: str | os.PathLike[str]
+    connect_timeout: float
+    """Seconds to look for a server when connecting or opening a stream. Default 5."""
+    resume_timeout: float
+    """Seconds to look for another server for an open stream. Default 60."""
+    resolve_interval: float
+    """Seconds between look-ups of the hosts. Default 10."""
+
+
+class StreamOptions(TypedDict, total=False):
+    version: int
+    """By default the checkpoint's, or else the highest."""
+    initial_state: Mapping[str, ArrayLike]
+    seed: int
+    checkpoint: bytes
+    """From `Stream.checkpoint`, to go on from there."""
+    sample_rate: int
+    """The audio's. The server refuses a rate or channel count that the model does not take."""
+    channels: int
+    encoding: Encoding
+    """Of framed samples. Needed for bytes; otherwise int16 is PCM and other numbers are values."""
+    checkpoint_interval: int
+    """Chunks between the checkpoints that resuming needs. Default 32; 0 turns resuming off."""
+    max_ahead: int
+    """Sending waits while this many chunks have no answer. Default 128."""

@@ -1,0 +1,1 @@
+"""Generated from proto/runnel/v1 by client/python/generate.sh."""

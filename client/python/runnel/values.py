@@ -1,0 +1,62 @@
+"""What goes into a stream and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Chunk: TypeAlias = ArrayLike | bytes | Mapping[str, ArrayLike | bytes]
+"""A model's only input, or its inputs by name. Bytes are samples in the stream's encoding."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """How the server cuts samples into windows."""
+
+    window: int
+    hop: int
+    channels: int
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    dtype: np.dtype[Any]
+    """float32 stands for bfloat16, which NumPy lacks."""
+    shape: tuple[int | None, ...]
+    """Of one chunk or window. None where chunks may differ."""
+    time_axis: int | None
+    frame: Frame | None
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    version: int
+    fingerprint: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    state: tuple[TensorSpec, ...]
+    state_summary: str
+    sample_rate: int | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Result:
+    """What the model gave for one chunk, or for one window of framed samples."""
+
+    position: int
+    """Chunks that came before it. For a framed model, samples before the window's hop."""
+    outputs: dict[str, NDArray[Any]]
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.outputs[name]
+
+    @property
+    def value(self) -> NDArray[Any]:
+        """The model's only output."""
+        if len(self.outputs) != 1:
+            raise LookupError(f"the model has several outputs; pick one of {list(self.outputs)}")
+        return next(iter(self.outputs.values()))
