@@ -22,7 +22,9 @@ struct Analysis {
   Specialisation example;
   // False if no probe succeeded, so that `example` is only a guess.
   bool is_probed = true;
+  // Where a stream starts, and where the file's own graph does.
   std::vector<float> initial_state;
+  std::vector<float> file_state;
   // Set if chunks can be cut.
   std::optional<Timeline> timeline;
 };

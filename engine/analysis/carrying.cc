@@ -229,7 +229,16 @@ class Decider {
 Carrying DecideCarrying(const Specialiser& model, const Probe& first, const AxisRoles& roles,
                         const std::vector<StatePair>& pairs, StateMode mode) {
   if (mode == StateMode::kNone) return {.obstacle = "--state none was given"};
-  return Decider(model, first, pairs, mode).Run(roles);
+  Carrying carrying = Decider(model, first, pairs, mode).Run(roles);
+  // A file of one step gets its constant state from a module that kept state in buffers. That is
+  // wherever the exporter's trial run left it, and not where a stream starts.
+  for (const Site& site : first.program.sites) {
+    if (roles.time.empty() && site.kind == Site::Kind::kCell && site.extent == 1 &&
+        carrying.sites.contains(site.name)) {
+      carrying.zeroed.insert(site.name);
+    }
+  }
+  return carrying;
 }
 
 }  // namespace runnel

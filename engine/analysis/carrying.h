@@ -15,6 +15,8 @@ namespace runnel {
 
 struct Carrying {
   std::set<std::string> sites;
+  // Those among them that start at zero, whatever the file holds.
+  std::set<std::string> zeroed;
   // Set if cutting a chunk is proven to change nothing.
   std::optional<Timeline> timeline;
   // For users: why no site is carried, or why time cannot be cut.

@@ -37,12 +37,16 @@ AxisGroup OtherAxes(const Findings& found) {
   return axes;
 }
 
-void AddState(Analysis& analysis, StateSpec spec, const SharedFloats& initial) {
+void AddState(Analysis& analysis, StateSpec spec, const SharedFloats& in_file = nullptr,
+              bool is_zeroed = false) {
   spec.offset = analysis.info.state_size;
   analysis.info.state_size += ElementCount(spec.shape);
-  if (initial)
-    analysis.initial_state.insert(analysis.initial_state.end(), initial->begin(), initial->end());
   analysis.initial_state.resize(analysis.info.state_size);
+  analysis.file_state.resize(analysis.info.state_size);
+  if (in_file) {
+    std::ranges::copy(*in_file, analysis.file_state.begin() + spec.offset);
+    if (!is_zeroed) std::ranges::copy(*in_file, analysis.initial_state.begin() + spec.offset);
+  }
   analysis.info.state.push_back(std::move(spec));
 }
 
@@ -66,8 +70,7 @@ void DescribeState(const Findings& found, Analysis& analysis) {
     const StatePair& pair = found.state.pairs[i];
     const Port& input = *FindPort(program.inputs, pair.input);
     AddState(analysis,
-             {pair.input, pair.output, input.type, input.shape, 0, found.state.reasons[i]},
-             nullptr);
+             {pair.input, pair.output, input.type, input.shape, 0, found.state.reasons[i]});
   }
   for (const Site& site : program.sites) {
     if (!found.carrying.sites.contains(site.name)) continue;
@@ -77,13 +80,13 @@ void DescribeState(const Findings& found, Analysis& analysis) {
               .type = IsFloat(initial.type()) ? DataType::kFloat32 : initial.type(),
               .shape = initial.shape(),
               .reason = absl::StrCat(Contents(site.kind), " '", site.node, "'")},
-             initial.IsConstant() ? initial.AsFloats() : program.Literals(initial.slots()));
+             initial.IsConstant() ? initial.AsFloats() : program.Literals(initial.slots()),
+             found.carrying.zeroed.contains(site.name));
   }
   if (const Port* random = FindPort(program.inputs, std::string(kRandomState))) {
     AddState(
         analysis,
-        {.name = random->name, .shape = random->shape, .reason = "the model draws random numbers"},
-        nullptr);
+        {.name = random->name, .shape = random->shape, .reason = "the model draws random numbers"});
   }
 }
 

@@ -88,9 +88,9 @@ void CheckStreaming(const Analysis& analysis, const ModelOptions& options) {
               : Excerpt(whole.back(), {shape, time->second}, 2 * half, turn * half, half));
     }
   }
-  std::vector<float> state = analysis.initial_state;
+  std::vector<float> state = analysis.file_state;
   const std::optional<Tensors> expected = RunChunk(*file, whole, state);
-  state = analysis.initial_state;
+  state = analysis.file_state;
   const bool started = RunChunk(*streamed, halves[0], state).has_value();
   const std::optional<Tensors> got = RunChunk(*streamed, halves[1], state);
   // Made-up data may be out of the model's range, which says nothing about streaming.

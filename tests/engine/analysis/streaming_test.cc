@@ -296,6 +296,12 @@ TEST_F(StreamingTest, OneStepACallIsTheUsersChoice) {
   ExpectCarriedChunksEqualOneRun(1);
 }
 
+TEST_F(StreamingTest, OneStepStartsAtZeroAndNotWhereTheExporterLeftIt) {
+  const std::string x = onnx_.Input("x", {1, 1, kWidth});
+  onnx_.Output("y", AddLayer(onnx_, "GRU", x, {.h = onnx_.Weights({1, 1, kWidth})}).y);
+  EXPECT_THAT(LoadOrThrow(onnx_, kCarry)->NewState(), ElementsAre(0, 0, 0, 0));
+}
+
 TEST_F(StreamingTest, OnlyTheLastStepIsTheUsersChoice) {
   onnx_.Output("y", AddDense(onnx_, LastStep(Gru(Sequence()))));
   ExpectUsersMeanEither();
