@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engine_suites, service_suites
+from bench import engine_suites, interface_suites, service_suites
 from bench.case import zoo
 from bench.programs import BUILD
 from bench.run import Run
@@ -18,6 +18,8 @@ SUITES = {
         engine_suites.load,
         service_suites.service,
         service_suites.latency,
+        interface_suites.interfaces,
+        interface_suites.threads,
     ]
 }
 QUICK_SUITES = ["models"]

@@ -38,7 +38,7 @@ def cpu_seconds(server: ServerProcess) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def runnel(*arguments: str | Path) -> str:
+def command(*arguments: str | Path) -> str:
     return subprocess.check_output([built("runnel"), *arguments], text=True, timeout=120)
 
 
@@ -86,7 +86,7 @@ def services(case: Case, peers: bool) -> Iterator[dict[str, ServerProcess]]:
 
         inputs = input_flags(case, folder, *next(iter(case.inputs.values())).shape[:2])
         for name in servers.keys() - {"echo"}:
-            runnel(
+            command(
                 "stream", servers[name].address, case.name, *inputs, "--no-resume", "--out", folder
             )
             check_outputs(case, folder)
@@ -106,5 +106,5 @@ def drive(server: ServerProcess, case: Case, *flags: str, seconds: float = 1.5) 
     before = cpu_seconds(server)
     timing = [f"--duration={round(seconds * 1000)}ms", "--warmup=300ms"]
     with on_cpu(1):
-        report = json.loads(runnel("load", server.address, case.name, "--json", *timing, *flags))
+        report = json.loads(command("load", server.address, case.name, "--json", *timing, *flags))
     return Load(report, (cpu_seconds(server) - before) * 1e6 / report["chunks_in_all"])

@@ -62,7 +62,7 @@ def test_a_cmake_project_fetches_the_engine(silence, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_python_package_installs(source, tmp_path):
+def test_the_python_package_installs_and_runs_the_silero_example(source, tmp_path):
     requirement = f"git+file://{ROOT}#subdirectory=client/python"
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT / "client/python")
@@ -70,8 +70,10 @@ def test_the_python_package_installs(source, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", requirement)
     script = ROOT / "examples/silero/segments.py"
-    with serve(MODEL, "--frame=audio=320:320") as server:
+    run(tmp_path / "venv/bin/pip", "install", "--no-deps", "--target", tmp_path, "silero-vad")
+    silero = tmp_path / "silero_vad/data/silero_vad.onnx"
+    with serve(silero, "--set=sr=16000", "--frame=input=576:512", "--sample-rate=16000") as server:
         recording = MODEL.with_name("speech.wav")
         python = tmp_path / "venv/bin/python"
-        segments = run(python, "-I", script, recording, server.address, "vad", cwd=tmp_path)
+        segments = run(python, "-I", script, recording, server.address, cwd=tmp_path)
     assert len(segments.splitlines()) == 3

@@ -1,0 +1,148 @@
+"""The suites that time each way in from the outside, with its files and its client."""
+
+import queue
+import tempfile
+import time
+import wave
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tritonclient.grpc as triton
+
+import runnel
+from bench import service
+from bench.case import Array, Case
+from bench.contest import check
+from bench.programs import ROOT
+from bench.run import Run, find_case
+from bench.service_suites import served_names
+from tests.support.server_process import ServerProcess
+
+CHUNKS = 3000
+
+# Sends one stream's chunks to an address, and returns each chunk's output.
+Client = Callable[[str, Case, list[Array]], list[Array]]
+
+
+def python_waiting(address: str, case: Case, chunks: list[Array]) -> list[Array]:
+    with runnel.connect(address) as client, client.stream(case.name) as stream:
+        return [result.value for chunk in chunks for result in stream.send(chunk)]
+
+
+def python_ahead(address: str, case: Case, chunks: list[Array]) -> list[Array]:
+    with runnel.connect(address) as client, client.stream(case.name) as stream:
+        return [result.value for result in stream.map(chunks)]
+
+
+def triton_request(case: Case, chunks: list[Array], index: int) -> dict[str, object]:
+    tensor = triton.InferInput(next(iter(case.inputs)), chunks[index].shape, "FP32")
+    return {
+        "model_name": case.name,
+        "inputs": [tensor.set_data_from_numpy(chunks[index])],
+        "sequence_id": 1,
+        "sequence_start": index == 0,
+        "sequence_end": index == len(chunks) - 1,
+    }
+
+
+def triton_unary(address: str, case: Case, chunks: list[Array]) -> list[Array]:
+    with triton.InferenceServerClient(address) as client:
+        answers = (client.infer(**triton_request(case, chunks, i)) for i in range(len(chunks)))
+        return [answer.as_numpy(next(iter(case.expected))) for answer in answers]
+
+
+def triton_streaming(address: str, case: Case, chunks: list[Array]) -> list[Array]:
+    answers: queue.SimpleQueue[triton.InferResult] = queue.SimpleQueue()
+    outputs = []
+    with triton.InferenceServerClient(address) as client:
+        client.start_stream(lambda result, error: answers.put(result))
+        for i in range(len(chunks)):
+            client.async_stream_infer(**triton_request(case, chunks, i))
+            outputs.append(answers.get().as_numpy(next(iter(case.expected))))
+    return outputs
+
+
+def seconds_for(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def time_client(
+    server: ServerProcess, client: Client, case: Case, chunks: list[Array], expected: Array
+) -> tuple[float, float]:
+    """Microseconds of elapsed time and of server CPU, for each result."""
+    start, cpu = time.perf_counter(), service.cpu_seconds(server)
+    with service.on_cpu(1):
+        outputs = client(server.address, case, chunks)
+    times = time.perf_counter() - start, service.cpu_seconds(server) - cpu
+    check(np.ravel(outputs[: len(expected)]), expected.ravel(), case.tolerance)
+    return times[0] * 1e6 / len(outputs), times[1] * 1e6 / len(outputs)
+
+
+def write_wav(path: Path, samples: Array) -> None:
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(samples.tobytes())
+
+
+def interfaces(run: Run) -> None:
+    """One stream through each client, protocol and kind of file."""
+    case = find_case(served_names()[0])
+    [(name, recorded)], [(output, expected)] = case.inputs.items(), case.expected.items()
+    chunks = [recorded[0, i % recorded.shape[1]] for i in range(CHUNKS)]
+    window = recorded.shape[-1]
+    hop = min(window, 512)
+    framing = f"--frame={name}={window}:{hop}"
+    with wave.open(str(ROOT / "examples/vad/speech.wav")) as file:
+        pcm = np.resize(np.frombuffer(file.readframes(-1), np.int16), CHUNKS * hop)
+
+    columns = ["interface", "elapsed", "server CPU"]
+    with (
+        run.table("Interfaces: microseconds for each window of one stream", columns) as table,
+        tempfile.TemporaryDirectory() as out,
+    ):
+        table.note(f"model: {case.name}")
+        with service.serve_case(case) as server:
+            for client in (python_waiting, python_ahead, triton_streaming, triton_unary):
+                times = time_client(server, client, case, chunks, expected[0])
+                table.add(client.__name__.replace("_", ", "), *times)
+
+        def time_command(title: str, *arguments: str | Path) -> None:
+            seconds = seconds_for(lambda: service.command(*arguments, "--out", out))
+            table.add(title, seconds * 1e6 / CHUNKS, None)
+
+        write_wav(Path(out, "in.wav"), pcm)
+        np.savetxt(Path(out, "in.csv"), pcm, "%d")
+        local = ["run", str(case.model), *case.flags()]
+        time_command("runnel run, .npy", *local, *service.input_flags(case, Path(out), 1, CHUNKS))
+        time_command("runnel run, CSV, framed", *local, framing, f"--input={name}={out}/in.csv")
+        time_command("runnel run, WAV, framed", *local, framing, f"--input={name}={out}/in.wav")
+        framed = np.load(Path(out, f"{output}.npy"))
+        with service.serve_case(case, framing) as server:
+            remote = ["stream", server.address, case.name]
+            time_command("runnel stream, WAV, framed", *remote, f"--input={name}={out}/in.wav")
+            packets = np.split(pcm, len(pcm) // 320)
+            times = time_client(server, python_waiting, case, packets, framed)
+            table.add("python, 20 ms PCM packets", *times)
+
+
+def time_run(case: Case, inputs: list[str], threads: int, out: Path) -> float:
+    command = ["run", str(case.model), *case.flags(), *inputs, f"--threads={threads}", f"--out={out}"]
+    seconds = min(seconds_for(lambda: service.command(*command)) for _ in range(3))
+    service.check_outputs(case, out)
+    return seconds
+
+
+def threads(run: Run) -> None:
+    """`runnel run` on 128 streams with one thread and two, loading and files included."""
+    streams, chunks = 128, 512
+    columns = ["model", "1 thread", "2 threads", "gain"]
+    with run.table("Threads: microseconds for one chunk of one stream", columns) as table:
+        for case in run.cases(run.core_names()):
+            with tempfile.TemporaryDirectory() as folder:
+                inputs = service.input_flags(case, Path(folder), streams, chunks)
+                one, two = (time_run(case, inputs, count, Path(folder)) for count in (1, 2))
+            scale = 1e6 / (streams * chunks)
+            table.add(case.name, one * scale, two * scale, one / two)
