@@ -129,7 +129,14 @@ def interfaces(run: Run) -> None:
 
 
 def time_run(case: Case, inputs: list[str], threads: int, out: Path) -> float:
-    command = ["run", str(case.model), *case.flags(), *inputs, f"--threads={threads}", f"--out={out}"]
+    command = [
+        "run",
+        str(case.model),
+        *case.flags(),
+        *inputs,
+        f"--threads={threads}",
+        f"--out={out}",
+    ]
     seconds = min(seconds_for(lambda: service.command(*command)) for _ in range(3))
     service.check_outputs(case, out)
     return seconds

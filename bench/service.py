@@ -18,6 +18,7 @@ from bench import peer_model
 from bench.case import Case
 from bench.contest import check
 from bench.programs import built, installed
+from runnel.v1.runnel_pb2 import DescribeModelRequest
 from tests.support.server_process import ServerProcess, serve
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -65,9 +66,10 @@ def check_outputs(case: Case, folder: Path) -> None:
 
 
 def describe(server: ServerProcess, model: str) -> bytes:
-    request = bytes([10, len(model)]) + model.encode()  # Field 1, a string.
+    request = DescribeModelRequest(model=model)
     with grpc.insecure_channel(server.address) as channel:
-        return bytes(channel.unary_unary("/runnel.v1.RunnelService/DescribeModel")(request))
+        method = "/runnel.v1.RunnelService/DescribeModel"
+        return channel.unary_unary(method, DescribeModelRequest.SerializeToString, bytes)(request)
 
 
 @contextmanager

@@ -31,9 +31,7 @@ if(NOT RUNNEL_SERVICE)
   return()
 endif()
 
-if(TARGET runnel_client)
 runnel_export(client TARGETS runnel_client runnel_proto HEADERS client/cpp/client.h)
-endif()
 install(TARGETS runnel COMPONENT command)
 install(FILES examples/vad/vad.onnx DESTINATION ${CMAKE_INSTALL_DATADIR}/runnel/models
         COMPONENT command)

@@ -11,6 +11,8 @@ import numpy as np
 
 import runnel
 
+SHORTEST_SPEECH = 0.25  # Seconds.
+
 
 def segments(results: Iterable[runnel.Result], rate: int) -> Iterator[tuple[float, float]]:
     """Speech starts at a probability of 0.5, and ends once it has been under 0.35 for 0.2 s."""
@@ -35,7 +37,7 @@ def main(path: str, address: str = "localhost:8001", model: str = "silero_vad") 
         with client.stream(model, sample_rate=rate, channels=channels) as vad:
             results = vad.map(np.frombuffer(packet, np.int16) for packet in packets)
             for start, end in segments(results, rate):
-                if end - start > 0.1:
+                if end - start > SHORTEST_SPEECH:
                     print(f"{start:.2f} s to {end:.2f} s")
 
 

@@ -12,8 +12,8 @@ from tests.support.server_process import ROOT, RUNNEL, serve
 EXAMPLES = ROOT / "examples"
 DATA = Path(os.environ.get("RUNNEL_TEST_DATA", "missing"))
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="RUNNEL_TEST_DATA names no folder")
-# The middle of each sound in the bundled recording, in seconds.
-SPEECH, OTHER_SOUNDS = [1.3, 4.0, 6.7], [0.2, 3.0, 5.35, 7.8]
+# Seconds of the bundled recording: in a word of each phrase, and in each other sound.
+SPEECH, OTHER_SOUNDS = [1.3, 4.0, 6.45], [0.2, 3.0, 5.35, 7.8]
 
 
 def run(*command):
@@ -73,7 +73,9 @@ def test_dtln_cleans_the_noisy_recording(tmp_path):
 def test_streamed_readings_give_what_pytorch_gives_for_them_all(rows, tmp_path):
     with serve(EXAMPLES / "sensor/pump.onnx") as server:
         readings = f"--input=readings={EXAMPLES}/sensor/readings.csv"
-        run(RUNNEL, "stream", server.address, "pump", readings, f"--chunk={rows}", "--out", tmp_path)
+        run(
+            RUNNEL, "stream", server.address, "pump", readings, f"--chunk={rows}", "--out", tmp_path
+        )
     expected = np.loadtxt(EXAMPLES / "sensor/expected.csv")
     np.testing.assert_allclose(np.load(tmp_path / "fault.npy").ravel(), expected, atol=1e-4)
     assert expected[:110].max() < 0.5 < expected[140:].min()
