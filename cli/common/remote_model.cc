@@ -48,6 +48,8 @@ std::vector<Flag> RemoteModel::Flags() {
        SetTimeout(connection.connect_timeout)},
       {"--resume-timeout", "TIME", "How long to look for another (default 60s)",
        SetTimeout(connection.resume_timeout)},
+      {"--resolve-interval", "TIME", "How often to look the hosts up again (default 10s)",
+       SetTimeout(connection.resolve_interval)},
       {"--no-resume", "", "Take no checkpoints, and fail if a server goes", set_no_resume},
   };
 }

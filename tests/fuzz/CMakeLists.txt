@@ -26,6 +26,8 @@ runnel_fuzzer(model_fuzzer LINK runnel_engine)
 if(RUNNEL_SERVICE)
   runnel_fuzzer(checkpoint_fuzzer
     LINK runnel_streams runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
+  runnel_fuzzer(npy_fuzzer LINK runnel_formats)
+  runnel_fuzzer(table_fuzzer LINK runnel_formats)
   runnel_fuzzer(request_fuzzer
     LINK runnel_server runnel_proto runnel_onnx_builder runnel_test_process)
 endif()

@@ -1,12 +1,12 @@
 """TLS, client certificates and bearer tokens, on a real server."""
 
 import json
-import subprocess
 
 import grpc
 import pytest
 from tritonclient.utils import InferenceServerException
 
+from tests.support.certificates import certify
 from tests.support.server_process import eventually, serve
 from tests.support.triton import StreamingCall, add, connect, refused, write_summing_model
 
@@ -75,18 +75,6 @@ def test_tokens_tell_callers_apart_and_rotate(model, tmp_path):
         lines = [json.loads(line) for line in server.log().splitlines()]
     assert all(line.keys() == {"time", "level", "message"} for line in lines)
     assert not any("s3cret" in line["message"] or "31337." in line["message"] for line in lines)
-
-
-def certify(folder, name, authority=None):
-    """Writes NAME.crt and NAME.key. With no `authority`, they are those of one."""
-    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    command += ["-nodes", "-subj", f"/CN={name}", "-out", certificate, "-keyout", key]
-    if authority:
-        command += ["-CA", authority[0], "-CAkey", authority[1]]
-        command += ["-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(command, check=True, capture_output=True)
-    return certificate, key
 
 
 def connect_tls(server, authority, identity=(None, None)):

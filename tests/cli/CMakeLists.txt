@@ -1,0 +1,1 @@
+runnel_test(cli_test */*.cc LINK runnel_command_parts)

@@ -1,0 +1,209 @@
+// The C++ client against real servers.
+#include "client/cpp/client.h"
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <thread>
+
+#include "tests/support/server_process.h"
+#include "tests/support/stream_models.h"
+
+namespace runnel::client {
+namespace {
+
+using ::testing::HasSubstr;
+using namespace std::chrono_literals;
+
+constexpr int64_t kShape[] = {1, 2};
+constexpr char kOpenStreams[] = R"(runnel_streams_open{model="sum"})";
+
+absl::Status Send(Stream& stream, float value) {
+  const float values[] = {value, 0};
+  return stream.Send({{"x", View(values, kShape)}});
+}
+
+// The sum that the next answer holds, or its error.
+std::string Next(Stream& stream) {
+  const absl::StatusOr<Result> result = stream.Receive();
+  return result.ok() ? std::to_string(std::lround(result->floats()[0]))
+                     : result.status().ToString();
+}
+
+std::string Add(Stream& stream, float value) {
+  const absl::Status status = Send(stream, value);
+  return status.ok() ? Next(stream) : status.ToString();
+}
+
+class ClientTest : public testing::Test {
+ protected:
+  void Serve(std::vector<std::string> flags = {}) {
+    // No outgoing connection takes a port of this address, so a server can have its port again.
+    if (flags.empty()) flags = {"--listen", "127.0.0.2:0"};
+    flags.insert(flags.end(), {model_, "--output", "total", "--threads", "1"});
+    server_.emplace(flags);
+  }
+
+  Client Connect(ClientOptions options = {}) {
+    if (!server_) Serve();
+    options.addresses.push_back(server_->address());
+    return Client::Connect(options).value();
+  }
+
+  void Stop(int signal) {
+    server_->Signal(signal);
+    EXPECT_EQ(server_->Wait(), signal == SIGTERM ? 0 : 128 + signal);
+  }
+
+  TemporaryFolder folder_;
+  std::string model_ = folder_.Write("sum.onnx", SummingModel());
+  std::optional<ServerProcess> server_;
+};
+
+TEST_F(ClientTest, DescribesModels) {
+  const Client client = Connect();
+  ASSERT_EQ(client.ListModels()->size(), 1);
+  const ModelDescription model = client.Describe("sum").value();
+  EXPECT_EQ(model.inputs.at(0).name, "x");
+  EXPECT_EQ(model.inputs.at(0).shape, Shape({1, 2}));
+  EXPECT_EQ(model.state.at(0).name, "state_in");
+  EXPECT_TRUE(absl::IsNotFound(client.Describe("other").status()));
+  EXPECT_TRUE(absl::IsNotFound(client.Open({.model = "other"}).status()));
+}
+
+TEST_F(ClientTest, StartsFromStateResetsAndForks) {
+  const Client client = Connect();
+  const float start[] = {100};
+  const int64_t shape[] = {1};
+  Stream stream =
+      client.Open({.model = "sum", .initial_state = {{"state_in", View(start, shape)}}}).value();
+  ASSERT_TRUE(Send(stream, 1).ok());
+  Stream fork = client.Open({.model = "sum", .checkpoint = stream.Checkpoint().value()}).value();
+  EXPECT_EQ(Next(stream), "101");
+  ASSERT_TRUE(stream.Reset().ok());
+  EXPECT_EQ(stream.Receive()->count, 0);
+  EXPECT_EQ(Add(stream, 2), "2");
+  EXPECT_EQ(Add(fork, 2), "103");
+  EXPECT_FALSE(client.Open({.model = "sum", .checkpoint = "damaged"}).ok());
+}
+
+TEST_F(ClientTest, ARefusedChunkLeavesThoseSentAheadToRun) {
+  const Client client = Connect();
+  Stream stream = client.Open({.model = "sum"}).value();
+  client.SendTogether([&] {
+    for (const float value : {1.0F, NAN, 2.0F, NAN, 4.0F}) ASSERT_TRUE(Send(stream, value).ok());
+  });
+  ASSERT_TRUE(stream.Close().ok());
+  for (const char* answer :
+       {"1", "INVALID_ARGUMENT", "3", "INVALID_ARGUMENT", "7", "OUT_OF_RANGE"}) {
+    EXPECT_THAT(Next(stream), testing::StartsWith(answer));
+  }
+  EXPECT_TRUE(absl::IsFailedPrecondition(Send(stream, 1)));
+}
+
+TEST_F(ClientTest, AChunkTooLargeForTheServerIsNotSent) {
+  Serve({"--limits-message-bytes", "4096"});
+  const Client client = Connect();
+  Stream stream = client.Open({.model = "sum"}).value();
+  const std::vector<float> large(2000);
+  EXPECT_THAT(stream.Send({{"x", View(large, kShape)}}).ToString(), HasSubstr("at most 4096"));
+  client.SendTogether([&] {
+    for (int i = 0; i < 500; ++i) ASSERT_TRUE(Send(stream, 1).ok());
+  });
+  for (int i = 1; i <= 500; ++i) ASSERT_EQ(Next(stream), std::to_string(i));
+  EXPECT_EQ(client.resumes(), 0);
+}
+
+TEST_F(ClientTest, ThreadsShareOneClientAndDroppedStreamsAreFreed) {
+  const Client client = Connect();
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int step = 1; step <= 4; ++step) {
+      threads.emplace_back([&client, step] {
+        Stream stream = client.Open({.model = "sum"}).value();
+        for (int i = 1; i <= 100; ++i) ASSERT_EQ(Add(stream, step), std::to_string(i * step));
+        ASSERT_TRUE(Send(stream, 1).ok());
+      });
+    }
+  }
+  EXPECT_TRUE(Eventually([&] { return server_->Metric(kOpenStreams) == 0; }));
+}
+
+TEST_F(ClientTest, ACallbackCanSendTheNextChunk) {
+  std::atomic<float> total = 0;
+  std::optional<Stream> stream;
+  const auto on_result = [&](const absl::StatusOr<Result>& result) {
+    total = result->floats()[0];
+    EXPECT_TRUE(total == 300 || Send(*stream, 1).ok());
+  };
+  stream = Connect().Open({.model = "sum", .max_ahead = 1, .on_result = on_result}).value();
+  ASSERT_TRUE(Send(*stream, 1).ok());
+  EXPECT_TRUE(Eventually([&] { return total == 300; }));
+  EXPECT_TRUE(stream->Close().ok());
+}
+
+TEST_F(ClientTest, AStreamOutlivesCrashesAndDrains) {
+  const Client client = Connect();
+  const std::string address = server_->address();
+  Stream stream = client.Open({.model = "sum", .checkpoint_interval = 4}).value();
+  int total = 0;
+  for (const int signal : {SIGKILL, SIGTERM, SIGKILL}) {
+    for (int i = 0; i < 7; ++i) ASSERT_EQ(Add(stream, 1), std::to_string(++total));
+    EXPECT_THAT(Add(stream, NAN), HasSubstr("INVALID_ARGUMENT"));
+    Stop(signal);
+    ASSERT_TRUE(Send(stream, 1).ok());
+    Serve({"--listen", address});
+    ASSERT_EQ(Next(stream), std::to_string(++total));
+  }
+  EXPECT_EQ(client.resumes(), 3);
+}
+
+TEST_F(ClientTest, AStreamNeverResumesOnOtherWeights) {
+  const Client client = Connect({.resume_timeout = 1s});
+  const std::string address = server_->address();
+  Stream stream = client.Open({.model = "sum"}).value();
+  ASSERT_EQ(Add(stream, 1), "1");
+  Stop(SIGKILL);
+  folder_.Write("sum.onnx", SummingModel({1, kAnySize}));
+  Serve({"--listen", address, "--shape", "x=1,2"});
+  EXPECT_THAT(Add(stream, 1), HasSubstr("no server resumed the stream in 1 s"));
+  EXPECT_FALSE(stream.status().ok());
+}
+
+TEST_F(ClientTest, WithoutResumingALostServerEndsTheStream) {
+  Stream stream = Connect().Open({.model = "sum", .checkpoint_interval = 0}).value();
+  ASSERT_EQ(Add(stream, 1), "1");
+  Stop(SIGKILL);
+  EXPECT_THAT(Add(stream, 1), HasSubstr("UNAVAILABLE"));
+}
+
+TEST_F(ClientTest, AnIdleStreamOpensAgainWhenItIsUsed) {
+  Serve({"--limits-idle-timeout", "100ms"});
+  Stream stream = Connect().Open({.model = "sum"}).value();
+  ASSERT_EQ(Add(stream, 1), "1");
+  ASSERT_TRUE(Eventually([&] { return server_->Metric(kOpenStreams) == 0; }));
+  EXPECT_EQ(Add(stream, 2), "3");
+}
+
+TEST_F(ClientTest, AFullServerSendsStreamsToAnother) {
+  const ServerProcess roomy({model_, "--output", "total"});
+  Serve({"--limits-streams", "2"});
+  const std::vector<StreamOptions> options(10, {.model = "sum"});
+  std::vector<Stream> streams = Connect({.addresses = {roomy.address()}}).OpenAll(options).value();
+  for (Stream& stream : streams) EXPECT_EQ(Add(stream, 1), "1");
+  EXPECT_GE(roomy.Metric(kOpenStreams), 8);
+}
+
+TEST(Client, SaysWhyItCannotConnect) {
+  const auto error = [](const ClientOptions& options) {
+    return Client::Connect(options).status().ToString();
+  };
+  EXPECT_THAT(error({.addresses = {"localhost"}}), HasSubstr("expected HOST:PORT"));
+  EXPECT_THAT(error({.addresses = {"localhost:1"}, .key_file = "key"}), HasSubstr("go together"));
+}
+
+}  // namespace
+}  // namespace runnel::client

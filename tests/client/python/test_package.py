@@ -1,0 +1,37 @@
+"""The package as pip gets it."""
+
+import subprocess
+import sys
+import zipfile
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+
+from runnel.v1 import runnel_pb2
+from tests.support.server_process import ROOT
+
+
+def without_json_names(file):
+    for message in file.message_type:
+        for field in message.field:
+            field.ClearField("json_name")
+    return file
+
+
+def test_the_generated_messages_are_those_of_the_proto_file(tmp_path):
+    protoc = ["protoc", "-I", ROOT / "proto", "-o", tmp_path / "set", "runnel/v1/runnel.proto"]
+    subprocess.run(protoc, check=True)
+    (current,) = FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file
+    generated = FileDescriptorProto.FromString(runnel_pb2.DESCRIPTOR.serialized_pb)
+    assert without_json_names(generated) == without_json_names(current), "run generate.sh"
+
+
+def test_the_wheel_is_typed_and_complete(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT / "client/python", check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("runnel-*-py3-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert {"runnel/py.typed", "runnel/v1/runnel_pb2.pyi"} <= set(archive.namelist())
+    script = (
+        f"import sys; sys.path.insert(0, {str(wheel)!r}); import runnel; print(runnel.__file__)"
+    )
+    assert wheel.name in subprocess.check_output([sys.executable, "-I", "-c", script], text=True)

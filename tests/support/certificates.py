@@ -1,0 +1,15 @@
+"""Certificates for servers and clients on loopback."""
+
+import subprocess
+
+
+def certify(folder, name, authority=None):
+    """Writes NAME.crt and NAME.key. With no `authority`, they are those of one."""
+    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    command += ["-nodes", "-subj", f"/CN={name}", "-out", certificate, "-keyout", key]
+    if authority:
+        command += ["-CA", authority[0], "-CAkey", authority[1]]
+        command += ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, check=True, capture_output=True)
+    return certificate, key
