@@ -56,6 +56,14 @@ std::vector<int64_t> LikelySizes(const Specialiser& model) {
       known.insert(constant->shape().begin(), constant->shape().end());
     }
   }
+  // An exporter may name an axis and still write its traced size into a Reshape.
+  ForEachNode(model.graph->body, [&](const Node& node) {
+    if (node.op != "Reshape" || node.inputs.size() != 2) return;
+    const std::optional<Value>& shape = model.graph->constants[node.inputs[1]];
+    if (shape && !IsFloat(shape->type()) && known.size() < 2 * kMaxSizesFromWeights) {
+      known.insert(shape->ints().begin(), shape->ints().end());
+    }
+  });
   std::vector<int64_t> sizes;
   for (int64_t size = 2; size <= kLongestGuess; size *= 2) {
     sizes.push_back(size);

@@ -42,6 +42,7 @@ Lowering LowerEinsum;
 Lowering LowerConv, LowerConvTranspose;
 // pooling.cc
 Lowering LowerMaxPool, LowerAveragePool, LowerLpPool, LowerGlobalAveragePool, LowerGlobalMaxPool;
+Expr AveragePool(const Op& op, const Expr& x);
 // resize.cc
 Lowering LowerResize;
 // normalization.cc
@@ -74,6 +75,6 @@ Lowering LowerFusedConv, LowerFusedGemm, LowerFusedMatMul, LowerBiasGelu, LowerF
     LowerQuickGelu, LowerSkipLayerNormalization, LowerDynamicQuantizeMatMul,
     LowerMatMulIntegerToFloat, LowerDynamicQuantizeLstm, LowerQGemm, LowerQLinearAdd,
     LowerQLinearMul, LowerQLinearSigmoid, LowerQLinearLeakyRelu, LowerQLinearSoftmax,
-    LowerQLinearConcat;
+    LowerQLinearAveragePool, LowerQLinearWhere, LowerQLinearConcat;
 
 }  // namespace runnel

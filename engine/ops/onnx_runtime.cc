@@ -134,6 +134,18 @@ Outputs LowerQLinearSoftmax(const Op& op) {
                            3);
 }
 
+Outputs LowerQLinearAveragePool(const Op& op) {
+  CheckRange("channels_last", op.Int("channels_last", 0), 0, 0);
+  const Expr x = DequantizeInput(op, 0);
+  const bool global = op.Find<Shape>("kernel_shape") == nullptr;
+  return RequantizeAsInput(op, global ? x.Mean(Iota(2, x.rank())) : AveragePool(op, x), 3);
+}
+
+Outputs LowerQLinearWhere(const Op& op) {
+  const Expr chosen = Where(op.Input(0), DequantizeInput(op, 1), DequantizeInput(op, 4));
+  return Requantize(op, chosen, 7, op.Input(1).type());
+}
+
 Outputs LowerQLinearConcat(const Op& op) {
   std::vector<Expr> parts = {DequantizeInput(op, 2)};
   for (int i = 5; i < op.input_count(); i += 3) parts.push_back(DequantizeInput(op, i));

@@ -93,8 +93,7 @@ Outputs LowerMaxPool(const Op& op) {
   return {y, MaxIndices(op, pooling.sliding, x, y, fill)};
 }
 
-Outputs LowerAveragePool(const Op& op) {
-  const Expr x = op.Input(0);
+Expr AveragePool(const Op& op, const Expr& x) {
   const Pooling pooling = ReadPooling(op, x);
   const Expr sums = pooling.Apply(ReduceOp::kSum, x, 0);
   Expr counts = op.Wrap(Value::Scalar(1));
@@ -103,6 +102,8 @@ Outputs LowerAveragePool(const Op& op) {
   }
   return sums / counts;
 }
+
+Outputs LowerAveragePool(const Op& op) { return AveragePool(op, op.Input(0)); }
 
 Outputs LowerLpPool(const Op& op) {
   const Expr x = op.Input(0);

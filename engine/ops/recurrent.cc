@@ -37,6 +37,17 @@ std::vector<Cell> ReadCells(const Op& op, Cell cell, size_t directions) {
   return cells;
 }
 
+void CheckHiddenSize(const Op& op, const Cell& cell, const Expr& r) {
+  if (cell.kind == CellKind::kLstm && r.dim(1) > cell.gates() * r.dim(2)) {
+    Refuse("R has shape ", ShapeText(r.shape()),
+           ", as when PyTorch exports an LSTM with proj_size ",
+           "and loses the projection; write that layer out step by step");
+  }
+  if (const int64_t hidden = op.Int("hidden_size", r.dim(2)); hidden != r.dim(2)) {
+    Refuse("hidden_size is ", hidden, ", but R has shape ", ShapeText(r.shape()));
+  }
+}
+
 Outputs Layer(const Op& op, CellKind kind) {
   return RecurrentLayer(op, {.kind = kind}, op.Input(kX, 3), op.Input(kW, 3), op.Input(kR, 3));
 }
@@ -48,9 +59,7 @@ Outputs RecurrentLayer(const Op& op, Cell cell, const Expr& x, const Expr& w, co
   const int directions = direction == "bidirectional" ? 2 : 1;
   const bool batch_first = CheckRange("layout", op.Int("layout", 0), 0, 1) == 1;
   const int state_axis = batch_first ? 1 : 0;
-  if (const int64_t hidden = op.Int("hidden_size", r.dim(2)); hidden != r.dim(2)) {
-    Refuse("hidden_size is ", hidden, ", but R has shape ", ShapeText(r.shape()));
-  }
+  CheckHiddenSize(op, cell, r);
   const std::vector<Cell> cells = ReadCells(op, cell, directions);
 
   std::array<std::vector<Expr>, 3> results;

@@ -183,7 +183,9 @@ Value Convolve(Builder& builder, const Value& x, const Value& weights, const Win
   const int64_t outputs = weights.shape()[0] / groups;
   const int64_t channels = weights.shape()[1];
   const Shape shape = Joined({batch, groups * outputs}, sweep.positions);
-  if (builder.Reserve(shape) == 0 || channels == 0) {
+  // Keras convolves zeros for a cell's first state, which must be known to be constant.
+  const bool blank = x.IsConstant() && std::ranges::count(*x.AsFloats(), 0.0F) == x.size();
+  if (builder.Reserve(shape) == 0 || channels == 0 || blank) {
     return AsResult(builder, Zeros(builder, shape), x.type());
   }
   const int64_t group_stride = channels * sweep.channel_stride;
