@@ -93,11 +93,12 @@ void DropUnevenTimeline(Findings& found) {
 Findings Investigate(Specialiser model, Probe first, const ModelOptions& options) {
   Findings found{.model = std::move(model), .first = std::move(first)};
   const bool finds_pairs = options.state_mode != StateMode::kNone;
-  if (finds_pairs) found.state = FindStatePairs(found.first.program, options);
+  const Program& program = found.first.program;
+  if (finds_pairs) found.state = FindStatePairs(program, program, options);
   found.roles = FindAxisRoles(found.model, found.first, found.state.pairs);
   // After one step, a layer's sequence of outputs cannot be told from its state.
   if (finds_pairs && found.roles.longer) {
-    found.state = FindStatePairs(found.roles.longer->program, options);
+    found.state = FindStatePairs(found.roles.longer->program, program, options);
   }
   if (!found.state.doubts.empty()) Refuse(found.state.doubts);
   found.returned = ReturnedOutputs(found.model, options, found.state.pairs);

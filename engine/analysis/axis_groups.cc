@@ -30,11 +30,11 @@ std::vector<AxisGroup> LikelyGroups(const Specialiser& model, const AxisGroup& a
   const auto is_last = [&](InputAxis at) {
     return *(std::ranges::upper_bound(axes, at.input, {}, &InputAxis::input) - 1) == at;
   };
-  const auto symbol = [&](InputAxis at) { return model.inputs[at.input].symbols[at.axis]; };
 
   for (const InputAxis named : axes) {
-    const auto shares_name = [&](InputAxis at) { return symbol(at) == symbol(named); };
-    if (!symbol(named).empty() && std::ranges::count_if(axes, shares_name) > 1) add(shares_name);
+    const auto shares_name = [&](InputAxis at) { return model.symbol(at) == model.symbol(named); };
+    if (!model.symbol(named).empty() && std::ranges::count_if(axes, shares_name) > 1)
+      add(shares_name);
   }
   add(is_first);
   add(is_last);

@@ -117,12 +117,26 @@ class Classifier {
     });
   }
 
-  void Classify(const AxisGroup& group) {
-    if (!state_axes_.empty() && roles_.batch.empty()) {
-      const std::optional<Probe> wider = model_.Try(Grown(Union(group, state_axes_), 2));
-      if (wider && StateFits(wider->program) && TakeAsBatch(group, *wider)) return;
+  // Grows the axes along with the state's of the same name, or else with all of the state's.
+  std::optional<Probe> GrowWithState(const AxisGroup& group) const {
+    AxisGroup namesakes;
+    std::ranges::copy_if(state_axes_, std::back_inserter(namesakes), [&](InputAxis at) {
+      return !model_.symbol(at).empty() && model_.symbol(at) == model_.symbol(group.front());
+    });
+    for (const AxisGroup& followers : {namesakes, state_axes_}) {
+      if (followers.empty()) continue;
+      std::optional<Probe> grown = model_.Try(Grown(Union(group, followers), 2));
+      if (grown && StateFits(grown->program)) return grown;
     }
+    return std::nullopt;
+  }
+
+  void Classify(const AxisGroup& group) {
+    std::optional<Probe> with_state = GrowWithState(group);
+    if (with_state && roles_.batch.empty() && TakeAsBatch(group, *with_state)) return;
     std::optional<Probe> grown = Grow(group);
+    // Such as the height of the image that a convolutional cell keeps.
+    if (!grown) grown = std::move(with_state);
     if (!grown) return;
     const Effect effect = Compare(first_.program, grown->program);
     if (effect.mixed || (!effect.steps && !StateFits(grown->program))) return;

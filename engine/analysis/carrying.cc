@@ -46,6 +46,11 @@ class Decider {
       : model_(model), first_(first), pairs_(pairs), must_carry_(mode == StateMode::kCarry) {}
 
   Carrying Run(const AxisRoles& roles) const {
+    if (roles.longer) {
+      for (const Site* site : SitesAlongTime(program(), roles.longer->program)) {
+        if (site->reverse) return Backwards(*site);
+      }
+    }
     AxisGroup time = roles.time;
     if (time.empty() && must_carry_) time = FindFixedTime();
     if (time.empty() && (must_carry_ || !pairs_.empty())) time = roles.length;
@@ -54,7 +59,7 @@ class Decider {
         time.empty() ? std::nullopt : FindGrain(model_, first_.choice, time);
     if (grain) return AlongTime(*grain);
     if (must_carry_ && roles.time.empty()) return CarryFixedShape();
-    if (!roles.time.empty()) return Blocked("the model does not advance evenly with time");
+    if (!roles.time.empty()) return Uneven(time);
     if (!pairs_.empty()) return {};
     if (const Site* cell = FindOneStepLayer()) {
       Refuse(NodeText(cell->node),
@@ -146,6 +151,15 @@ class Decider {
     return {.sites = std::move(streamed.carried), .timeline = std::move(verdict.timeline)};
   }
 
+  Carrying Uneven(const AxisGroup& time) const {
+    if (time.size() > 1 && pairs_.empty()) {
+      Refuse("cannot tell how the lengths of inputs '", model_.inputs[time[0].input].name,
+             "' and '", model_.inputs[time[1].input].name, "' go together; fix both with --shape",
+             kNoneFlag);
+    }
+    return Blocked("the model does not advance evenly with time");
+  }
+
   Carrying Forgets(const std::string& node) const {
     const std::string obstacle = absl::StrCat(
         NodeText(node), " depends on where a chunk starts, in a way that cannot be carried");
@@ -233,8 +247,11 @@ Carrying DecideCarrying(const Specialiser& model, const Probe& first, const Axis
   // A file of one step gets its constant state from a module that kept state in buffers. That is
   // wherever the exporter's trial run left it, and not where a stream starts.
   for (const Site& site : first.program.sites) {
+    const bool may_be_pinned = std::ranges::any_of(model.pinned, [&](const auto& entry) {
+      return entry.second.size() >= site.initial.size();
+    });
     if (roles.time.empty() && site.kind == Site::Kind::kCell && site.extent == 1 &&
-        carrying.sites.contains(site.name)) {
+        carrying.sites.contains(site.name) && !may_be_pinned) {
       carrying.zeroed.insert(site.name);
     }
   }

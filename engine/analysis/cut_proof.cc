@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "engine/analysis/axis_roles.h"
 #include "engine/analysis/dataflow.h"
 #include "engine/analysis/grain.h"
 #include "engine/analysis/numbering.h"
 #include "engine/ops/lower.h"
+#include "engine/program/error.h"
 
 namespace runnel {
 namespace {
@@ -16,6 +18,11 @@ using Kind = CutVerdict::Kind;
 
 // With the shortest chunk this makes a prime, which few patterns along time divide.
 constexpr int64_t kFewestExtraGrains = 10;
+
+// Bounds on the one long lowering, which must add only milliseconds to a load.
+constexpr int64_t kLongestTrial = 4096;
+constexpr int64_t kTrialBytes = int64_t{16} << 20;
+constexpr int64_t kOperationBytes = 4096;
 
 // A numbered run over part of a stream.
 struct Stretch {
@@ -43,9 +50,11 @@ class Prover {
         !HasState(head->program, whole->program)) {
       return {Kind::kForgets};
     }
-    if (!FindTimeInOutputs(head->program, many, whole->program, all)) {
+    for (const Port& output : whole->program.outputs) {
+      if (FindTimeIn(output, all, FindPort(head->program.outputs, output.name), many)) continue;
       const auto node = NodeThatDropsSteps(head->program, many, whole->program, all);
-      return {Kind::kLooksAhead, node.value_or("")};
+      return {Kind::kLooksAhead,
+              node.value_or(ProducerOf(whole->program, output.slots.low()).node)};
     }
 
     const Stretch one = Number(whole->program, 0, all, nullptr);
@@ -82,21 +91,18 @@ class Prover {
     });
   }
 
-  // Each output must keep its shape, or have one axis in proportion to time.
-  bool FindTimeInOutputs(const Program& head, int64_t many, const Program& whole, int64_t all) {
-    for (const Port& output : whole.outputs) {
-      const Port* shorter = FindPort(head.outputs, output.name);
-      if (shorter == nullptr || shorter->shape.size() != output.shape.size()) return false;
-      Shape& shape = timeline_.output_shapes[output.name] = output.shape;
-      const auto differs = std::ranges::mismatch(shape, shorter->shape).in1;
-      if (differs == shape.end()) continue;
-      const int64_t per_grain = *differs / all;
-      if (*differs % all != 0) return false;
-      *differs = per_grain * many;
-      if (shape != shorter->shape) return false;
-      *differs = kAnySize;
-      timeline_.outputs[output.name] = {static_cast<int>(differs - shape.begin()), per_grain};
-    }
+  // An output must keep its shape, or have one axis in proportion to time.
+  bool FindTimeIn(const Port& output, int64_t all, const Port* shorter, int64_t many) {
+    if (shorter == nullptr || shorter->shape.size() != output.shape.size()) return false;
+    Shape& shape = timeline_.output_shapes[output.name] = output.shape;
+    const auto differs = std::ranges::mismatch(shape, shorter->shape).in1;
+    if (differs == shape.end()) return true;
+    if (*differs % all != 0) return false;
+    const int64_t per_grain = *differs / all;
+    *differs = per_grain * many;
+    if (shape != shorter->shape) return false;
+    *differs = kAnySize;
+    timeline_.outputs[output.name] = {static_cast<int>(differs - shape.begin()), per_grain};
     return true;
   }
 
@@ -180,6 +186,42 @@ class Prover {
   std::vector<StatePair> state_;
 };
 
+// Some graphs cost the square of their length to lower, and are no less right for it.
+std::optional<Probe> TryCheaply(Specialiser model, const Specialisation& choice) {
+  model.memory_bytes = std::min(model.memory_bytes, 8 * kTrialBytes);
+  try {
+    return model.Try(choice);
+  } catch (const LimitError&) {
+    return std::nullopt;
+  }
+}
+
+// A graph that keeps only its last so many steps passes on short runs. A run that is too long to
+// number still shows whether every layer takes all of its steps.
+std::optional<std::string> NodeThatCapsTime(const Specialiser& model, const Specialisation& choice,
+                                            const Timeline& timeline) {
+  const auto lower = [&](int64_t grains) { return model.Try(timeline.WithGrains(choice, grains)); };
+  const int64_t few = timeline.fewest_grains;
+  const std::optional<Probe> first = lower(few);
+  const std::optional<Probe> second = lower(few + 1);
+  if (!first || !second) return std::nullopt;
+  const int64_t operations =
+      std::ssize(second->program.operations) - std::ssize(first->program.operations);
+  const int64_t bytes =
+      timeline.slots_per_grain * 4 + std::max<int64_t>(operations, 0) * kOperationBytes;
+  const int64_t extra = std::min(kLongestTrial, kTrialBytes / bytes);
+  const std::optional<Probe> last = TryCheaply(model, timeline.WithGrains(choice, few + extra));
+  if (!last) return std::nullopt;
+  for (const Site* site : SitesAlongTime(first->program, second->program)) {
+    const auto extent = [&](const Probe& probe) {
+      const auto twin = std::ranges::find(probe.program.sites, site->name, &Site::name);
+      return twin != probe.program.sites.end() ? twin->extent : 0;
+    };
+    if (extent(*last) != site->extent + extra * (extent(*second) - site->extent)) return site->node;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice,
@@ -187,8 +229,12 @@ CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice,
                     int64_t longest_pad) {
   // Most models that fail do so on short runs, which are far cheaper.
   CutVerdict verdict = Prover(model, timeline, pairs).Run(choice, kFewestExtraGrains);
-  if (verdict.kind != Kind::kCuts || longest_pad <= kFewestExtraGrains) return verdict;
-  return Prover(model, timeline, pairs).Run(choice, longest_pad);
+  if (verdict.kind == Kind::kCuts && longest_pad > kFewestExtraGrains) {
+    verdict = Prover(model, timeline, pairs).Run(choice, longest_pad);
+  }
+  if (verdict.kind != Kind::kCuts) return verdict;
+  const std::optional<std::string> node = NodeThatCapsTime(model, choice, verdict.timeline);
+  return node ? CutVerdict{Kind::kForgets, *node} : verdict;
 }
 
 }  // namespace runnel

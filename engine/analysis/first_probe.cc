@@ -87,7 +87,10 @@ class Search {
 
   ProbeSearch Run() && {
     const Specialisation smallest = SmallestChoice(model_);
-    if (!Attempt(smallest) && !AttemptExamples(smallest) && !Climb(smallest)) AddAdvice();
+    if (!Attempt(smallest) && !AttemptExamples(smallest) && !AttemptNamesakes(smallest) &&
+        !Climb(smallest)) {
+      AddAdvice();
+    }
     return std::move(result_);
   }
 
@@ -136,6 +139,18 @@ class Search {
     if (Attempt(choice)) return true;
     if (result_.failure.empty()) result_.failure = earlier;
     return false;
+  }
+
+  // Gives each free axis the size that the user fixed for another of its name.
+  bool AttemptNamesakes(const Specialisation& smallest) {
+    Specialisation choice = smallest;
+    for (const InputAxis fixed : FreeAxes(model_, &OpenInput::declared)) {
+      if (Contains(free_, fixed) || model_.symbol(fixed).empty()) continue;
+      for (const InputAxis axis : free_) {
+        if (model_.symbol(axis) == model_.symbol(fixed)) choice.size(axis) = smallest.size(fixed);
+      }
+    }
+    return choice.shapes != smallest.shapes && Attempt(choice);
   }
 
   bool Climb(const Specialisation& smallest) {

@@ -74,6 +74,7 @@ struct Specialiser {
 
   // Sets `outputs`, and marks the inputs that they use.
   void Select(std::vector<std::string> wanted);
+  const std::string& symbol(InputAxis at) const { return inputs[at.input].symbols[at.axis]; }
   // The index of the input, if there is one.
   std::optional<int> Find(const std::string& name) const;
 };

@@ -70,6 +70,12 @@ std::set<int64_t> SampleElements(const Program& program, const Slots& slots) {
   return samples;
 }
 
+bool IsReturned(const Program& program, Slot slot) {
+  return std::ranges::any_of(program.outputs, [&](const Port& output) {
+    return output.slots.IsRange() && slot >= output.slots.low() && slot <= output.slots.high();
+  });
+}
+
 bool IsSum(std::optional<MapOp> op) { return op == MapOp::kAdd || op == MapOp::kSub; }
 
 // A sigmoid, or the upper clamp of a hard one.
@@ -130,6 +136,7 @@ std::vector<Landing> FindLandings(const Program& program) {
           const auto [entry, is_new] = landings.try_emplace({read.input, output});
           if (is_new) entry->second = {read.input, output, ProducerOf(program, copied).node};
           entry->second.in_place &= read.index == i;
+          ++entry->second.elements;
         }
       }
     }
@@ -213,7 +220,9 @@ std::optional<Landing> UnrolledCells::LstmOutput(int input, int output, const st
     return std::ranges::any_of(ConeOf(program_, slot, Through::kLinear), [&](Slot term) {
       if (!IsProduct(program_, term)) return false;
       const std::vector<Slot> row = OperandsOf(program_, term);
-      return !row.empty() && is_gated_cell(row.front(), element);
+      // What is itself an output is the state, and this product only reads it.
+      return !row.empty() && !IsReturned(program_, row.front()) &&
+             is_gated_cell(row.front(), element);
     });
   });
 }

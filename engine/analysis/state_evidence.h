@@ -19,6 +19,8 @@ struct Landing {
   std::string node;
   // At the very elements that it was read from.
   bool in_place = true;
+  // How many arrive. Not counted for an unrolled cell.
+  int64_t elements = 0;
 };
 
 // Covers recurrent layers and loops.

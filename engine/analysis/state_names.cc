@@ -21,7 +21,7 @@ constexpr std::string_view kStateWords[] = {
 constexpr std::string_view kDirectionWords[] = {
     "in",   "input",    "inputs",  "out",  "output", "outputs", "new",   "next",
     "prev", "previous", "old",     "last", "init",   "initial", "final", "updated",
-    "past", "present",  "current", "n",    "t",      "i",       "o"};
+    "past", "present",  "current", "n",    "t",      "i",       "o",     "r"};
 
 bool IsAmong(std::string_view word, std::span<const std::string_view> words) {
   return std::ranges::count(words, word) > 0;

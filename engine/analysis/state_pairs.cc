@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "engine/analysis/specialiser.h"
 #include "engine/analysis/state_evidence.h"
@@ -21,6 +22,8 @@ struct Candidate {
   int input;
   int output;
   std::string reason;
+  // How many elements bear the evidence out, where they were all counted.
+  int64_t elements = 0;
 };
 
 // Axes of size 1 move no element, and exporters add and drop them freely.
@@ -39,8 +42,8 @@ std::string Describe(const Port& port) {
 
 class PairFinder {
  public:
-  PairFinder(const Program& program, const ModelOptions& options)
-      : program_(program), options_(options), cells_(program) {
+  PairFinder(const Program& program, const Program& shorter, const ModelOptions& options)
+      : program_(program), shorter_(shorter), options_(options), cells_(program) {
     for (int i = 0; i < std::ssize(program.inputs); ++i) {
       if (input(i).name != kRandomState) inputs_.insert(i);
     }
@@ -71,6 +74,14 @@ class PairFinder {
   NameMatch Names(int in, int out) const {
     return MatchStateNames(input(in).name, output(out).name);
   }
+  // State keeps its shape, however many steps a chunk has.
+  bool HasTime(int in, int out) const {
+    const Port* from = FindPort(shorter_.outputs, output(out).name);
+    const Port* to = FindPort(shorter_.inputs, input(in).name);
+    return (from != nullptr && from->slots.size() != output(out).slots.size()) ||
+           (to != nullptr && to->slots.size() != input(in).slots.size());
+  }
+  bool Fits(int in, int out) const { return CanFeed(output(out), input(in)) && !HasTime(in, out); }
   bool IsOpen(const Candidate& pair) const {
     return inputs_.contains(pair.input) && outputs_.contains(pair.output);
   }
@@ -102,8 +113,9 @@ class PairFinder {
   // values, the later is taken: exporters put state last.
   void TakeBest(std::vector<Candidate> candidates) {
     const auto score = [&](const Candidate& pair) {
-      return 4 * static_cast<int>(Names(pair.input, pair.output)) +
-             int{IsStateName(input(pair.input).name)} + int{IsStateName(output(pair.output).name)};
+      return std::tuple(
+          pair.elements, Names(pair.input, pair.output),
+          int{IsStateName(input(pair.input).name)} + int{IsStateName(output(pair.output).name)});
     };
     std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& pair) {
       return std::pair(score(pair), pair.output);
@@ -129,9 +141,9 @@ class PairFinder {
   void Consider(const Landing& landing, const std::string& cell, std::vector<Candidate>& found) {
     const std::string reason = absl::StrCat(cell, " '", landing.node, "' reads its state from the ",
                                             "input and writes the new state to the output");
-    if (landing.in_place && CanFeed(output(landing.output), input(landing.input))) {
-      found.push_back({landing.input, landing.output, reason});
-    } else {
+    if (landing.in_place && Fits(landing.input, landing.output)) {
+      found.push_back({landing.input, landing.output, reason, landing.elements});
+    } else if (!HasTime(landing.input, landing.output)) {
       Doubt({landing.input, landing.output, reason + ", but in another arrangement"});
     }
   }
@@ -179,7 +191,7 @@ class PairFinder {
     const std::set<int> data = DataInputs();
     std::vector<Candidate> found;
     ForEachOpenPair([&](int in, int out) {
-      if (!CanFeed(output(out), input(in))) return;
+      if (!Fits(in, out)) return;
       if (const std::optional<Landing> landing = test(in, out, data)) {
         Consider(*landing, "the unrolled cell at", found);
       }
@@ -206,7 +218,7 @@ class PairFinder {
   void TakeMatchingNames() {
     std::vector<Candidate> found;
     ForEachOpenPair([&](int in, int out) {
-      if (Names(in, out) != NameMatch::kNone && CanFeed(output(out), input(in))) {
+      if (Names(in, out) != NameMatch::kNone && Fits(in, out)) {
         found.push_back({in, out, "their names say state or cache, and match"});
       }
     });
@@ -214,14 +226,15 @@ class PairFinder {
   }
 
   const char* Suspicion(int in, int out, const std::set<int>& read_as_state) const {
-    if (!CanFeed(output(out), input(in))) return nullptr;
+    if (!Fits(in, out)) return nullptr;
     if (read_as_state.contains(in)) {
       return "a cell starts from the input, but the output is no plain copy of its new state";
     }
     if (IsStateName(input(in).name) || IsStateName(output(out).name)) {
       return "they have one shape and a name says state, but the names do not match";
     }
-    if (output_count_ < 2) return nullptr;
+    // The one output that is left is the model's result, whatever it looks like.
+    if (output_count_ < taken_.size() + 2) return nullptr;
     if (HoldsShiftedCopies(program_, in, out)) return "the output holds the input, shifted";
     if (Accumulates(program_, in, out)) return "the output updates the input element by element";
     return nullptr;
@@ -230,7 +243,7 @@ class PairFinder {
   void NoteSuspects() {
     const std::set<int> read_as_state = InputsReadAsState(program_);
     ForEachOpenPair([&](int in, int out) {
-      if (Names(in, out) != NameMatch::kNone && !CanFeed(output(out), input(in))) {
+      if (Names(in, out) != NameMatch::kNone && !Fits(in, out)) {
         Doubt({in, out,
                absl::StrCat("their names match, but output ", Describe(output(out)),
                             " does not fit input ", Describe(input(in)),
@@ -257,6 +270,7 @@ class PairFinder {
   }
 
   const Program& program_;
+  const Program& shorter_;
   const ModelOptions& options_;
   UnrolledCells cells_;
   // Not yet part of a pair.
@@ -272,8 +286,9 @@ class PairFinder {
 
 }  // namespace
 
-StatePairs FindStatePairs(const Program& program, const ModelOptions& options) {
-  return PairFinder(program, options).Run();
+StatePairs FindStatePairs(const Program& program, const Program& shorter,
+                          const ModelOptions& options) {
+  return PairFinder(program, shorter, options).Run();
 }
 
 }  // namespace runnel

@@ -18,8 +18,10 @@ struct StatePairs {
   std::string doubts;
 };
 
-// `program` returns every output of the graph and carries no site. Takes the pairs that `options`
-// name, and then the strongest evidence first.
-StatePairs FindStatePairs(const Program& program, const ModelOptions& options);
+// `program` returns every output of the graph and carries no site. `shorter` is the same model with
+// fewer steps, or else `program` again. Takes the pairs that `options` name, and then the strongest
+// evidence first.
+StatePairs FindStatePairs(const Program& program, const Program& shorter,
+                          const ModelOptions& options);
 
 }  // namespace runnel

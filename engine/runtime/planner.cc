@@ -127,7 +127,10 @@ int64_t ChunkPlanner::CountGrains(const Specialisation& choice) const {
     const std::string found = absl::StrCat("input '", analysis_.model.inputs[input].name, "' has ",
                                            steps, " steps along axis ", time.axis, "; expected ");
     if (steps % time.per_grain != 0) {
-      Refuse(found, "a multiple of ", time.per_grain, ", the model's stride in time");
+      Refuse(found, "a multiple of ", time.per_grain, ", the model's stride in time",
+             analysis_.model.carried.empty()
+                 ? ""
+                 : ". With --state none, chunks of any length run alone");
     }
     if (steps != grains * time.per_grain) {
       Refuse(found, grains * time.per_grain, ", to go with input '",

@@ -98,6 +98,21 @@ TEST(ChunkShapesTest, ConvolutionWithItsOwnCacheIsCut) {
   EXPECT_LT(RelativeError(RunInPieces(*model, {data}, {1, 5, 3})[0], as_file[0]), 1e-6);
 }
 
+TEST(ChunkShapesTest, StateFollowsTheImageSizeThatTheUserGives) {
+  OnnxBuilder onnx;
+  const auto image = [&](const char* name) {
+    return onnx.Input(name, {kAnySize, 1, kAnySize, kAnySize}, DataType::kFloat32, {"N", "H", "W"});
+  };
+  const std::string both = onnx.Node("Concat", {image("x"), image("state")}, {{"axis", 1}});
+  const std::string next =
+      onnx.Node("Conv", {both, onnx.Weights({1, 2, 3, 3})}, {{"pads", Sizes{1, 1, 1, 1}}});
+  onnx.Output("y", onnx.Node("Relu", {next}));
+  onnx.Output("next_state", next);
+  EXPECT_THAT(LoadOrThrow(onnx)->info().unsettled_shape, HasSubstr("--shape x=1,1,SIZE,SIZE"));
+  const auto model = LoadOrThrow(onnx, {.example_shapes = {{"x", {1, 1, 6, 9}}}});
+  EXPECT_EQ(model->info().state[0].shape, Shape({1, 1, 6, 9}));
+}
+
 TEST(ChunkShapesTest, FreeAxisWithOneTrueSizeIsFound) {
   OnnxBuilder onnx;
   onnx.Output("y", AddDense(onnx, onnx.Input("x", {kAnySize, kAnySize}), 39));

@@ -104,6 +104,27 @@ TEST_F(StatePairsTest, SequenceIsNotStateThoughItsOneStepIs) {
   EXPECT_THAT(Found(), ElementsAre("p=a"));
 }
 
+TEST_F(StatePairsTest, TwoStepsOfOutputAreNotTheStateOfTwoLayers) {
+  for (const int64_t steps : {kAnySize, int64_t{2}}) {
+    onnx_ = OnnxBuilder();
+    const std::string x = onnx_.Input("x", {steps, 1, kWidth});
+    const auto starts = onnx_.NodeWithOutputs(2, "Split", {onnx_.Input("a", {2, 1, kWidth})});
+    const LayerNames lower = AddLayer(onnx_, "GRU", x, {.h = starts[0]});
+    const LayerNames upper = AddLayer(onnx_, "GRU", lower.y, {.h = starts[1]});
+    onnx_.Output("p", onnx_.Node("Concat", {lower.h, upper.h}, {{"axis", 0}}));
+    onnx_.Output("y", upper.y);
+    EXPECT_THAT(Found(), ElementsAre("p=a"));
+  }
+}
+
+TEST_F(StatePairsTest, ResidualOutputIsNotState) {
+  const std::string audio = Row("audio");
+  const std::string h = AddUnrolledGru(onnx_, onnx_.Node("Mul", {audio, Row("knobs")}), Row("a"));
+  onnx_.Output("y", onnx_.Node("Add", {audio, AddDense(onnx_, h)}));
+  onnx_.Output("p", h);
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
 TEST_F(StatePairsTest, SeesThroughAnEpisodeMaskAndHalfPrecision) {
   const std::string wide =
       onnx_.Node("Cast", {onnx_.Input("a", {1, 1, kWidth}, DataType::kFloat16)}, {{"to", 1}});

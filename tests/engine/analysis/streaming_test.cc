@@ -318,6 +318,12 @@ TEST_F(StreamingTest, PositionsCannotBeCarried) {
   EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("'Add_0'"));
 }
 
+TEST_F(StreamingTest, KeepingOnlyTheLastStepsCannotBeCarried) {
+  onnx_.Output(
+      "y", Gru(onnx_.Node("Slice", {Sequence(), onnx_.Ints({-1000}), onnx_.Ints({INT64_MAX})})));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'GRU_0'"), HasSubstr("--state none")));
+}
+
 TEST_F(StreamingTest, PaddingWithTheEdgeCannotBeCarried) {
   const std::string padded =
       onnx_.Node("Pad", {Sequence(), onnx_.Ints({2, 0, 0, 0, 0, 0})}, {{"mode", "edge"}});
