@@ -50,6 +50,8 @@ NewFile::~NewFile() {
   if (!draft_path_.empty()) unlink(draft_path_.c_str());
 }
 
+void NewFile::Reserve(int64_t size) const { fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size); }
+
 absl::Status NewFile::WriteAt(int64_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);

@@ -35,6 +35,8 @@ class NewFile {
 
   const std::string& path() const { return path_; }
   int descriptor() const { return descriptor_; }
+  // A hint that the file will be this long, which makes writing it faster.
+  void Reserve(int64_t size) const;
   // Safe from several threads at once.
   absl::Status WriteAt(int64_t offset, std::string_view bytes) const;
   absl::Status Commit();

@@ -42,18 +42,22 @@ class NpySink : public Sink {
       lane.offset = std::ssize(Header()) + result.stream * results_ * std::ssize(tensor.bytes);
     }
     lane.buffer += AsText(tensor.bytes);
-    const bool last = lane.results == results_;
-    if (!last && lane.buffer.size() < kBufferBytes) return absl::OkStatus();
-    absl::Status status = Drain(lane);
-    if (last) lane.buffer.shrink_to_fit();
-    return status;
+    if (lane.results == results_) {
+      absl::Status status = Drain(lane, lane.buffer.size());
+      lane.buffer.shrink_to_fit();
+      return status;
+    }
+    // Whole, aligned blocks cost the kernel half as much as others.
+    const size_t past_block = (lane.offset + lane.buffer.size()) % kBlockBytes;
+    return past_block < lane.buffer.size() ? Drain(lane, lane.buffer.size() - past_block)
+                                           : absl::OkStatus();
   }
 
   absl::Status Finish() override {
     if (lanes_.size() == 1) results_ = lanes_[0].results;
     absl::Status status = (*file_)->WriteAt(0, Header());
     for (Lane& lane : lanes_) {
-      status.Update(Drain(lane));
+      status.Update(Drain(lane, lane.buffer.size()));
       if (lane.results == results_) continue;
       status.Update(absl::InternalError(
           absl::StrCat("a stream gave ", lane.results, " results; expected ", results_)));
@@ -62,7 +66,7 @@ class NpySink : public Sink {
   }
 
  private:
-  static constexpr size_t kBufferBytes = size_t{32} << 10;
+  static constexpr size_t kBlockBytes = size_t{32} << 10;
 
   struct Lane {
     std::string buffer;
@@ -74,6 +78,7 @@ class NpySink : public Sink {
     type_ = first.type;
     shape_.assign(first.shape.begin(), first.shape.end());
     file_ = NewFile::Create(output_.path);
+    if (file_.ok()) (*file_)->Reserve(std::ssize(lanes_) * results_ * std::ssize(first.bytes));
   }
 
   std::string Header() const {
@@ -83,10 +88,10 @@ class NpySink : public Sink {
     return NpyHeader(type_, shape);
   }
 
-  absl::Status Drain(Lane& lane) {
-    absl::Status status = (*file_)->WriteAt(lane.offset, lane.buffer);
-    lane.offset += std::ssize(lane.buffer);
-    lane.buffer.clear();
+  absl::Status Drain(Lane& lane, size_t size) {
+    absl::Status status = (*file_)->WriteAt(lane.offset, {lane.buffer.data(), size});
+    lane.offset += static_cast<int64_t>(size);
+    lane.buffer.erase(0, size);
     return status;
   }
 
