@@ -19,7 +19,7 @@ from bench.run import Run, find_case
 from bench.service_suites import served_names
 from tests.support.server_process import ServerProcess
 
-CHUNKS = 3000
+CHUNKS = 10_000
 
 # Sends one stream's chunks to an address, and returns each chunk's output.
 Client = Callable[[str, Case, list[Array]], list[Array]]

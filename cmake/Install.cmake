@@ -32,6 +32,8 @@ if(NOT RUNNEL_SERVICE)
 endif()
 
 runnel_export(client TARGETS runnel_client runnel_proto HEADERS client/cpp/client.h)
+# Otherwise CMake pads the search path with an empty entry, which means the current folder.
+set_target_properties(runnel PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS runnel COMPONENT command)
 install(FILES examples/vad/vad.onnx DESTINATION ${CMAKE_INSTALL_DATADIR}/runnel/models
         COMPONENT command)
