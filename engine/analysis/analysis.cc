@@ -96,6 +96,11 @@ Findings Investigate(Specialiser model, Probe first, const ModelOptions& options
   const Program& program = found.first.program;
   if (finds_pairs) found.state = FindStatePairs(program, program, options);
   found.roles = FindAxisRoles(found.model, found.first, found.state.pairs);
+  if (found.roles.time.empty()) {
+    if (auto traced = FindTracedLength(found.model, found.first, found.roles.stuck)) {
+      return Investigate(std::move(found.model), *std::move(traced), options);
+    }
+  }
   // After one step, a layer's sequence of outputs cannot be told from its state.
   if (finds_pairs && found.roles.longer) {
     found.state = FindStatePairs(found.roles.longer->program, program, options);

@@ -9,7 +9,6 @@
 #include "engine/analysis/grain.h"
 #include "engine/analysis/numbering.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
 
 namespace runnel {
 namespace {
@@ -186,16 +185,6 @@ class Prover {
   std::vector<StatePair> state_;
 };
 
-// Some graphs cost the square of their length to lower, and are no less right for it.
-std::optional<Probe> TryCheaply(Specialiser model, const Specialisation& choice) {
-  model.memory_bytes = std::min(model.memory_bytes, 8 * kTrialBytes);
-  try {
-    return model.Try(choice);
-  } catch (const LimitError&) {
-    return std::nullopt;
-  }
-}
-
 // A graph that keeps only its last so many steps passes on short runs. A run that is too long to
 // number still shows whether every layer takes all of its steps.
 std::optional<std::string> NodeThatCapsTime(const Specialiser& model, const Specialisation& choice,
@@ -210,7 +199,7 @@ std::optional<std::string> NodeThatCapsTime(const Specialiser& model, const Spec
   const int64_t bytes =
       timeline.slots_per_grain * 4 + std::max<int64_t>(operations, 0) * kOperationBytes;
   const int64_t extra = std::min(kLongestTrial, kTrialBytes / bytes);
-  const std::optional<Probe> last = TryCheaply(model, timeline.WithGrains(choice, few + extra));
+  const std::optional<Probe> last = model.TryCheaply(timeline.WithGrains(choice, few + extra));
   if (!last) return std::nullopt;
   for (const Site* site : SitesAlongTime(first->program, second->program)) {
     const auto extent = [&](const Probe& probe) {

@@ -5,12 +5,15 @@
 #include <algorithm>
 
 #include "engine/analysis/axis_groups.h"
+#include "engine/analysis/axis_roles.h"
 #include "engine/program/error.h"
 
 namespace runnel {
 namespace {
 
 constexpr int kMaxLowerings = 256;
+// Few enough that they do not spend all of those on the lowest rungs.
+constexpr size_t kMaxGroups = 10;
 constexpr int64_t kLongestGuess = 16384;
 constexpr int64_t kMaxGuessedElements = int64_t{1} << 21;
 constexpr size_t kMaxSizesFromWeights = 24;
@@ -44,6 +47,21 @@ Value Filled(const Shape& shape, DataType type, int64_t value) {
   return Value::Ints(shape, std::vector(count, value), type);
 }
 
+// An exporter may name an axis and still write its traced size into a Reshape.
+std::set<int64_t> TracedSizes(const Graph& graph) {
+  std::set<int64_t> sizes;
+  ForEachNode(graph.body, [&](const Node& node) {
+    if (node.op != "Reshape" || node.inputs.size() != 2 || node.inputs[1] == kNoValue) return;
+    const std::optional<Value>& shape = graph.constants[node.inputs[1]];
+    if (!shape || IsFloat(shape->type())) return;
+    for (const int64_t size : shape->ints()) {
+      if (size > 1 && size <= kLongestGuess && sizes.size() < kMaxSizesFromWeights)
+        sizes.insert(size);
+    }
+  });
+  return sizes;
+}
+
 // Powers of two suit a length. A free axis that in truth has one size shares it with some weights,
 // or with another input.
 std::vector<int64_t> LikelySizes(const Specialiser& model) {
@@ -56,14 +74,7 @@ std::vector<int64_t> LikelySizes(const Specialiser& model) {
       known.insert(constant->shape().begin(), constant->shape().end());
     }
   }
-  // An exporter may name an axis and still write its traced size into a Reshape.
-  ForEachNode(model.graph->body, [&](const Node& node) {
-    if (node.op != "Reshape" || node.inputs.size() != 2) return;
-    const std::optional<Value>& shape = model.graph->constants[node.inputs[1]];
-    if (shape && !IsFloat(shape->type()) && known.size() < 2 * kMaxSizesFromWeights) {
-      known.insert(shape->ints().begin(), shape->ints().end());
-    }
-  });
+  known.merge(TracedSizes(*model.graph));
   std::vector<int64_t> sizes;
   for (int64_t size = 2; size <= kLongestGuess; size *= 2) {
     sizes.push_back(size);
@@ -155,8 +166,7 @@ class Search {
 
   bool Climb(const Specialisation& smallest) {
     std::vector<AxisGroup> groups = LikelyGroups(model_, free_);
-    // Short of the whole budget, so that many groups do not keep the ladder on its lowest rungs.
-    groups.resize(std::min<size_t>(groups.size(), kMaxLowerings / 24));
+    groups.resize(std::min(groups.size(), kMaxGroups));
     for (const int64_t size : LikelySizes(model_)) {
       for (const AxisGroup& group : groups) {
         Specialisation choice = smallest;
@@ -204,6 +214,28 @@ class Search {
 }  // namespace
 
 ProbeSearch FindFirstProbe(const Specialiser& model) { return Search(model).Run(); }
+
+std::optional<Probe> FindTracedLength(const Specialiser& model, const Probe& first,
+                                      const AxisGroup& stuck) {
+  const auto is_one_step = [](const Site& site) { return IsRecurrent(site) && site.extent == 1; };
+  if (stuck.empty() || std::ranges::none_of(first.program.sites, is_one_step)) return std::nullopt;
+  std::set<int64_t> sizes = TracedSizes(*model.graph);
+  for (const InputAxis axis : stuck) {
+    const std::optional<Shape>& example = model.inputs[axis.input].example;
+    if (example && (*example)[axis.axis] > 1) sizes.insert((*example)[axis.axis]);
+  }
+  std::vector<AxisGroup> groups = LikelyGroups(model, stuck);
+  groups.resize(std::min(groups.size(), kMaxGroups));
+  for (const int64_t size : sizes) {
+    for (const AxisGroup& group : groups) {
+      Specialisation choice = first.choice;
+      for (const InputAxis axis : group) choice.size(axis) = size;
+      std::optional<Probe> probe = model.TryCheaply(std::move(choice));
+      if (probe && !SitesAlongTime(first.program, probe->program).empty()) return probe;
+    }
+  }
+  return std::nullopt;
+}
 
 Specialisation SmallestChoice(const Specialiser& model) {
   Specialisation choice;

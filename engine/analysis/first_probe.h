@@ -20,6 +20,11 @@ struct ProbeSearch {
 // if the smallest shapes are too large.
 ProbeSearch FindFirstProbe(const Specialiser& model);
 
+// Broadcasting lets one step through a graph that was made for exactly one other length. Looks for
+// that length on the `stuck` axes.
+std::optional<Probe> FindTracedLength(const Specialiser& model, const Probe& first,
+                                      const AxisGroup& stuck);
+
 // The allowed shapes, with every free axis 1.
 Specialisation SmallestChoice(const Specialiser& model);
 

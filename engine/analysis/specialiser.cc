@@ -14,6 +14,7 @@ namespace {
 
 // Enough for the pads of a tensor with eight axes.
 constexpr int64_t kMaxDecidingElements = 16;
+constexpr int64_t kCheapProbeBytes = int64_t{128} << 20;
 
 void ExpectDeclared(const std::vector<Declaration>& declared, const std::string& name,
                     const char* flag, const char* kind) {
@@ -123,6 +124,16 @@ std::optional<Probe> Specialiser::Try(Specialisation choice) const {
   } catch (const ModelError&) {
     return std::nullopt;
   } catch (const ValuesNeeded&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Probe> Specialiser::TryCheaply(Specialisation choice) const {
+  Specialiser frugal = *this;
+  frugal.memory_bytes = std::min(memory_bytes, kCheapProbeBytes);
+  try {
+    return frugal.Try(std::move(choice));
+  } catch (const LimitError&) {
     return std::nullopt;
   }
 }

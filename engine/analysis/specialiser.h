@@ -71,6 +71,8 @@ struct Specialiser {
   Program Lower(const Specialisation& choice) const;
   // Nothing if the model does not accept `choice`. Throws LimitError, which is no answer.
   std::optional<Probe> Try(Specialisation choice) const;
+  // For a probe that the analysis can do without: also nothing if it would be slow to make.
+  std::optional<Probe> TryCheaply(Specialisation choice) const;
 
   // Sets `outputs`, and marks the inputs that they use.
   void Select(std::vector<std::string> wanted);

@@ -225,6 +225,12 @@ TEST_F(StreamingTest, WindowOfOneStepCellsStandsAlone) {
   ExpectStandsAlone("fixed window");
 }
 
+TEST_F(StreamingTest, TracedLengthIsAWindowThoughOneStepBroadcasts) {
+  const std::string y = onnx_.Node("Mul", {Gru(Sequence()), onnx_.Weights({7, 1, 1})});
+  onnx_.Output("y", onnx_.Node("Reshape", {y, onnx_.Ints({7, -1})}));
+  ExpectStandsAlone("fixed window");
+}
+
 TEST_F(StreamingTest, ModelWithNoCellStandsAlone) {
   onnx_.Output("y", AddDense(onnx_, Sequence()));
   ExpectStandsAlone("no recurrent layer");
