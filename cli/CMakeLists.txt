@@ -16,7 +16,8 @@ list(FILTER command_sources EXCLUDE REGEX "/(command|flag)\\.cc$")
 add_executable(runnel ${command_sources})
 runnel_target_defaults(runnel)
 target_link_libraries(runnel PRIVATE
-  runnel_access runnel_command_parts runnel_status runnel_triton absl::str_format CLI11::CLI11)
+  runnel_access runnel_command_parts runnel_status runnel_triton absl::str_format
+  absl::synchronization CLI11::CLI11)
 set_target_properties(runnel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Optimising the parser triples its build time and gains nothing.
 set_source_files_properties(main.cc PROPERTIES
