@@ -106,13 +106,17 @@ bool EventLoop::Sleep(Clock::time_point& awake_since) {
 }
 
 bool EventLoop::Poll() {
+  // One timeout does not show that the sockets are quiet: gRPC skips reading them once after any
+  // operation that completed outside a poll, as each batch's writes do.
+  int timeouts = 0;
   // With nothing to run, sleeping finds the next event for one system call less.
-  for (int i = 0; i < kEventsBetweenBatches && scheduler_->ready() > 0; ++i) {
+  for (int i = 0; i < kEventsBetweenBatches && timeouts < 2 && scheduler_->ready() > 0; ++i) {
     void* tag = nullptr;
     bool ok = false;
     const auto result = queue_.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
-    if (result != grpc::CompletionQueue::GOT_EVENT) return result == grpc::CompletionQueue::TIMEOUT;
-    Handle(tag, ok);
+    if (result == grpc::CompletionQueue::SHUTDOWN) return false;
+    timeouts = result == grpc::CompletionQueue::TIMEOUT ? timeouts + 1 : 0;
+    if (timeouts == 0) Handle(tag, ok);
   }
   return true;
 }

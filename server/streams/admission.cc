@@ -11,6 +11,7 @@ constexpr double kComfortable = 0.85;
 // Below this, the overload is over.
 constexpr double kRelaxed = 0.5;
 constexpr double kShareKept = 0.8;
+constexpr int64_t kFewStreams = 16;
 // One strained sweep is a burst.
 constexpr int kSweepsToOverload = 2;
 
@@ -18,7 +19,7 @@ constexpr int kSweepsToOverload = 2;
 
 void Admission::Update(const Load& load) {
   const bool strained = limits_.overload_wait.count() > 0 && load.utilization >= kSaturated &&
-                        load.wait >= limits_.overload_wait;
+                        load.lagging >= kFewStreams && load.round >= limits_.overload_wait;
   strained_sweeps_ = strained ? std::min(strained_sweeps_ + 1, kSweepsToOverload) : 0;
   const auto scaled = [&](double factor) {
     return static_cast<int64_t>(static_cast<double>(load.streams) * factor);

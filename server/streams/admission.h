@@ -12,9 +12,11 @@ namespace runnel {
 struct Load {
   // The share of the workers' time in use.
   double utilization = 0;
-  // How long a ready stream waited for its turn, on average.
-  std::chrono::nanoseconds wait{0};
   int64_t streams = 0;
+  // Streams whose chunks wait long, and the time that it takes to give each of them one turn. A
+  // few clients who flood make both small, and others still get their turns in time.
+  int64_t lagging = 0;
+  std::chrono::nanoseconds round{0};
 };
 
 // Cuts the allowance by a share under overload and gives it back slowly, so that the clients who

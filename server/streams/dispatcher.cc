@@ -13,6 +13,8 @@ constexpr int64_t kBatchStep = 16;
 // About a millisecond, and about a tenth of a second.
 constexpr int64_t kQuickBatchMultiplyAdds = 40'000'000;
 constexpr int64_t kSlowBatchMultiplyAdds = 4'000'000'000;
+// Under overload, flow control can keep a stream's chunks from the server for seconds.
+constexpr std::chrono::seconds kLagRemembered{5};
 
 absl::Status Draining() {
   return absl::UnavailableError("the server is draining; open the stream on another replica");
@@ -94,12 +96,11 @@ absl::Status Dispatcher::Add(const std::shared_ptr<Stream>& stream) {
   return absl::OkStatus();
 }
 
-void Dispatcher::Schedule(Stream& stream, Clock::time_point now, bool backlogged) {
+void Dispatcher::Schedule(Stream& stream, bool backlogged) {
   if (stream.scheduled || stream.ended) return;
   const bool has_request = stream.request != nullptr || !stream.requests.empty();
   if (has_request ? stream.paused && !stream.discarding : !stream.ending) return;
   stream.scheduled = true;
-  stream.ready_since = now;
   LaneState& lane = LaneOf(stream.lane);
   lane.queue.Push(stream, backlogged);
   if (stream.lane != Lane::kQuick) lane.has_work.notify_one();
@@ -111,7 +112,7 @@ bool Dispatcher::Submit(Stream& stream, Request& request) {
   if (stream.ending) return false;
   request.submitted = stream.last_active = now;
   stream.requests.Push(request);
-  Schedule(stream, now);
+  Schedule(stream);
   return true;
 }
 
@@ -119,7 +120,7 @@ void Dispatcher::Close(Stream& stream, bool with_checkpoint) {
   const Lock lock(*this);
   if (std::exchange(stream.ending, true)) return;
   stream.wants_checkpoint = with_checkpoint;
-  Schedule(stream, options_.now());
+  Schedule(stream);
 }
 
 void Dispatcher::Cancel(Stream& stream) {
@@ -128,42 +129,41 @@ void Dispatcher::Cancel(Stream& stream) {
     stream.end_status = absl::CancelledError("the stream was cancelled");
   }
   stream.discarding = true;
-  Schedule(stream, options_.now());
+  Schedule(stream);
 }
 
 void Dispatcher::SetPaused(Stream& stream, bool paused) {
   const Lock lock(*this);
   stream.paused = paused;
-  Schedule(stream, options_.now(), /*backlogged=*/true);
+  Schedule(stream, /*backlogged=*/true);
 }
 
-void Dispatcher::HandBack(Stream& stream, Cause cause, const absl::Status& status,
-                          Clock::time_point now) {
+void Dispatcher::HandBack(Stream& stream, Cause cause, const absl::Status& status) {
   if (!std::exchange(stream.ending, true)) {
     stream.end_status = status;
     stream.wants_checkpoint = true;
     ++stream.statistics->handed_back[static_cast<size_t>(cause)];
   }
-  Schedule(stream, now);
+  Schedule(stream);
 }
 
 void Dispatcher::Drain() {
   const absl::Status status = Draining();
-  const Clock::time_point now = options_.now();
   const Lock lock(*this);
   draining_ = true;
-  for (const auto& stream : streams_) HandBack(*stream, Cause::kDrain, status, now);
+  for (const auto& stream : streams_) HandBack(*stream, Cause::kDrain, status);
 }
 
-void Dispatcher::MeasureLoad(Clock::time_point now) {
+void Dispatcher::MeasureLoad(Clock::time_point now, int64_t lagging) {
   const std::chrono::nanoseconds elapsed = now - std::exchange(swept_, now);
   const int64_t total_busy = statistics_.busy_nanoseconds;
   const int64_t busy = total_busy - std::exchange(busy_when_swept_, total_busy);
   const double available = static_cast<double>(std::max<int64_t>(elapsed.count(), 1));
   const Load load{
       .utilization = std::min(static_cast<double>(busy) / available / options_.workers, 1.0),
-      .wait = std::exchange(waited_, {}) / std::max<int64_t>(std::exchange(turns_, 0), 1),
-      .streams = statistics_.streams_open};
+      .streams = statistics_.streams_open,
+      .lagging = lagging,
+      .round = elapsed * lagging / std::max<int64_t>(std::exchange(turns_, 0), 1)};
   admission_.Update(load);
   statistics_.utilization = load.utilization;
   statistics_.streams_allowed = admission_.allowed();
@@ -171,12 +171,12 @@ void Dispatcher::MeasureLoad(Clock::time_point now) {
 }
 
 // Newest first: those who were here before the overload keep their place.
-void Dispatcher::Shed(Clock::time_point now) {
+void Dispatcher::Shed() {
   const absl::Status status = Overloaded();
   int64_t excess = std::ranges::count(streams_, false, &Stream::ending) - admission_.allowed();
   for (auto stream = streams_.rbegin(); stream != streams_.rend() && excess > 0; ++stream) {
     if (!(*stream)->resumable || (*stream)->ending) continue;
-    HandBack(**stream, Cause::kOverload, status, now);
+    HandBack(**stream, Cause::kOverload, status);
     --excess;
   }
 }
@@ -189,7 +189,9 @@ void Dispatcher::Sweep() {
                    " s; open it from its checkpoint to go on"));
   std::vector<std::shared_ptr<const ChunkPlan>> unused_plans;  // Freed after the lock.
   const Lock lock(*this);
+  int64_t lagging = 0;
   for (const auto& stream : streams_) {
+    if (stream->lagging && now - stream->last_active < kLagRemembered) ++lagging;
     if (stream->scheduled) continue;
     // Else quiet streams would keep plans alive that the model's bounded cache has let go.
     if (stream->last_active < swept_ && stream->request == nullptr && stream->plan != nullptr) {
@@ -197,11 +199,11 @@ void Dispatcher::Sweep() {
     }
     if (timeout.count() > 0 && now - stream->last_active >= timeout) {
       stream->discarding = true;
-      HandBack(*stream, Cause::kIdle, idle, now);
+      HandBack(*stream, Cause::kIdle, idle);
     }
   }
-  MeasureLoad(now);
-  if (admission_.overloaded()) Shed(now);
+  MeasureLoad(now, lagging);
+  if (admission_.overloaded()) Shed();
 }
 
 void Dispatcher::Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns) {
@@ -215,9 +217,9 @@ void Dispatcher::Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns
     Stream& stream = *turn.stream;
     if (stream.request == nullptr && !stream.requests.empty()) {
       stream.request = &stream.requests.Pop();
+      stream.lagging = now - stream.request->submitted >= options_.limits.overload_wait;
     }
     turn.discard = stream.discarding;
-    if (lane == Lane::kQuick) waited_ += now - stream.ready_since;
   }
   if (lane == Lane::kQuick) turns_ += std::ssize(turns);
 }
@@ -232,7 +234,7 @@ void Dispatcher::Return(Lane lane, Clock::time_point now, std::span<const Turn> 
     stream.scheduled = false;
     stream.last_active = now;
     if (stream.ended) ended.splice(ended.end(), streams_, stream.place);
-    Schedule(stream, now, /*backlogged=*/true);
+    Schedule(stream, /*backlogged=*/true);
   }
 }
 

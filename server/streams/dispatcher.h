@@ -59,10 +59,10 @@ class Dispatcher {
   const LaneState& LaneOf(Lane lane) const { return lanes_[static_cast<size_t>(lane)]; }
   absl::Status Refusal(ModelStatistics& statistics) const;
   // Queues the stream if it has something to do and is not queued.
-  void Schedule(Stream& stream, Clock::time_point now, bool backlogged = false);
-  void HandBack(Stream& stream, Cause cause, const absl::Status& status, Clock::time_point now);
-  void MeasureLoad(Clock::time_point now);
-  void Shed(Clock::time_point now);
+  void Schedule(Stream& stream, bool backlogged = false);
+  void HandBack(Stream& stream, Cause cause, const absl::Status& status);
+  void MeasureLoad(Clock::time_point now, int64_t lagging);
+  void Shed();
 
   const SchedulerOptions options_;
   Statistics statistics_;
@@ -79,7 +79,6 @@ class Dispatcher {
   // Since the last sweep.
   Clock::time_point swept_;
   int64_t busy_when_swept_ = 0;
-  Clock::duration waited_{0};
   int64_t turns_ = 0;
 };
 

@@ -17,12 +17,13 @@ struct Limits {
   int64_t result_bytes = int64_t{64} << 20;
   // Requests not yet answered and answers not yet read, for one call and for all. Past either, the
   // server stops reading, and flow control holds the client back.
-  int64_t call_queued_bytes = int64_t{4} << 20;
+  int64_t call_queued_bytes = int64_t{16} << 20;
   int64_t queued_bytes = int64_t{1} << 30;
   // A stream that gets no command for this long is closed, with a checkpoint. Zero means never.
   std::chrono::milliseconds idle_timeout = std::chrono::minutes(10);
-  // When the workers are always busy and streams wait this long for a turn, the server is
-  // overloaded: it refuses new streams and hands some back. Zero means never.
+  // A stream lags when its chunks wait this long. When the workers are always busy and one turn for
+  // each lagging stream takes this long too, the server is overloaded: it refuses new streams and
+  // hands some back. Zero means never.
   std::chrono::milliseconds overload_wait{10};
 
   bool operator==(const Limits&) const = default;

@@ -42,7 +42,8 @@ struct Stream {
   // Requests that have not run are to be answered with CANCELLED.
   bool discarding = false;
   Clock::time_point last_active;
-  Clock::time_point ready_since;
+  // Whether its last request waited Limits::overload_wait to start.
+  bool lagging = false;
   Stream* next = nullptr;
 
   // Belongs to the thread that has its turn, and between turns to the scheduler's lock.

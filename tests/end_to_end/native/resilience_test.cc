@@ -39,7 +39,7 @@ class DeafClient {
     int unchanged = 0;
     EXPECT_TRUE(Eventually([&] {
       const double now = server.Metric(R"(runnel_chunks_total{model="wide"})");
-      const bool full = server.Metric("runnel_queued_bytes") >= 4 << 20;
+      const bool full = server.Metric("runnel_queued_bytes") >= 16 << 20;
       unchanged = full && now == std::exchange(answered, now) ? unchanged + 1 : 0;
       return unchanged == 10;
     }));
@@ -94,7 +94,7 @@ TEST_F(ResilienceTest, AClientThatNeverReadsIsHeldBackAndLosesNothing) {
   const ServerProcess server(Arguments(
       {folder_.Write("wide.onnx", SummingModel({1, DeafClient::kWidth})), "--threads", "1"}));
   DeafClient deaf(server);
-  EXPECT_LT(server.Metric("runnel_queued_bytes"), 9 << 20);
+  EXPECT_LT(server.Metric("runnel_queued_bytes"), 33 << 20);
   EXPECT_LT(server.Metric(R"(runnel_chunks_total{model="wide"})"), DeafClient::kChunks);
 
   RawCall other(server);
@@ -105,6 +105,27 @@ TEST_F(ResilienceTest, AClientThatNeverReadsIsHeldBackAndLosesNothing) {
   for (int i = 0; i < DeafClient::kChunks; ++i)
     ASSERT_EQ(deaf.call().Next().result().position(), i);
   EXPECT_TRUE(Eventually([&] { return server.Metric("runnel_queued_bytes") == 0; }));
+}
+
+TEST_F(ResilienceTest, ANewCallIsServedWhileAnotherHasABacklog) {
+  const ServerProcess server(
+      Arguments({folder_.Write("big.onnx", GruModel(512, 1, 16)), "--threads", "1"}));
+  constexpr int kChunks = 20'000;  // Seconds of work.
+  Commands backlog = {OpenCommand(0, "big")};
+  for (int i = 0; i < kChunks; ++i) backlog.push_back(ChunkCommand(0, i, Floats(64), {16, 1, 4}));
+  RawCall flood(server);
+  flood.Send(backlog);
+  ASSERT_TRUE(flood.Next(2).back().has_result());
+  const std::jthread reader([&] {
+    while (flood.Next().has_result()) {
+    }
+  });
+
+  RawCall other(server);
+  other.Send({OpenCommand(0, "sum"), ChunkCommand(0, 0, {1, 2})});
+  EXPECT_EQ(TotalOf(other.Next(2).back()), 3);
+  EXPECT_LT(server.Metric(R"(runnel_chunks_total{model="big"})"), kChunks);
+  flood.Cancel();
 }
 
 TEST_F(ResilienceTest, ADrainWaitsForASlowReaderAndTakesNothingNew) {
@@ -157,6 +178,34 @@ TEST_F(ResilienceTest, AnIdleStreamIsToldWhyItEnded) {
   EXPECT_EQ(closed.code(), StatusCode::DEADLINE_EXCEEDED);
   EXPECT_THAT(closed.message(), HasSubstr("idle for 0.1 s"));
   EXPECT_TRUE(closed.has_checkpoint());
+}
+
+TEST_F(ResilienceTest, KeepaliveClearsTheStreamsOfAFrozenClient) {
+  const ServerProcess server(Arguments({"--keepalive", "1s"}));
+  Process client({RunnelBinary(), "load", server.address(), "sum", "--streams", "2", "--rate", "10",
+                  "--duration", "200s"});
+  ASSERT_TRUE(Eventually([&] { return server.Metric(kOpenStreams) == 2; }));
+  client.Signal(SIGSTOP);
+  EXPECT_TRUE(Eventually([&] { return server.Metric(kOpenStreams) == 0; }));
+}
+
+TEST_F(ResilienceTest, AnOverloadedServerShedsStreamsAndRecovers) {
+  const ServerProcess server(
+      Arguments({folder_.Write("big.onnx", GruModel(512, 1, 16)), "--threads", "1"}));
+  const auto try_open = [&] {
+    RawCall call(server);
+    call.Send({OpenCommand(0, "sum")});
+    return call.Next().closed().code();
+  };
+  Process client({RunnelBinary(), "load", server.address(), "big", "--streams", "500", "--ahead",
+                  "4", "--duration", "200s"});
+  ASSERT_TRUE(Eventually([&] {
+    return server.Metric(R"(runnel_handbacks_total{model="big",reason="overload"})") > 0;
+  }));
+  EXPECT_TRUE(Eventually([&] { return try_open() == StatusCode::RESOURCE_EXHAUSTED; }));
+  client.Signal(SIGKILL);
+  EXPECT_TRUE(Eventually([&] { return server.Metric("runnel_overloaded") == 0; }));
+  EXPECT_EQ(try_open(), StatusCode::OK);
 }
 
 int64_t ResidentKilobytes(const Process& process) {

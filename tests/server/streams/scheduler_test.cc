@@ -108,17 +108,18 @@ TEST_F(SchedulerTest, EndsIdleStreamsWithACheckpoint) {
 }
 
 TEST_F(SchedulerTest, ShedsTheNewestResumableStreamsUnderOverloadAndRecovers) {
-  Streams streams = OpenMany(9, {.resumable = true});
+  Streams streams = OpenMany(19, {.resumable = true});
   streams.push_back(OpenMany(1).front());
-  // Neither busy workers nor long waits are enough alone, nor is one bad second.
+  // Not enough: busy workers alone, long waits alone, a few streams that lag, or one bad second.
   for (int i = 0; i < 3; ++i) PassSecond(streams, 1ms, 1000ms);
+  for (int i = 0; i < 3; ++i) PassSecond({streams[0], streams[1]}, 50ms, 1000ms);
   for (int i = 0; i < 3; ++i) PassSecond(streams, 50ms, 600ms);
   PassSecond(streams, 50ms, 1000ms);
-  EXPECT_EQ(scheduler_.statistics().streams_open, 10);
+  EXPECT_EQ(scheduler_.statistics().streams_open, 20);
 
   PassSecond(streams, 50ms, 1000ms);
-  for (int i = 0; i < 10; ++i) EXPECT_EQ(streams[i]->ending().has_value(), i == 7 || i == 8) << i;
-  EXPECT_NE(streams[8]->ending().value().checkpoint, "");
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(streams[i]->ending().has_value(), i >= 15 && i < 19) << i;
+  EXPECT_NE(streams[18]->ending().value().checkpoint, "");
   EXPECT_THAT(Refusal(), Fails(StatusCode::kResourceExhausted, "overloaded"));
 
   PassSecond(streams, 1ms, 700ms);
