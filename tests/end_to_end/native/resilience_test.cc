@@ -197,8 +197,8 @@ TEST_F(ResilienceTest, AnOverloadedServerShedsStreamsAndRecovers) {
     call.Send({OpenCommand(0, "sum")});
     return call.Next().closed().code();
   };
-  Process client({RunnelBinary(), "load", server.address(), "big", "--streams", "500", "--ahead",
-                  "4", "--duration", "200s"});
+  Process client({RunnelBinary(), "load", server.address(), "big", "--streams", "500", "--rate",
+                  "200", "--duration", "200s"});
   ASSERT_TRUE(Eventually([&] {
     return server.Metric(R"(runnel_handbacks_total{model="big",reason="overload"})") > 0;
   }));
