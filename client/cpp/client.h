@@ -109,7 +109,8 @@ struct StreamOptions {
   int sample_rate = 0;
   int channels = 0;
   Encoding encoding = Encoding::kFloat32;
-  // Chunks between the checkpoints that resuming needs. Zero turns resuming off.
+  // Chunks between the checkpoints that resuming needs: more where state is large, fewer where
+  // chunks are. Zero turns resuming off.
   int checkpoint_interval = 32;
   // Whether an overloaded server may hand the stream back, to be resumed elsewhere or later.
   bool allow_handback = true;

@@ -7,13 +7,17 @@
 namespace runnel::client {
 namespace {
 
-// Bounds the journal of a stream whose chunks are large.
-constexpr size_t kBytesBetweenCheckpoints = size_t{1} << 20;
+// A checkpoint is put off, up to a point, while it would outweigh a quarter of the chunks that it
+// replaces. It is brought forward when the chunks are large.
+constexpr size_t kChunkBytesForEachCheckpointByte = 4;
+constexpr int64_t kMostIntervals = 8;
+constexpr size_t kMostBytes = size_t{1} << 20;
 
 }  // namespace
 
 Journal::Journal(const StreamOptions& options)
-    : encoding_(static_cast<v1::Encoding>(options.encoding)) {
+    : encoding_(static_cast<v1::Encoding>(options.encoding)),
+      interval_(options.checkpoint_interval) {
   *open_.mutable_open() = ToWire(options);
   take_checkpoint_.mutable_take_checkpoint();
   leave_.mutable_close()->set_checkpoint(true);
@@ -47,17 +51,22 @@ absl::Status Journal::Add(std::unique_ptr<v1::Command> command) {
                                                    max_message_bytes_, "; send smaller pieces"));
   }
   commands_.push_back(std::move(command));
-  bytes_since_checkpoint_ += bytes;
-  if (resumable() && bytes_since_checkpoint_ > kBytesBetweenCheckpoints && !checkpoint_due()) {
-    RequestCheckpoint();
-  }
+  ++since_checkpoint_.commands;
+  since_checkpoint_.bytes += bytes;
+  if (resumable() && !checkpoint_due() && TimeForCheckpoint()) RequestCheckpoint();
   return absl::OkStatus();
+}
+
+bool Journal::TimeForCheckpoint() const {
+  const auto [commands, bytes] = since_checkpoint_;
+  if (bytes > kMostBytes || commands >= kMostIntervals * interval_) return true;
+  return commands >= interval_ && bytes >= kChunkBytesForEachCheckpointByte * checkpoint().size();
 }
 
 void Journal::RequestCheckpoint() {
   wanted_checkpoint_ = end();
   visit_.checkpoint_sent = false;
-  bytes_since_checkpoint_ = 0;
+  since_checkpoint_ = {};
 }
 
 void Journal::RequestClose(bool pad, const Inputs& inputs) {
@@ -140,7 +149,6 @@ void Journal::OnCheckpoint(v1::Checkpoint& checkpoint) {
   open_.mutable_open()->clear_initial_state();
   open_.mutable_open()->mutable_checkpoint()->swap(*checkpoint.mutable_data());
   if (sequence >= wanted_checkpoint_) wanted_checkpoint_.reset();
-  bytes_since_checkpoint_ = 0;
   DropBefore(sequence);
 }
 

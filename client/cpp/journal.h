@@ -45,7 +45,7 @@ class Journal {
   absl::StatusOr<bool> OnFailure(const v1::Failure& failure);
   void OnCheckpoint(v1::Checkpoint& checkpoint);
 
-  bool resumable() const { return open_.open().checkpoint_interval() > 0; }
+  bool resumable() const { return interval_ > 0; }
   bool ever_opened() const { return ever_opened_; }
   size_t max_message_bytes() const { return max_message_bytes_; }
   bool leaving() const { return visit_.leaving; }
@@ -71,10 +71,12 @@ class Journal {
 
   uint64_t end() const { return first_ + commands_.size(); }
   absl::Status Add(std::unique_ptr<v1::Command> command);
+  bool TimeForCheckpoint() const;
   void MarkAnswered();
   void DropBefore(uint64_t sequence);
 
   v1::Encoding encoding_;
+  int64_t interval_;
   v1::Command open_;
   v1::Command take_checkpoint_;
   v1::Command leave_;
@@ -86,7 +88,10 @@ class Journal {
   uint64_t first_ = 0;
   uint64_t answered_ = 0;
   std::optional<uint64_t> wanted_checkpoint_;
-  size_t bytes_since_checkpoint_ = 0;
+  struct {
+    int64_t commands = 0;
+    size_t bytes = 0;
+  } since_checkpoint_;
   size_t max_message_bytes_ = SIZE_MAX;
   bool ever_opened_ = false;
   bool closing_ = false;

@@ -41,7 +41,6 @@ v1::Open ToWire(const StreamOptions& options) {
   ToWire(options.initial_state, *open.mutable_initial_state());
   open.set_seed(options.seed);
   open.set_checkpoint(options.checkpoint);
-  open.set_checkpoint_interval(options.checkpoint_interval);
   open.set_resumable(options.checkpoint_interval > 0 && options.allow_handback);
   open.set_sample_rate(options.sample_rate);
   open.set_channels(options.channels);

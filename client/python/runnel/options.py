@@ -41,6 +41,6 @@ class StreamOptions(TypedDict, total=False):
     encoding: Encoding
     """Of framed samples. Needed for bytes; otherwise int16 is PCM and other numbers are values."""
     checkpoint_interval: int
-    """Chunks between the checkpoints that resuming needs. Default 32; 0 turns resuming off."""
+    """Chunks between the checkpoints that resuming needs, as a rule. Default 32; 0 turns it off."""
     max_ahead: int
     """Sending waits while this many chunks have no answer. Default 128."""

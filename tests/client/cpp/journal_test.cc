@@ -20,7 +20,6 @@ class ModelServer {
     const v1::Command command = inbox.front();
     inbox.pop_front();
     if (command.has_open()) {
-      interval_ = command.open().checkpoint_interval();
       state_ = command.open().checkpoint().empty() ? ">" : command.open().checkpoint();
       outbox.emplace_back().mutable_opened()->set_next_sequence(expected());
     } else if (command.has_take_checkpoint()) {
@@ -50,13 +49,9 @@ class ModelServer {
     v1::Result& result = *outbox.emplace_back().mutable_result();
     result.set_sequence(sequence);
     result.add_outputs()->set_data(state_);
-    if (interval_ != 0 && expected() % interval_ == 0) {
-      Save(*outbox.emplace_back().mutable_checkpoint());
-    }
   }
 
   std::string state_;
-  uint32_t interval_ = 0;
 };
 
 class Simulation {
@@ -140,14 +135,20 @@ TEST(Journal, EachChunkIsAnsweredOnceWhateverHappensToServers) {
   }
 }
 
-TEST(Journal, LargeChunksBringACheckpointForward) {
-  Journal journal({.checkpoint = "given", .checkpoint_interval = 1000});
+int ChunksBeforeACheckpoint(size_t state_bytes, size_t chunk_bytes) {
+  Journal journal({.checkpoint = std::string(state_bytes, 's'), .checkpoint_interval = 32});
   journal.OnOpened({});
-  const std::vector<std::byte> bytes(600'000);
-  ASSERT_TRUE(journal.AddChunk({{.tensor = {.bytes = bytes}}}).ok());
-  EXPECT_FALSE(journal.checkpoint_due());
-  ASSERT_TRUE(journal.AddChunk({{.tensor = {.bytes = bytes}}}).ok());
-  EXPECT_TRUE(journal.checkpoint_due());
+  const std::vector<std::byte> bytes(chunk_bytes);
+  while (!journal.checkpoint_due() && journal.AddChunk({{.tensor = {.bytes = bytes}}}).ok()) {
+  }
+  return static_cast<int>(journal.unanswered());
+}
+
+TEST(Journal, CheckpointsFollowTheSizesOfStateAndChunks) {
+  EXPECT_EQ(ChunksBeforeACheckpoint(1000, 2000), 32);
+  EXPECT_EQ(ChunksBeforeACheckpoint(1000, 600'000), 2);
+  EXPECT_EQ(ChunksBeforeACheckpoint(200'000, 10'000), 80);
+  EXPECT_EQ(ChunksBeforeACheckpoint(200'000, 10), 256);
 }
 
 }  // namespace

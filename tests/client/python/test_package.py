@@ -31,7 +31,6 @@ def test_the_wheel_is_typed_and_complete(tmp_path):
     (wheel,) = tmp_path.glob("runnel-*-py3-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {"runnel/py.typed", "runnel/v1/runnel_pb2.pyi"} <= set(archive.namelist())
-    script = (
-        f"import sys; sys.path.insert(0, {str(wheel)!r}); import runnel; print(runnel.__file__)"
-    )
-    assert wheel.name in subprocess.check_output([sys.executable, "-I", "-c", script], text=True)
+    command = [sys.executable, "-c", "import runnel; print(runnel.__file__)"]
+    found = subprocess.check_output(command, env={"PYTHONPATH": wheel}, cwd=tmp_path, text=True)
+    assert wheel.name in found

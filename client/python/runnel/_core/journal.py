@@ -13,8 +13,11 @@ from runnel.v1 import runnel_pb2 as pb
 
 # Room for the stream's number, the command's, and the message around it.
 ENVELOPE_BYTES = 48
-# Bounds the journal of a stream whose chunks are large.
-_BYTES_BETWEEN_CHECKPOINTS = 1 << 20
+# A checkpoint is put off, up to a point, while it would outweigh a quarter of the chunks that it
+# replaces. It is brought forward when the chunks are large.
+_CHUNK_BYTES_FOR_EACH_CHECKPOINT_BYTE = 4
+_MOST_INTERVALS = 8
+_MOST_BYTES = 1 << 20
 _TAKE_CHECKPOINT = pb.Command(take_checkpoint=pb.TakeCheckpoint())
 _LEAVE = pb.Command(close=pb.Close(checkpoint=True))
 
@@ -36,10 +39,11 @@ class _Visit:
 class Journal:
     """Not thread-safe. Numbered commands may be added only once the stream has been opened."""
 
-    def __init__(self, opening: pb.Open) -> None:
-        self.resumable = opening.checkpoint_interval > 0
+    def __init__(self, opening: pb.Open, interval: int) -> None:
+        self.resumable = interval > 0
         self.ever_opened = False
         self.max_message_bytes = sys.maxsize
+        self._interval = interval
         self._open = pb.Command(open=opening)
         self._close: pb.Command | None = None
         # Numbered from `_first`.
@@ -48,7 +52,7 @@ class Journal:
         self._end = 0
         self._answered = 0
         self._wanted_checkpoint: int | None = None
-        self._bytes_since_checkpoint = 0
+        self._commands_since_checkpoint = self._bytes_since_checkpoint = 0
         self._visit = _Visit()
 
     @property
@@ -90,14 +94,14 @@ class Journal:
         self._commands.append(command)
         self._end += 1
         self._bytes_since_checkpoint += size
-        too_long = self._bytes_since_checkpoint > _BYTES_BETWEEN_CHECKPOINTS
-        if too_long and self.resumable and not self.checkpoint_due:
+        self._commands_since_checkpoint += 1
+        if self.resumable and not self.checkpoint_due and self._time_for_checkpoint():
             self.request_checkpoint()
 
     def request_checkpoint(self) -> None:
         self._wanted_checkpoint = self._end
         self._visit.checkpoint_sent = False
-        self._bytes_since_checkpoint = 0
+        self._commands_since_checkpoint = self._bytes_since_checkpoint = 0
 
     def request_close(self, close: pb.Close) -> None:
         if self._close is None:
@@ -183,8 +187,15 @@ class Journal:
         self._open.open.checkpoint = checkpoint.data
         if self._wanted_checkpoint is not None and sequence >= self._wanted_checkpoint:
             self._wanted_checkpoint = None
-        self._bytes_since_checkpoint = 0
         self._drop_before(sequence)
+
+    def _time_for_checkpoint(self) -> bool:
+        commands, size = self._commands_since_checkpoint, self._bytes_since_checkpoint
+        if size > _MOST_BYTES or commands >= _MOST_INTERVALS * self._interval:
+            return True
+        if commands < self._interval:
+            return False
+        return size >= _CHUNK_BYTES_FOR_EACH_CHECKPOINT_BYTE * len(self.checkpoint)
 
     def _mark_answered(self) -> None:
         # Only the padding of a close is numbered past the commands.

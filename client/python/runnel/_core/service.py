@@ -116,12 +116,11 @@ class Service:
             initial_state=codec.state(options.get("initial_state") or {}),
             seed=options.get("seed"),
             checkpoint=options.get("checkpoint"),
-            checkpoint_interval=interval,
             resumable=interval > 0,
             sample_rate=options.get("sample_rate"),
             channels=options.get("channels"),
         )
-        session = Session(Journal(opening), codec)
+        session = Session(Journal(opening, interval), codec)
         try:
             with self._router.changing():
                 self._router.admit(session)
