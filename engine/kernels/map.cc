@@ -1,4 +1,5 @@
-// Element-wise programs, interpreted one instruction at a time over a block that stays in L1.
+// Element-wise programs, interpreted over a few vectors at a time, which stay in registers from
+// one instruction to the next.
 #include <algorithm>
 
 #include "engine/kernels/targets.h"
@@ -13,19 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::HWY_NAMESPACE {
 namespace {
 
-constexpr int kBlockVectors = 16;
-constexpr int kBlockFloats = kBlockVectors * kLanes;
-
-struct Arguments {
-  const float* a;
-  const float* b;
-  const float* c;
-};
-
-// For functions too rare to earn a vector form.
-HWY_NOINLINE void EvaluateEach(MapOp op, const float* a, const float* b, float* out, int count) {
-  for (int i = 0; i < count; ++i) out[i] = Evaluate(op, a[i], b[i]);
-}
+constexpr int kMostVectors = kRegisters / 4;
 
 template <MapOp kOp>
 HWY_INLINE Vec SinOrCos(Vec x) {
@@ -34,99 +23,224 @@ HWY_INLINE Vec SinOrCos(Vec x) {
   if (HWY_LIKELY(hn::AllTrue(Floats(), near))) return result;
   float lanes[kLanes];
   Write(x, lanes);
-  EvaluateEach(kOp, lanes, lanes, lanes, kLanes);
+  for (float& lane : lanes) lane = Evaluate(kOp, lane);
   return hn::IfThenElse(near, result, Read(lanes));
+}
+
+// Functions too rare to be compiled into each size of block, and the rarest with no vector form.
+HWY_NOINLINE void ComputeRare(MapOp op, float* a, const float* b, int vectors) {
+  for (; vectors > 0; --vectors, a += kLanes, b += kLanes) {
+    switch (op) {
+      case MapOp::kCeil:
+        Write(hn::Ceil(Read(a)), a);
+        break;
+      case MapOp::kLog1p:
+        Write(Log1p(Read(a)), a);
+        break;
+      case MapOp::kErf:
+        Write(Erf(Read(a)), a);
+        break;
+      case MapOp::kSin:
+        Write(SinOrCos<MapOp::kSin>(Read(a)), a);
+        break;
+      case MapOp::kCos:
+        Write(SinOrCos<MapOp::kCos>(Read(a)), a);
+        break;
+      case MapOp::kAtan:
+        Write(Atan(Read(a)), a);
+        break;
+      default:
+        for (int i = 0; i < kLanes; ++i) a[i] = Evaluate(op, a[i], b[i]);
+    }
+  }
 }
 
 HWY_INLINE Vec Truth(Mask mask) { return hn::IfThenElseZero(mask, Splat(1)); }
 
-HWY_INLINE void Compute(MapOp op, Arguments in, float* out, int count) {
-// A lambda would not inherit the target's instruction set on every compiler.
-#define RUNNEL_CASE(name, expression)                \
-  case MapOp::name:                                  \
-    for (int i = 0; i < count; i += kLanes) {        \
-      const Vec a = Read(in.a + i);                  \
-      [[maybe_unused]] const Vec b = Read(in.b + i); \
-      [[maybe_unused]] const Vec c = Read(in.c + i); \
-      Write(expression, out + i);                    \
-    }                                                \
-    return
-  switch (op) {
-    RUNNEL_CASE(kNeg, hn::Neg(a));
-    RUNNEL_CASE(kAbs, hn::Abs(a));
-    RUNNEL_CASE(kSqrt, hn::Sqrt(a));
-    RUNNEL_CASE(kFloor, hn::Floor(a));
-    RUNNEL_CASE(kCeil, hn::Ceil(a));
-    RUNNEL_CASE(kRound, hn::Round(a));
-    RUNNEL_CASE(kTrunc, hn::Trunc(a));
-    RUNNEL_CASE(kExp, Exp(a));
-    RUNNEL_CASE(kExpm1, Expm1(a));
-    RUNNEL_CASE(kLog, Log(a));
-    RUNNEL_CASE(kLog1p, Log1p(a));
-    RUNNEL_CASE(kSigmoid, Sigmoid(a));
-    RUNNEL_CASE(kTanh, Tanh(a));
-    RUNNEL_CASE(kErf, Erf(a));
-    RUNNEL_CASE(kSin, SinOrCos<MapOp::kSin>(a));
-    RUNNEL_CASE(kCos, SinOrCos<MapOp::kCos>(a));
-    RUNNEL_CASE(kAtan, Atan(a));
-    RUNNEL_CASE(kAdd, a + b);
-    RUNNEL_CASE(kSub, a - b);
-    RUNNEL_CASE(kMul, a * b);
-    RUNNEL_CASE(kDiv, a / b);
-    RUNNEL_CASE(kMin, Smaller(a, b));
-    RUNNEL_CASE(kMax, Larger(a, b));
-    RUNNEL_CASE(kLeak, Leak(a, b));
-    RUNNEL_CASE(kEqual, Truth(hn::Eq(a, b)));
-    RUNNEL_CASE(kLess, Truth(hn::Lt(a, b)));
-    RUNNEL_CASE(kLessOrEqual, Truth(hn::Le(a, b)));
-    RUNNEL_CASE(kWhere, hn::IfThenElse(hn::Eq(a, Splat(0)), c, b));
-    default:
-      EvaluateEach(op, in.a, in.b, out, count);
-  }
-#undef RUNNEL_CASE
-}
+// Does `statement` for each vector i of a block. A lambda would not inherit the target's
+// instruction set on every compiler.
+#define RUNNEL_EACH(statement) RUNNEL_UNROLL for (int64_t i = 0; i < kVectors; ++i) statement
 
-// Returns `count` contiguous vectors of `feed` from vector `first`, gathered into `room` if need
-// be. A uniform feed stays in `room` from the first block on.
-HWY_INLINE const float* Gather(const Feed& feed, const float* arena, int first, int count,
-                               float* room) {
-  const float* base = feed.base.In(arena);
-  const int32_t* starts = feed.starts.data();
-  switch (feed.kind) {
-    case Feed::Kind::kDense:
-      return base + first * kLanes;
-    case Feed::Kind::kVectors:
-      for (int i = 0; i < count; ++i) Write(Read(base + starts[first + i]), room + i * kLanes);
-      break;
-    case Feed::Kind::kSplats:
-      for (int i = 0; i < count; ++i) Write(Splat(base[starts[first + i]]), room + i * kLanes);
-      break;
-    case Feed::Kind::kUniform:
-      for (int i = 0; i < count && first == 0; ++i) Write(Splat(*base), room + i * kLanes);
-      break;
+// Consecutive vectors of one arena, or one vector of consecutive arenas.
+template <int kVectors, bool kAcrossStreams>
+struct Block {
+  using Vecs = Vec[kVectors];
+
+  const MapStep& step;
+  float* arena;
+  int64_t stride;
+  int64_t first;
+  // For the results that instructions keep.
+  float* kept;
+
+  HWY_INLINE float* Kept(int64_t index, int64_t i) const {
+    return kept + (index * kVectors + i) * kLanes;
   }
-  return room;
+
+  HWY_INLINE void Fetch(int index, Vecs& to) const {
+    if (index >= std::ssize(step.operands)) {
+      RUNNEL_EACH(to[i] = Read(Kept(index, i)));
+      return;
+    }
+    const Feed& feed = step.operands[index];
+    const float* base = feed.base.In(arena);
+    const int64_t next_arena = kAcrossStreams && feed.base.constants == nullptr ? stride : 0;
+    constexpr int64_t kNext = kAcrossStreams ? 0 : 1;
+    if (feed.kind == Feed::Kind::kDense) {
+      RUNNEL_EACH(to[i] = Read(base + i * next_arena + (first + i * kNext) * kLanes));
+    } else if (feed.kind == Feed::Kind::kUniform) {
+      RUNNEL_EACH(to[i] = Splat(base[i * next_arena]));
+    } else if (feed.kind == Feed::Kind::kVectors) {
+      RUNNEL_EACH(to[i] = Read(base + i * next_arena + feed.starts[first + i * kNext]));
+    } else {
+      RUNNEL_EACH(to[i] = Splat(base[i * next_arena + feed.starts[first + i * kNext]]));
+    }
+  }
+
+  HWY_INLINE void ComputeInMemory(MapOp op, Vecs& a, const Vecs& b) const {
+    RUNNEL_EACH(Write(a[i], Kept(0, i)));
+    RUNNEL_EACH(Write(b[i], Kept(kMaxMapRegisters, i)));
+    ComputeRare(op, Kept(0, 0), Kept(kMaxMapRegisters, 0), kVectors);
+    RUNNEL_EACH(a[i] = Read(Kept(0, i)));
+  }
+
+  HWY_INLINE void Unary(MapOp op, Vecs& a) const {
+    switch (op) {
+      case MapOp::kNeg:
+        RUNNEL_EACH(a[i] = hn::Neg(a[i]));
+        break;
+      case MapOp::kAbs:
+        RUNNEL_EACH(a[i] = hn::Abs(a[i]));
+        break;
+      case MapOp::kSqrt:
+        RUNNEL_EACH(a[i] = hn::Sqrt(a[i]));
+        break;
+      case MapOp::kFloor:
+        RUNNEL_EACH(a[i] = hn::Floor(a[i]));
+        break;
+      case MapOp::kRound:
+        RUNNEL_EACH(a[i] = hn::Round(a[i]));
+        break;
+      case MapOp::kTrunc:
+        RUNNEL_EACH(a[i] = hn::Trunc(a[i]));
+        break;
+      case MapOp::kExp:
+        RUNNEL_EACH(a[i] = Exp(a[i]));
+        break;
+      case MapOp::kExpm1:
+        RUNNEL_EACH(a[i] = Expm1(a[i]));
+        break;
+      case MapOp::kLog:
+        RUNNEL_EACH(a[i] = Log(a[i]));
+        break;
+      case MapOp::kSigmoid:
+        RUNNEL_EACH(a[i] = Sigmoid(a[i]));
+        break;
+      case MapOp::kTanh:
+        RUNNEL_EACH(a[i] = Tanh(a[i]));
+        break;
+      default:
+        ComputeInMemory(op, a, a);
+    }
+  }
+
+  HWY_INLINE void Binary(const MapStep::Instruction& instruction, Vecs& a) const {
+    Vecs b;
+    Fetch(instruction.arguments[1], b);
+    switch (instruction.op) {
+      case MapOp::kAdd:
+        RUNNEL_EACH(a[i] = a[i] + b[i]);
+        break;
+      case MapOp::kSub:
+        RUNNEL_EACH(a[i] = a[i] - b[i]);
+        break;
+      case MapOp::kMul:
+        RUNNEL_EACH(a[i] = a[i] * b[i]);
+        break;
+      case MapOp::kDiv:
+        RUNNEL_EACH(a[i] = a[i] / b[i]);
+        break;
+      case MapOp::kMin:
+        RUNNEL_EACH(a[i] = Smaller(a[i], b[i]));
+        break;
+      case MapOp::kMax:
+        RUNNEL_EACH(a[i] = Larger(a[i], b[i]));
+        break;
+      case MapOp::kLeak:
+        RUNNEL_EACH(a[i] = Leak(a[i], b[i]));
+        break;
+      case MapOp::kEqual:
+        RUNNEL_EACH(a[i] = Truth(hn::Eq(a[i], b[i])));
+        break;
+      case MapOp::kLess:
+        RUNNEL_EACH(a[i] = Truth(hn::Lt(a[i], b[i])));
+        break;
+      case MapOp::kLessOrEqual:
+        RUNNEL_EACH(a[i] = Truth(hn::Le(a[i], b[i])));
+        break;
+      case MapOp::kWhere: {
+        Vecs c;
+        Fetch(instruction.arguments[2], c);
+        RUNNEL_EACH(a[i] = hn::IfThenElse(hn::Eq(a[i], Splat(0)), c[i], b[i]));
+        break;
+      }
+      default:
+        ComputeInMemory(instruction.op, a, b);
+    }
+  }
+
+  HWY_INLINE void Run() const {
+    Vecs result;
+    RUNNEL_EACH(result[i] = Splat(0));
+    int64_t index = std::ssize(step.operands);
+    for (const MapStep::Instruction& instruction : step.code) {
+      if (instruction.arguments[0] != MapStep::kLastResult) Fetch(instruction.arguments[0], result);
+      if (Arity(instruction.op) == 1) {
+        Unary(instruction.op, result);
+      } else {
+        Binary(instruction, result);
+      }
+      if (instruction.keep) RUNNEL_EACH(Write(result[i], Kept(index, i)));
+      if (instruction.out >= 0) {
+        float* out = arena + instruction.out + first * kLanes;
+        RUNNEL_EACH(Write(result[i], out + i * (kAcrossStreams ? stride : kLanes)));
+      }
+      ++index;
+    }
+  }
+};
+#undef RUNNEL_EACH
+
+// Runs vectors [first, end) of one arena, or of a block of arenas. The last block may overlap the
+// one before it, and compute some vectors again.
+template <int kVectors, bool kAcrossStreams>
+HWY_NOINLINE void RunBlocks(const MapStep& step, float* arena, int64_t stride, int first, int end) {
+  // Register 0 is an operand, so its room is spare, as is the one past the end.
+  HWY_ALIGN float kept[(kMaxMapRegisters + 1) * kVectors * kLanes];
+  constexpr int kAdvance = kAcrossStreams ? 1 : kVectors;
+  for (; first < end; first += kAdvance) {
+    Block<kVectors, kAcrossStreams>{step, arena, stride, std::min(first, end - kAdvance), kept}
+        .Run();
+  }
 }
 
 void RunMap(const MapStep& step, const Batch& batch) {
-  HWY_ALIGN float rooms[kMaxMapRegisters][kBlockFloats];
-  const float* registers[kMaxMapRegisters];
+  constexpr int kHalf = kMostVectors / 2;
+  const int vectors = step.vectors;
+  // The vectors past the last whole block are better done across streams, or by a smaller block.
+  const int rest = vectors % kMostVectors;
+  const bool across = batch.arenas >= kMostVectors;
+  const bool overlaps = vectors > kMostVectors && rest > kHalf && !across;
+  const int whole = overlaps ? vectors : vectors - rest;
   for (int stream = 0; stream < batch.arenas; ++stream) {
-    float* arena = batch[stream];
-    for (int first = 0; first < step.vectors; first += kBlockVectors) {
-      const int count = std::min(step.vectors - first, kBlockVectors);
-      int next = 0;
-      for (const Feed& feed : step.operands) {
-        registers[next] = Gather(feed, arena, first, count, rooms[next]);
-        ++next;
-      }
-      for (const auto& [op, arguments, offset] : step.code) {
-        float* out = offset < 0 ? rooms[next] : arena + offset + first * kLanes;
-        Compute(op, {registers[arguments[0]], registers[arguments[1]], registers[arguments[2]]},
-                out, count * kLanes);
-        registers[next++] = out;
-      }
-    }
+    if (whole > 0) RunBlocks<kMostVectors, false>(step, batch[stream], 0, 0, whole);
+    if (across || whole == vectors) continue;
+    (rest > 1 && vectors >= kHalf ? RunBlocks<kHalf, false>
+                                  : RunBlocks<1, false>)(step, batch[stream], 0, whole, vectors);
+  }
+  for (int stream = 0; across && rest > 0 && stream < batch.arenas; stream += kMostVectors) {
+    RunBlocks<kMostVectors, true>(step, batch[std::min(stream, batch.arenas - kMostVectors)],
+                                  batch.stride, whole, vectors);
   }
 }
 

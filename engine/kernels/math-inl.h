@@ -48,42 +48,43 @@ HWY_INLINE Vec Tanh(Vec x) { return ScaledTanh<>(x); }
 // The sigmoid, with an absolute error of 3e-7: all that a gate needs.
 HWY_INLINE Vec Gate(Vec x) { return ScaledTanh<1, 1>(x) + Splat(0.5F); }
 
-// exp(x) = (1 + rest) * 2^power
+// exp(x) = 2 * half_scale * (1 + rest). Halving keeps the scale finite up to the largest float; in
+// return, results under 2^-125 are zero.
 struct ExpParts {
   Vec rest;
-  Vec power;
+  Vec half_scale;
 };
 
 HWY_INLINE ExpParts SplitExp(Vec x) {
-  x = Limit(x, 120);
-  const Vec power = hn::Round(x * Splat(std::numbers::log2e_v<float>));
+  x = Clamp(x, -87.4F, 89);
+  // Adding this rounds to a whole number, and leaves half_scale's exponent in the low bits.
+  const Vec rounder = Splat(0x1.8p23F + 126);
+  const Vec rounded = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
+  const Vec power = rounded - rounder;
   const Vec r =
       hn::NegMulAdd(power, Splat(1.42860677e-06F), hn::NegMulAdd(power, Splat(0x1.62e4p-1F), x));
   const Vec tail =
       Polynomial(r, 0.49999997F, 0.16666539F, 0.0416672193F, 0.00836717617F, 0.00138824049F);
-  return {hn::MulAdd(tail, r * r, r), power};
-}
-
-HWY_INLINE Vec PowerOfTwo(hn::Vec<Ints> exponent) {
-  return hn::BitCast(Floats(), hn::ShiftLeft<23>(exponent + hn::Set(Ints(), 127)));
-}
-
-HWY_INLINE Vec JoinExp(ExpParts parts) {
-  // In two halves, so that the ends of the range overflow and underflow by themselves.
-  const auto power = hn::ConvertTo(Ints(), hn::IfThenZeroElse(hn::IsNaN(parts.power), parts.power));
-  const auto half = hn::ShiftRight<1>(power);
-  return (parts.rest + Splat(1)) * PowerOfTwo(half) * PowerOfTwo(power - half);
+  return {hn::MulAdd(tail, r * r, r),
+          hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), rounded)))};
 }
 
 // Relative error 5e-7, as for the rest of this file.
-HWY_INLINE Vec Exp(Vec x) { return JoinExp(SplitExp(x)); }
-
-HWY_INLINE Vec Expm1(Vec x) {
-  const ExpParts parts = SplitExp(x);
-  return hn::IfThenElse(hn::Eq(parts.power, Splat(0)), parts.rest, JoinExp(parts) - Splat(1));
+HWY_INLINE Vec Exp(Vec x) {
+  const auto [rest, half_scale] = SplitExp(x);
+  return hn::MulAdd(rest, Splat(2), Splat(2)) * half_scale;
 }
 
-HWY_INLINE Vec Sigmoid(Vec x) { return Splat(1) / (Splat(1) + Exp(hn::Neg(x))); }
+HWY_INLINE Vec Expm1(Vec x) {
+  const auto [rest, half_scale] = SplitExp(x);
+  const Vec half = hn::MulAdd(rest, half_scale, half_scale - Splat(0.5F));
+  return half + half;
+}
+
+HWY_INLINE Vec Sigmoid(Vec x) {
+  const auto [rest, half_scale] = SplitExp(hn::Neg(x));
+  return Splat(0.5F) / hn::MulAdd(rest, half_scale, half_scale + Splat(0.5F));
+}
 
 HWY_INLINE Vec Log(Vec x) {
   // x = m * 2^e, with m between the square roots of 1/2 and 2.

@@ -20,32 +20,32 @@ HWY_INLINE Vec Combine(Vec total, Vec term) {
   return kOp == ReduceOp::kMax ? Larger(total, term) : Smaller(total, term);
 }
 
-template <ReduceOp kOp, Factor kFactor = Factor::kNone>
+template <ReduceOp kOp, Factor kFactor = Factor::kNone, bool kSharesB = false>
 void ReduceArena(const ReduceStep& step, float* arena) {
-  constexpr int kTogether = ReduceStep::kTogether;
+  constexpr int kGroup = kSharesB ? ReduceStep::kSharingGroup : ReduceStep::kGroup;
   const Feed& a = step.operands.front();
   const Feed& b = step.operands.back();
   const float* a_base = a.base.In(arena);
   const float* b_base = b.base.In(arena);
   const int32_t* a_terms = a.terms.data();
   const int32_t* b_terms = b.terms.data();
+  const int32_t* outs = step.outs.data();
   const size_t terms = a.terms.size();
   const size_t vectors = a.starts.size();
   const Vec identity = Splat(Identity(kOp));
-  float* out = arena + step.out;
-  for (size_t first = 0; first < vectors; first += kTogether) {
-    const float* a_rows[kTogether];
-    const float* b_rows[kTogether];
-    Vec totals[kTogether];
+  for (size_t first = 0; first < vectors; first += kGroup) {
+    const float* a_rows[kGroup];
+    const float* b_rows[kGroup];
+    Vec totals[kGroup];
     RUNNEL_UNROLL
-    for (int i = 0; i < kTogether; ++i) {
+    for (int i = 0; i < kGroup; ++i) {
       a_rows[i] = a_base + a.starts[first + i];
-      b_rows[i] = b_base + b.starts[first + i];
+      b_rows[i] = b_base + b.starts[kSharesB ? first / kGroup : first + i];
       totals[i] = identity;
     }
     for (size_t j = 0; j < terms; ++j) {
       RUNNEL_UNROLL
-      for (int i = 0; i < kTogether; ++i) {
+      for (int i = 0; i < kGroup; ++i) {
         const Vec term = Read(a_rows[i] + a_terms[j]);
         if constexpr (kFactor == Factor::kNone) {
           totals[i] = Combine<kOp>(totals[i], term);
@@ -56,15 +56,21 @@ void ReduceArena(const ReduceStep& step, float* arena) {
       }
     }
     RUNNEL_UNROLL
-    for (int i = 0; i < kTogether; ++i) Write(totals[i], out + (first + i) * kLanes);
+    for (int i = 0; i < kGroup; ++i) Write(totals[i], arena + outs[first + i]);
   }
+}
+
+template <Factor kFactor>
+auto DotKernel(bool shares_b) {
+  return shares_b ? ReduceArena<ReduceOp::kSum, kFactor, true>
+                  : ReduceArena<ReduceOp::kSum, kFactor>;
 }
 
 auto KernelFor(const ReduceStep& step) {
   if (step.operands.size() == 2) {
     return step.operands[1].kind == Feed::Kind::kSplats
-               ? ReduceArena<ReduceOp::kSum, Factor::kSplats>
-               : ReduceArena<ReduceOp::kSum, Factor::kVectors>;
+               ? DotKernel<Factor::kSplats>(step.shares_b)
+               : DotKernel<Factor::kVectors>(step.shares_b);
   }
   constexpr std::array kByOp = {ReduceArena<ReduceOp::kSum>, ReduceArena<ReduceOp::kProduct>,
                                 ReduceArena<ReduceOp::kMax>, ReduceArena<ReduceOp::kMin>};

@@ -96,10 +96,15 @@ struct CopyStep {
   std::vector<std::array<int32_t, kMaxLanes>> patterns;
 };
 
+// Registers are numbered through the operands first, then through the instructions' results.
 struct MapStep {
+  static constexpr int kLastResult = -1;
   struct Instruction {
     MapOp op;
+    // Registers. The first may be kLastResult, which is still in the CPU's registers.
     std::array<int, 3> arguments;
+    // Whether anything reads the result other than as kLastResult.
+    bool keep;
     // Where its vectors go, if it is an output; else negative.
     int32_t out;
   };
@@ -109,12 +114,16 @@ struct MapStep {
 };
 
 struct ReduceStep {
-  // Vectors are reduced this many at a time, and their number is a multiple of it.
-  static constexpr int kTogether = 4;
+  // Vectors are reduced a group at a time, and their number is a multiple of it.
+  static constexpr int kGroup = 4;
+  static constexpr int kSharingGroup = 8;
   ReduceOp op;
   // `a` is of kind kVectors; a sum's `b`, if any, of kVectors or kSplats.
   std::vector<Feed> operands;
-  int32_t out;
+  // Where each vector goes.
+  std::vector<int32_t> outs;
+  // Groups are of kSharingGroup, and `b` has one start for each group.
+  bool shares_b = false;
 };
 
 constexpr int TermsPerWord(Precision precision) {

@@ -36,17 +36,19 @@ HWY_INLINE Vec ReadOrSplat(const float* from) {
   return kSplat ? Splat(*from) : Read(from);
 }
 
-// Unlike the instructions, these treat a NaN alike on every CPU: the first operand's comes through.
-HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::IfThenElse(hn::Gt(b, a), b, a); }
-HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::IfThenElse(hn::Lt(b, a), b, a); }
-HWY_INLINE Vec Leak(Vec a, Vec slope) { return hn::IfThenElse(hn::Lt(a, Splat(0)), a * slope, a); }
-
-// Limits to [-bound, bound], and keeps a NaN.
-HWY_INLINE Vec Limit(Vec x, float bound) {
-  // On x86 the second operand wins where either is a NaN.
-  if (HWY_ARCH_X86 && kLanes > 1) return hn::Min(Splat(bound), hn::Max(Splat(-bound), x));
-  return Smaller(Larger(x, Splat(-bound)), Splat(bound));
+// A NaN in the first operand comes through, on every CPU. x86 does that by itself, for the second.
+inline constexpr bool kSecondOperandWins = HWY_ARCH_X86 && kLanes > 1;
+HWY_INLINE Vec Larger(Vec a, Vec b) {
+  return kSecondOperandWins ? hn::Max(b, a) : hn::IfThenElse(hn::Gt(b, a), b, a);
 }
+HWY_INLINE Vec Smaller(Vec a, Vec b) {
+  return kSecondOperandWins ? hn::Min(b, a) : hn::IfThenElse(hn::Lt(b, a), b, a);
+}
+HWY_INLINE Vec Clamp(Vec x, float low, float high) {
+  return Smaller(Larger(x, Splat(low)), Splat(high));
+}
+HWY_INLINE Vec Limit(Vec x, float bound) { return Clamp(x, -bound, bound); }
+HWY_INLINE Vec Leak(Vec a, Vec slope) { return hn::IfThenElse(hn::Lt(a, Splat(0)), a * slope, a); }
 
 }  // namespace runnel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t kMostEpilogues = 8;
 
-bool Commutes(MapOp op) { return op == MapOp::kAdd || op == MapOp::kMul; }
-
 // The value of each of `width` columns, if `slots` are literals that are the same in every row.
 std::vector<float> ColumnValues(const Program& program, const Slots& slots, int64_t width) {
   for (int64_t i = width; i < slots.size() && !slots.IsRepeat(); ++i) {

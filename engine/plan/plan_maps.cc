@@ -1,6 +1,6 @@
 // Plans the primitives that have no weights to pack: maps, reductions and lookups.
 #include <algorithm>
-#include <numeric>
+#include <map>
 
 #include "engine/plan/lanes.h"
 
@@ -41,11 +41,57 @@ void Simplify(Feed& feed, int32_t lanes) {
   feed.starts = {};
 }
 
+// The map's code, with each result passed straight to the next instruction where it can be.
+std::vector<MapStep::Instruction> Chained(const Map& map) {
+  const int operands = static_cast<int>(map.operands.size());
+  std::vector<MapStep::Instruction> code;
+  for (Map::Instruction instruction : map.code) {
+    std::array<int, 3>& arguments = instruction.arguments;
+    const int last = code.empty() ? -1 : operands + static_cast<int>(code.size()) - 1;
+    if (Commutes(instruction.op) && arguments[1] == last) std::swap(arguments[0], arguments[1]);
+    if (arguments[0] == last) arguments[0] = MapStep::kLastResult;
+    for (int i = 0; i < Arity(instruction.op); ++i) {
+      if (arguments[i] >= operands) code[arguments[i] - operands].keep = true;
+    }
+    code.push_back({instruction.op, arguments, false, -1});
+  }
+  return code;
+}
+
 int32_t PlaceOutput(Planner& planner, const Slots& output, const std::vector<int32_t>& offsets,
                     int64_t vectors) {
   const Region region = planner.arena().Allocate(vectors * planner.span());
   planner.arena().Assign(output, region, offsets);
   return planner.Floats(region.first);
+}
+
+// Brings together the vectors that take the same factors, as a depthwise filter's positions do, if
+// there are enough of them. A short group repeats its last vector.
+bool GroupBySharedFactor(ReduceStep& step) {
+  constexpr size_t kGroup = ReduceStep::kSharingGroup;
+  // Regrouping only this many at a time keeps what they read in cache.
+  constexpr size_t kStretch = 1024;
+  std::vector<int32_t> a_starts, b_starts, outs;
+  for (size_t first = 0; first < step.outs.size(); first += kStretch) {
+    std::map<int32_t, std::vector<size_t>> by_factor;
+    for (size_t i = first; i < std::min(first + kStretch, step.outs.size()); ++i) {
+      by_factor[step.operands[1].starts[i]].push_back(i);
+    }
+    for (const auto& [factor, vectors] : by_factor) {
+      for (size_t i = 0; i < vectors.size() || i % kGroup != 0; ++i) {
+        const size_t vector = vectors[std::min(i, vectors.size() - 1)];
+        if (i % kGroup == 0) b_starts.push_back(factor);
+        a_starts.push_back(step.operands[0].starts[vector]);
+        outs.push_back(step.outs[vector]);
+      }
+    }
+  }
+  if (2 * outs.size() > 3 * step.outs.size()) return false;
+  step.operands[0].starts = std::move(a_starts);
+  step.operands[1].starts = std::move(b_starts);
+  step.outs = std::move(outs);
+  step.shares_b = true;
+  return true;
 }
 
 }  // namespace
@@ -60,7 +106,7 @@ void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& o
   for (const Operand& operand : operands) {
     Simplify(step.operands.emplace_back(FeedFor(planner, operand, dealing, true)), VectorLanes());
   }
-  for (const auto& [op, arguments] : map.code) step.code.push_back({op, arguments, -1});
+  step.code = Chained(map);
   const std::vector<int32_t> offsets = dealing.OutputOffsets(planner.span());
   for (size_t i = 0; i < outputs.size(); ++i) {
     step.code[map.results[i] - map.operands.size()].out =
@@ -73,18 +119,24 @@ void PlanOperation(Planner& planner, const Reduce& reduce, const std::vector<Slo
   std::vector<Operand> operands = {OperandOf(planner, reduce.a)};
   if (reduce.b) operands.push_back(OperandOf(planner, *reduce.b));
   const Dealing dealing = Deal(operands, outputs[0].size(), planner.span(), kReductionWork);
-  const int64_t vectors = (dealing.vectors() + ReduceStep::kTogether - 1) / ReduceStep::kTogether *
-                          ReduceStep::kTogether;
   ReduceStep step{.op = reduce.op};
   bool may_splat = reduce.b.has_value();
   for (const Operand& operand : operands) {
-    Feed& feed = step.operands.emplace_back(FeedFor(planner, operand, dealing, may_splat));
-    feed.starts.resize(vectors, feed.starts.back());
-    may_splat &= feed.kind != Feed::Kind::kSplats;
+    may_splat &= step.operands.emplace_back(FeedFor(planner, operand, dealing, may_splat)).kind !=
+                 Feed::Kind::kSplats;
   }
   if (step.operands.front().kind == Feed::Kind::kSplats)
     std::swap(step.operands[0], step.operands[1]);
-  step.out = PlaceOutput(planner, outputs[0], dealing.OutputOffsets(planner.span()), vectors);
+  const int32_t out =
+      PlaceOutput(planner, outputs[0], dealing.OutputOffsets(planner.span()), dealing.vectors());
+  for (int32_t i = 0; i < dealing.vectors(); ++i)
+    step.outs.push_back(out + planner.Floats(i * planner.span()));
+  if (!reduce.b || !GroupBySharedFactor(step)) {
+    const size_t padded =
+        (step.outs.size() + ReduceStep::kGroup - 1) / ReduceStep::kGroup * ReduceStep::kGroup;
+    for (Feed& feed : step.operands) feed.starts.resize(padded, feed.starts.back());
+    step.outs.resize(padded, step.outs.back());
+  }
   planner.Add(std::move(step));
 }
 

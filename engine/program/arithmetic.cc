@@ -10,10 +10,9 @@
 namespace runnel {
 namespace {
 
-// A sum longer than this is first gathered into kPartialSums interleaved ones, so that one stream
-// can fill a vector with them. The count is the same on every CPU and in both layouts.
-constexpr int64_t kLongestPlainReduction = 48;
-constexpr int64_t kPartialSums = 16;
+// A long reduction is first gathered into this many interleaved ones, so that one stream can fill
+// vectors with them. The count is the same on every CPU and in both layouts.
+int64_t PartialSums(int64_t length) { return length > 1024 ? 64 : length > 48 ? 16 : 1; }
 // Up to this length, a reduction is written out, and fuses with the work around it.
 constexpr int64_t kLongestUnrolledReduction = 3;
 
@@ -107,7 +106,7 @@ Value ReduceRows(Builder& builder, ReduceOp op, const Value& x) {
     }
     return Reshape(result, {rows});
   }
-  const int64_t sums = length > kLongestPlainReduction ? kPartialSums : 1;
+  const int64_t sums = PartialSums(length);
   const int64_t terms = length / sums;
   const Value body = Slice(builder, x, 1, 0, terms * sums);
   Grid grid{body.slots(),

@@ -56,6 +56,7 @@ enum class MapOp : uint8_t {
 enum class ReduceOp : uint8_t { kSum, kProduct, kMax, kMin };
 
 constexpr int Arity(MapOp op) { return op < MapOp::kAdd ? 1 : op < MapOp::kWhere ? 2 : 3; }
+constexpr bool Commutes(MapOp op) { return op == MapOp::kAdd || op == MapOp::kMul; }
 std::string_view OpName(MapOp op);
 
 // The definition of each function: constants fold with it, and the kernels are tested against it.

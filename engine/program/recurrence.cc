@@ -96,6 +96,13 @@ LayerOutputs Recur(Builder& builder, const Cell& cell, bool reverse, const Layer
     outputs.y = zeros({steps, batch, hidden});
   } else {
     const Value bias = inputs.bias ? *inputs.bias : zeros({2 * sums});
+    Value w_bias = Slice(builder, bias, 0, 0, sums);
+    Value r_bias = Slice(builder, bias, 0, sums, sums);
+    // The reset gate scales the recurrent bias in this one form. In all others, one bias will do.
+    if (cell.kind != CellKind::kGru || !cell.linear_before_reset) {
+      w_bias = Apply(builder, MapOp::kAdd, {w_bias, r_bias});
+      r_bias = zeros({sums});
+    }
     const std::vector<Slots> slots = builder.Emit(
         Recurrence{.cell = cell,
                    .reverse = reverse,
@@ -106,8 +113,8 @@ LayerOutputs Recur(Builder& builder, const Cell& cell, bool reverse, const Layer
                    .x = builder.SlotsOf(inputs.x),
                    .w = builder.SlotsOf(inputs.w),
                    .r = builder.SlotsOf(inputs.r),
-                   .w_bias = builder.SlotsOf(Slice(builder, bias, 0, 0, sums)),
-                   .r_bias = builder.SlotsOf(Slice(builder, bias, 0, sums, sums)),
+                   .w_bias = builder.SlotsOf(w_bias),
+                   .r_bias = builder.SlotsOf(r_bias),
                    .peepholes = inputs.peepholes ? builder.SlotsOf(*inputs.peepholes) : Slots(),
                    .h = builder.SlotsOf(h),
                    .c = has_c ? builder.SlotsOf(c) : Slots(),
