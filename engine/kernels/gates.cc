@@ -58,7 +58,9 @@ enum class Pass : uint8_t {
 template <CellKind kKind, bool kPlain>
 struct Unit {
   const Cell& cell;
+  // From one gate to the next, in the input sums and peepholes, and in the recurrent sums.
   int64_t span;
+  int64_t recurrent_span;
   const float* input_sums;
   const float* recurrent_sums;
   // Each of these two is null if there are none.
@@ -82,7 +84,7 @@ struct Unit {
     return Function<kIndex>(kPlain ? sum : Limit(sum, cell.clip));
   }
   HWY_INLINE Vec Sum(int gate) const {
-    return Read(input_sums + gate * span) + Read(recurrent_sums + gate * span);
+    return Read(input_sums + gate * span) + Read(recurrent_sums + gate * recurrent_span);
   }
   HWY_INLINE Vec Peeping(int gate, Vec c) const {
     if (kPlain || peepholes == nullptr) return Clipped<0>(Sum(gate));
@@ -117,7 +119,7 @@ struct Unit {
       return Commit(hn::MulAdd(Splat(1) - update, candidate, update * Read(h_in)), h_in, h_out);
     }
     const Vec sum = cell.linear_before_reset
-                        ? hn::MulAdd(Clipped<0>(Sum(1)), Read(recurrent_sums + 2 * span),
+                        ? hn::MulAdd(Clipped<0>(Sum(1)), Read(recurrent_sums + 2 * recurrent_span),
                                      Read(input_sums + 2 * span))
                         : Sum(2);
     Write(Clipped<0>(Sum(0)), h_out);
@@ -146,6 +148,7 @@ HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows, const
       for (float *at = batch[stream], *end = at + span; at < end; at += kLanes) {
         Unit<kKind, kPlain>{layer.cell,
                             span,
+                            span,
                             at + input_sums,
                             at + recurrent_sums,
                             peeps ? at + peepholes : nullptr,
@@ -165,6 +168,62 @@ HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows, const
 template <CellKind kKind, bool kPlain, Pass... kPasses>
 void RunPasses(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
   (RunPass<kKind, kPlain, kPasses>(layer, rows, batch), ...);
+}
+
+// A small cell's time goes to waiting for its own last step, so each trip through memory counts.
+template <CellKind kKind, int kVectors>
+void RunSmall(const RecurrenceStep& layer, const StepRows& rows, int count, float* arena) {
+  static constexpr Cell kCell = {.kind = kKind, .linear_before_reset = true};
+  constexpr int kPadded = kVectors * kLanes;
+  constexpr int kSums = kCell.gates() * kVectors;
+  const int64_t hidden = layer.span;
+  const int64_t way = layer.reverse ? -1 : 1;
+  const float* h_in = arena + rows.h_in.first;
+  float* y = arena + rows.h_out.first;
+  const float* input_sums = arena + rows.input_sums.first;
+  HWY_ALIGN float sums[kSums * kLanes], h[kPadded], c[kPadded], scratch[kPadded];
+  RUNNEL_UNROLL
+  for (int i = 0; i < kPadded; i += kLanes) Write(Read(arena + rows.c_in.first + i), c + i);
+  for (; count > 0; --count) {
+    Vec totals[kSums];
+    RUNNEL_UNROLL
+    for (Vec& total : totals) total = Splat(0);
+    const float* weights = layer.padded_weights;
+    for (int64_t k = 0; k < hidden; ++k, weights += kSums * kLanes) {
+      RUNNEL_UNROLL
+      for (int i = 0; i < kSums; ++i)
+        totals[i] = hn::MulAdd(Splat(h_in[k]), Read(weights + i * kLanes), totals[i]);
+    }
+    RUNNEL_UNROLL
+    for (int i = 0; i < kSums; ++i) {
+      Write(kKind == CellKind::kGru ? totals[i] + Read(weights + i * kLanes) : totals[i],
+            sums + i * kLanes);
+    }
+    RUNNEL_UNROLL
+    for (int turn = kKind == CellKind::kRnn ? kVectors : 0; turn < 2 * kVectors; ++turn) {
+      const int i = turn % kVectors * kLanes;
+      Unit<kKind, true>{kCell, hidden,   kPadded, input_sums + i, sums + i, nullptr,    nullptr,
+                        0,     h_in + i, c + i,   h + i,          c + i,    scratch + i}
+          .Do(turn < kVectors ? Pass::kOpen : Pass::kClose);
+    }
+    RUNNEL_UNROLL
+    for (int i = 0; i < kPadded; i += kLanes) Write(Read(h + i), y + i);
+    h_in = y;
+    y += way * rows.h_out.stride;
+    input_sums += way * rows.input_sums.stride;
+  }
+  if (kKind == CellKind::kLstm) {
+    RUNNEL_UNROLL
+    for (int i = 0; i < kPadded; i += kLanes) Write(Read(c + i), arena + layer.c.first + i);
+  }
+}
+
+template <int kVectors>
+auto SmallKernel(CellKind kind) {
+  constexpr std::array kByKind = {RunSmall<CellKind::kRnn, kVectors>,
+                                  RunSmall<CellKind::kGru, kVectors>,
+                                  RunSmall<CellKind::kLstm, kVectors>};
+  return kByKind[static_cast<int>(kind)];
 }
 
 void Quantize(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
@@ -214,7 +273,13 @@ GateKernels ChooseGates(const RecurrenceStep& layer) {
                                is(2, ActivationKind::kTanh);
   const bool plain =
       usual && std::isinf(cell.clip) && !cell.input_forget && layer.peepholes.first == 0;
-  return plain ? KernelsFor<true>(cell.kind) : KernelsFor<false>(cell.kind);
+  if (!plain) return KernelsFor<false>(cell.kind);
+  GateKernels kernels = KernelsFor<true>(cell.kind);
+  if (layer.padded_weights != nullptr) {
+    kernels.run_small =
+        layer.span <= kLanes ? SmallKernel<1>(cell.kind) : SmallKernel<2>(cell.kind);
+  }
+  return kernels;
 }
 
 }  // namespace

@@ -23,6 +23,9 @@ struct GateKernels {
   GateKernel reset;
   // Writes the new state.
   GateKernel update;
+  // Takes one stream through `count` steps from `rows`, products included, with the sums never
+  // leaving registers. Null unless the cell is small and plain.
+  void (*run_small)(const RecurrenceStep& layer, const StepRows& rows, int count, float* arena);
 };
 
 GateKernels GatesFor(const RecurrenceStep& layer);

@@ -16,14 +16,14 @@ int NextPiece(int left, int most) {
   return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
 }
 
-void CoverBlock(const TileSet& tiles, const Panels& panels, TileJob& job, int rows,
-                const Batch& batch) {
+void CoverBlock(const TileSet& tiles, const TileSet::Kernels& kernels, const Panels& panels,
+                TileJob& job, int rows, const Batch& batch) {
   // A few rows share one tile, which reads each weight once. Many take the tile with the fewest
   // loads for each multiply-add.
   const bool few = rows <= TileSet::kMaxRows && tiles.most_vectors[rows] > 2;
   const int most_vectors =
       tiles.most_vectors[few ? rows : tiles.most_rows[std::min(4, tiles.lanes)]];
-  const TileSet::Kernels& kernels = tiles.by_precision[static_cast<int>(panels.precision)];
+
   const float* data = panels.data.In(batch.arena);
   // A wide vector is one column.
   const int shift = batch.wide ? 0 : std::countr_zero<unsigned>(tiles.lanes);
@@ -47,6 +47,18 @@ void CoverBlock(const TileSet& tiles, const Panels& panels, TileJob& job, int ro
       left -= width;
     }
   }
+}
+
+// A lone row takes as long as reading the weights does, and after a ReLU most are not needed. A
+// term of zero adds nothing to a sum, so the bits stay the same.
+void CoverLoneRow(const TileSet& tiles, const Panels& panels, TileJob& job, const Batch& batch) {
+  std::array<int32_t, Layer::kDeepestToSkip + kMaxLanes> terms;
+  const int count = tiles.list_terms(job.in[0], panels.depth, terms.data());
+  if (count == 0) terms[0] = 0;
+  job.terms = terms.data();
+  job.words = std::max(count, 1);
+  CoverBlock(tiles, tiles.skipping, panels, job, 1, batch);
+  job.terms = nullptr;
 }
 
 }  // namespace
@@ -85,7 +97,12 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
       job.out[filled] = arena + rows.out[row];
       job.other[filled] = arena + rows.other[row];
       if (++filled < wanted) continue;
-      CoverBlock(tiles, layer.weights, job, filled, batch);
+      if (left == 1 && layer.skips_zeros) {
+        CoverLoneRow(tiles, layer.weights, job, batch);
+      } else {
+        CoverBlock(tiles, tiles.by_precision[static_cast<int>(layer.weights.precision)],
+                   layer.weights, job, filled, batch);
+      }
       left -= filled;
       wanted = NextPiece(left, block_rows);
       filled = 0;

@@ -27,9 +27,18 @@ class LayerRun {
           tiles_, layer_.input,
           {count * layer_.batch, &layer_.x_starts[first * layer_.batch], {}, layer_.input_sums},
           batch_);
+      const int last = first + count - 1;
+      if (gates_.run_small != nullptr && batch_.arenas == 1) {
+        Enter(layer_.reverse ? last : first, first);
+        gates_.run_small(layer_, rows_, count, batch_.arena);
+        Leave(layer_.reverse ? first : last);
+        continue;
+      }
       for (int i = 0; i < count; ++i) {
-        const int step = layer_.reverse ? count - 1 - i : i;
-        Advance(first + step, From(layer_.input_sums, step));
+        const int time = layer_.reverse ? last - i : first + i;
+        Enter(time, first);
+        Advance();
+        Leave(time);
       }
     }
   }
@@ -37,10 +46,20 @@ class LayerRun {
  private:
   Rows From(Rows rows, int step) const { return {rows[step * layer_.batch], rows.stride}; }
 
-  void Advance(int time, Rows input_sums) {
+  // The input sums start with those of step `first`.
+  void Enter(int time, int first) {
     rows_.time = static_cast<float>(time);
-    rows_.input_sums = input_sums;
+    rows_.input_sums = From(layer_.input_sums, time - first);
     rows_.h_out = From(layer_.y, time);
+  }
+
+  void Leave(int time) {
+    rows_.h_in = From(layer_.y, time);
+    rows_.c_in = layer_.c;
+    batch_.backwards = !batch_.backwards;
+  }
+
+  void Advance() {
     Rows h = rows_.h_in;
     if (layer_.cell.quantize_hidden) {
       gates_.quantize(layer_, rows_, batch_);
@@ -55,9 +74,6 @@ class LayerRun {
                batch_);
     }
     gates_.update(layer_, rows_, batch_);
-    rows_.h_in = rows_.h_out;
-    rows_.c_in = layer_.c;
-    batch_.backwards = !batch_.backwards;
   }
 
   const RecurrenceStep& layer_;

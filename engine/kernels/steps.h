@@ -169,10 +169,15 @@ struct Finish {
 // Term k of a row's sum is at the row's start plus terms[k]. Below float32, which is narrow only,
 // rows are contiguous and are first packed into `packed_rows`, as the weights are.
 struct Layer {
+  static constexpr int kDeepestToSkip = 4096;
+
   Panels weights;
   std::vector<int32_t> terms;
   std::vector<Finish> finishes;
   Rows packed_rows;
+  // Rows are contiguous, and a lone one is worth searching for zeros, whose weights need no
+  // reading.
+  bool skips_zeros = false;
 };
 
 struct ProductStep {
@@ -183,7 +188,11 @@ struct ProductStep {
   Rows other;
 };
 
+// One direction of a recurrent layer.
 struct RecurrenceStep {
+  // The most vectors of hidden state for which there are `padded_weights`.
+  static constexpr int kMostPaddedVectors = 2;
+
   Cell cell;
   bool reverse;
   int32_t steps;
@@ -194,6 +203,9 @@ struct RecurrenceStep {
   Layer recurrent;
   // A GRU's last gate, if it waits for the reset gate; else of depth 0.
   Layer candidate;
+  // For a small cell with one row and one recurrent product: that product's weights and then its
+  // bias, as [hidden + 1][gates][hidden padded to vectors]. Else null.
+  const float* padded_weights;
   // [steps * batch]
   std::vector<int32_t> x_starts;
   Rows first_h;
@@ -204,6 +216,7 @@ struct RecurrenceStep {
   Rows lengths;
   Rows peepholes;
   // Scratch: the input sums of `steps_ahead` steps, the recurrent sums of one, and a changed h.
+
   int32_t steps_ahead;
   Rows input_sums;
   Rows recurrent_sums;

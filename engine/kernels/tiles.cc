@@ -51,7 +51,7 @@ HWY_INLINE Vec Finished(Vec sum, Vec operand) {
 // Narrow: each sum is a vector of columns; activations are broadcast and weights loaded.
 // Wide: each sum is one column for a vector of streams; weights are broadcast and activations
 // loaded.
-template <bool kWide, int kRows, int kVectors, Precision kPrecision>
+template <bool kWide, int kRows, int kVectors, Precision kPrecision, bool kSkips = false>
 struct Tile {
   Vec sums[kRows][kVectors];
 
@@ -67,8 +67,8 @@ struct Tile {
     const int32_t* term = job.terms;
     const int32_t* end = term + job.words;
     do {
-      AddTerm(in, *term, weights);
-      weights += pitch;
+      AddTerm(in, *term, kSkips ? weights + *term * pitch : weights);
+      if (!kSkips) weights += pitch;
     } while (++term != end);
     if constexpr (kPrecision == Precision::kInt8) Dequantize(in, job.words, weights, pitch);
   }
@@ -168,6 +168,19 @@ struct Tile {
   }
 };
 
+int ListTerms(const float* row, int depth, int32_t* terms) {
+  int count = 0;
+  for (int i = 0; i < depth; i += kLanes) {
+    const Mask wanted = hn::AndNot(hn::Eq(Read(row + i), Splat(0)),
+                                   hn::FirstN(Floats(), std::min(depth - i, kLanes)));
+    hn::StoreU(
+        hn::Compress(hn::Iota(Ints(), 0) + hn::Set(Ints(), i), hn::RebindMask(Ints(), wanted)),
+        Ints(), terms + count);
+    count += static_cast<int>(hn::CountTrue(Floats(), wanted));
+  }
+  return count;
+}
+
 constexpr bool Fits(bool wide, int rows, int vectors) {
   if (rows == 0 || vectors == 0 || rows * vectors + std::min(rows, vectors) >= kRegisters)
     return false;
@@ -181,6 +194,9 @@ template <bool kWide, int kRows, int kVectors>
 constexpr void AddTile(TileSet& set) {
   if constexpr (Fits(kWide, kRows, kVectors)) {
     set.by_precision[0][kRows][kVectors] = Tile<kWide, kRows, kVectors, Precision::kFloat32>::Run;
+    if constexpr (kRows == 1 && !kWide) {
+      set.skipping[1][kVectors] = Tile<false, 1, kVectors, Precision::kFloat32, true>::Run;
+    }
     if constexpr (kHasDots && !kWide) {
       set.by_precision[1][kRows][kVectors] =
           Tile<kWide, kRows, kVectors, Precision::kBFloat16>::Run;
@@ -193,7 +209,7 @@ constexpr void AddTile(TileSet& set) {
 
 template <bool kWide, int... kShapes>
 constexpr TileSet MakeTiles(std::integer_sequence<int, kShapes...> /*shapes*/) {
-  TileSet set{.lanes = kLanes};
+  TileSet set{.lanes = kLanes, .list_terms = ListTerms};
   (AddTile<kWide, kShapes / kMaxLanes + 1, kShapes % kMaxLanes + 1>(set), ...);
   return set;
 }

@@ -37,6 +37,12 @@ struct TileSet {
   // vectors.
   using Kernels = std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1>;
   std::array<Kernels, 3> by_precision;
+  // Narrow, float32, one row: each term's weights are in the panel's row of that number, so that
+  // terms can be left out.
+  Kernels skipping;
+  // Lists the terms of a contiguous row that are not zero, with room for a vector more, and returns
+  // their number.
+  int (*list_terms)(const float* row, int depth, int32_t* terms);
   std::array<int, kMaxLanes + 1> most_rows;
   std::array<int, kMaxRows + 1> most_vectors;
 };

@@ -15,8 +15,8 @@ namespace {
 
 // The arenas of a narrow batch may take this much, or as much as the weights that they share.
 constexpr int64_t kBatchBytes = 256 << 10;
-// Past this, a wide arena would be read from memory, and is not tried.
-constexpr int64_t kLargestWideBytes = 8 << 20;
+// Past this, a batch would be read from memory, and is not tried.
+constexpr int64_t kLargestBatchBytes = 8 << 20;
 
 Schedule MakeSchedule(Planner planner, const Dataflow& flow, const StateTraffic& traffic) {
   const Program& program = planner.program();
@@ -80,10 +80,15 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
   for (const Step& step : plan.narrow.steps)
     plan.multiply_adds += Describe(step, false, plan.lanes).multiply_adds;
   const int64_t arena_bytes = plan.narrow.arena_floats * int64_t{sizeof(float)};
-  plan.narrow.streams = static_cast<int>(std::clamp<int64_t>(
-      std::max(kBatchBytes, packer.packed_bytes()) / arena_bytes, 1, TileJob::kMaxRows));
+  int64_t fitting = std::max(kBatchBytes, packer.packed_bytes()) / arena_bytes;
+  // A long sequence passes through the cache in order, so its arena need not fit there.
+  if (MostlyWaitsOnItself(plan.narrow, plan.lanes)) {
+    fitting =
+        std::max(fitting, std::min<int64_t>(TileSet::kMaxRows, kLargestBatchBytes / arena_bytes));
+  }
+  plan.narrow.streams = static_cast<int>(std::clamp<int64_t>(fitting, 1, TileJob::kMaxRows));
 
-  const int64_t largest_wide = std::min(kLargestWideBytes, options.limits.memory_bytes / 16);
+  const int64_t largest_wide = std::min(kLargestBatchBytes, options.limits.memory_bytes / 16);
   if (CanRunWide(plan.narrow) && arena_bytes * plan.lanes <= largest_wide) {
     Schedule wide = schedule(true);
     wide.streams = plan.lanes;

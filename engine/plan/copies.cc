@@ -98,8 +98,9 @@ int64_t StorageStride(const Places& places, int64_t size, int64_t stride) {
   return distances[distances.size() / 2];
 }
 
-// For each element, its position in a dense array whose axes are ordered as they are stored now.
-std::vector<int32_t> PositionsLikeStorage(const Places& places, const Shape& shape) {
+// For each element, its position in an array whose axes are ordered as they are stored now.
+std::vector<int32_t> PositionsLikeStorage(const Planner& planner, const Places& places,
+                                          const Shape& shape) {
   std::vector<int64_t> strides = Strides(shape);
   std::vector<std::pair<int64_t, int>> axes;
   axes.reserve(shape.size());
@@ -110,7 +111,9 @@ std::vector<int32_t> PositionsLikeStorage(const Places& places, const Shape& sha
   int64_t stride = 1;
   for (const auto& [distance, negated_axis] : axes) {
     strides[-negated_axis] = stride;
-    stride *= shape[-negated_axis];
+    // Rows that start on a vector are read faster.
+    const bool is_row = stride == 1 && shape[-negated_axis] > planner.span();
+    stride *= is_row ? planner.Padded(shape[-negated_axis]) : shape[-negated_axis];
   }
   return Offsets(shape, strides);
 }
@@ -173,8 +176,8 @@ Address AsRun(Planner& planner, const Slots& slots) {
 Operand AsOperand(Planner& planner, const Grid& grid) {
   const Places places = planner.arena().PlacesOf(grid.source);
   if (std::optional<Operand> operand = InPlace(grid, places)) return *std::move(operand);
-  const std::vector<int32_t> positions = PositionsLikeStorage(places, grid.shape);
-  Places from(places.size(), kAnyPlace);
+  const std::vector<int32_t> positions = PositionsLikeStorage(planner, places, grid.shape);
+  Places from(positions.back() + 1, kAnyPlace);
   const std::vector<char> read = grid.ElementsRead();
   for (size_t i = 0; i < places.size(); ++i) {
     if (read[i] != 0) from[positions[i]] = places[i];

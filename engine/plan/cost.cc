@@ -1,7 +1,6 @@
 #include "engine/plan/cost.h"
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 #include <array>
 
@@ -144,6 +143,16 @@ double EstimateCycles(const Schedule& schedule, int lanes) {
   for (const Transfer& run : schedule.stores) cycles += estimate(run);
   return schedule.arena_floats * int64_t{sizeof(float)} > kCacheBytes ? cycles * kOutOfCache
                                                                       : cycles;
+}
+
+bool MostlyWaitsOnItself(const Schedule& schedule, int lanes) {
+  double cycles = 0;
+  for (const Step& step : schedule.steps) {
+    const auto* layer = std::get_if<RecurrenceStep>(&step);
+    if (layer != nullptr && layer->steps > 1 && layer->batch <= 2)
+      cycles += Estimator(schedule.wide, lanes)(*layer);
+  }
+  return 3 * cycles > EstimateCycles(schedule, lanes);
 }
 
 }  // namespace runnel

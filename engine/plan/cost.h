@@ -12,4 +12,7 @@ StepInfo Describe(const Step& step, bool wide, int lanes);
 // the ratio between two schedules is used.
 double EstimateCycles(const Schedule& schedule, int lanes);
 
+// Whether most of the work is in recurrent layers with too few rows of their own to fill a tile.
+bool MostlyWaitsOnItself(const Schedule& schedule, int lanes);
+
 }  // namespace runnel

@@ -40,7 +40,9 @@ struct Cell {
   // DequantizeLinear would, with one scale for the stream's rows.
   bool quantize_hidden = false;
 
-  int gates() const { return kind == CellKind::kLstm ? 4 : kind == CellKind::kGru ? 3 : 1; }
+  constexpr int gates() const {
+    return kind == CellKind::kLstm ? 4 : kind == CellKind::kGru ? 3 : 1;
+  }
 };
 
 }  // namespace runnel

@@ -50,15 +50,16 @@ TEST_P(Kernels, ReductionsOfEveryLength) {
   }
 }
 
+Cell CellOfKind(int kind, bool linear_before_reset) {
+  Cell cell = {.kind = static_cast<CellKind>(kind), .linear_before_reset = linear_before_reset};
+  if (cell.kind == CellKind::kRnn) cell.activations[0].kind = ActivationKind::kTanh;
+  return cell;
+}
+
 TEST_P(Kernels, CellsOfEverySize) {
   for (int hidden = 1; hidden <= 36; ++hidden) {
     SCOPED_TRACE(hidden);
-    const Cell cell = {
-        .kind = static_cast<CellKind>(hidden % 3),
-        .activations = {{{hidden % 3 == 0 ? ActivationKind::kTanh : ActivationKind::kSigmoid},
-                         {},
-                         {}}},
-        .linear_before_reset = hidden % 2 == 0};
+    const Cell cell = CellOfKind(hidden % 3, hidden % 2 == 0);
     const int steps = hidden < 4 ? 55 : Between(1, 4);
     const int batch = Between(1, 3);
     const int width = Between(1, 20);
@@ -77,6 +78,33 @@ TEST_P(Kernels, CellsOfEverySize) {
     }
     const LayerOutputs outputs = Recur(builder, cell, Between(0, 1) == 1, inputs);
     ExpectRight(Returning(builder, {outputs.y, outputs.h, outputs.c}));
+  }
+}
+
+TEST_P(Kernels, StacksOfSmallCells) {
+  for (int seed = 0; seed < 6; ++seed) {
+    Builder builder = NewBuilder();
+    std::vector<Value> values = {NewInput(builder, {Between(2, 60), Between(1, 2), 3})};
+    for (int layer = 0; layer < 5; ++layer) {
+      const Value x = values[Between(std::max(layer - 1, 0), layer)];
+      const int hidden = Between(1, 33);
+      const Cell cell = CellOfKind(Between(0, 2), true);
+      const int sums = cell.gates() * hidden;
+      const LayerInputs inputs = {x, Weights({sums, x.shape()[2]}, 0.3F),
+                                  Weights({sums, hidden}, 0.3F), Weights({2 * sums})};
+      values.push_back(Recur(builder, cell, Between(0, 3) == 0, inputs).y);
+    }
+    ExpectRight(Returning(builder, {values[3], values[4], values[5]}));
+  }
+}
+
+TEST_P(Kernels, ALoneRowSkipsItsZeros) {
+  for (const float threshold : {-2.0F, 0.0F, 2.0F}) {
+    Builder builder = NewBuilder();
+    const Value shifted =
+        Apply(builder, MapOp::kSub, {NewInput(builder, {1, 101}), Value::Scalar(threshold)});
+    const Value x = Apply(builder, MapOp::kMax, {shifted, Value::Scalar(0)});
+    ExpectRight(Returning(builder, {MatMul(builder, x, Weights({101, 170}))}));
   }
 }
 

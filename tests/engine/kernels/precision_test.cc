@@ -20,7 +20,8 @@ double SignalToErrorDecibels(const std::vector<float>& exact, const std::vector<
 }
 
 TEST_P(NarrowArithmetic, StaysNearFloat32AndKeepsRowsIndependent) {
-  for (const auto& [precision, decibels] : {std::pair(Precision::kBFloat16, 50), {Precision::kInt8, 42}}) {
+  for (const auto& [precision, decibels] :
+       {std::pair(Precision::kBFloat16, 50), {Precision::kInt8, 42}}) {
     for (int depth = 64; depth < 140; depth += 5) {
       const int rows = 1 + depth % 11;
       const Value weights = Weights({depth, 130 + depth % 7 * 9});

@@ -1,0 +1,40 @@
+#include "engine/plan/layers.h"
+
+#include "engine/plan/copies.h"
+#include "engine/program/movement.h"
+
+namespace runnel {
+namespace {
+
+// A smaller layer is done in about the time that a search for zeros takes to pay.
+constexpr int64_t kFewestWeightsToSkip = 16 << 10;
+
+}  // namespace
+
+Layer LayerOf(Planner& planner, const Matrix& weights, int64_t rows) {
+  const Precision precision = planner.packer().PrecisionFor(weights);
+  Layer layer{.weights = Panels(weights.rows, weights.columns, precision)};
+  layer.weights.data.constants = planner.Hold(planner.packer().Pack(weights, layer.weights));
+  layer.terms = planner.Floats(Offsets({layer.weights.words}, {1}));
+  if (precision != Precision::kFloat32)
+    layer.packed_rows = planner.ScratchRows(rows, layer.weights.rows);
+  return layer;
+}
+
+std::vector<int32_t> Connect(Planner& planner, Layer& layer, const Grid& grid) {
+  const Panels& weights = layer.weights;
+  if (weights.precision == Precision::kFloat32) {
+    Operand operand = AsOperand(planner, grid);
+    layer.skips_zeros = !planner.wide() && weights.data.constants != nullptr &&
+                        operand.terms == layer.terms && weights.floats() >= kFewestWeightsToSkip &&
+                        weights.depth <= Layer::kDeepestToSkip;
+    layer.terms = planner.Floats(std::move(operand.terms));
+    return planner.Floats(std::move(operand.starts));
+  }
+  const Rows rows = AsRows(planner, grid.Elements(), weights.depth);
+  std::vector<int32_t> starts(grid.rows.size());
+  for (int64_t row = 0; row < std::ssize(starts); ++row) starts[row] = rows[row];
+  return starts;
+}
+
+}  // namespace runnel

@@ -1,0 +1,114 @@
+// Plans recurrent layers.
+#include <algorithm>
+
+#include "engine/plan/copies.h"
+#include "engine/plan/layers.h"
+#include "engine/program/movement.h"
+
+namespace runnel {
+namespace {
+
+// Rows of input sums that are computed ahead. Narrow rows must be many, to share the cost of
+// reading the weights; wide rows are large, and must stay in L1.
+constexpr int64_t kNarrowRowsAhead = 48;
+constexpr int64_t kWideRowsAhead = 3;
+
+// Rows [first, first + width) of a cell's `weights` [gates * hidden, depth], with their `bias`.
+Layer CellProduct(Planner& planner, const Slots& weights, const Slots& bias, int64_t first,
+                  int64_t width, int64_t rows) {
+  const int64_t depth = weights.size() / bias.size();
+  Layer layer;
+  if (SharedFloats values = planner.program().Literals(weights)) {
+    const Matrix matrix{std::move(values), depth, width, 1, depth, first * depth};
+    layer = LayerOf(planner, matrix, rows);
+  } else {
+    // Weights that come with the chunk are packed by a copy, for each stream.
+    layer = {Panels(depth, width, Precision::kFloat32), Offsets({depth}, {1})};
+    const Places places = planner.arena().PlacesOf(weights);
+    Places from(layer.weights.floats(), kAnyPlace);
+    ForEachInPanels(layer.weights, depth, [&](int64_t index, int64_t row, int64_t column) {
+      from[index] = places[(first + column) * depth + row];
+    });
+    layer.weights.data.offset = Copy(planner, from);
+  }
+  if (bias.high() != kZeroSlot) {
+    std::vector<Slot> part(width);
+    for (int64_t i = 0; i < width; ++i) part[i] = bias[first + i];
+    layer.finishes.push_back({Finish::Kind::kAdd, AsRun(planner, Slots(std::move(part)))});
+  }
+  return layer;
+}
+
+// Each of `slots`, `count` times over.
+Slots RepeatEach(const Slots& slots, int64_t count) {
+  std::vector<Slot> list;
+  for (int64_t i = 0; i < slots.size(); ++i) list.insert(list.end(), count, slots[i]);
+  return Slots(std::move(list));
+}
+
+// See RecurrenceStep::padded_weights.
+const float* PaddedWeights(Planner& planner, const Recurrence& layer) {
+  const int64_t hidden = layer.hidden;
+  const int64_t padded = planner.Padded(hidden);
+  if (planner.wide() || layer.batch > 1 || !layer.lengths.empty() || layer.cell.quantize_hidden ||
+      padded > int64_t{RecurrenceStep::kMostPaddedVectors} * planner.span()) {
+    return nullptr;
+  }
+  const SharedFloats weights = planner.program().Literals(layer.r);
+  const SharedFloats bias = planner.program().Literals(layer.r_bias);
+  if (!weights || !bias) return nullptr;
+  std::vector<float> table((hidden + 1) * layer.cell.gates() * padded);
+  for (int64_t k = 0; k <= hidden; ++k) {
+    for (int64_t sum = 0; sum < std::ssize(*bias); ++sum) {
+      table[(k * layer.cell.gates() + sum / hidden) * padded + sum % hidden] =
+          k < hidden ? (*weights)[sum * hidden + k] : (*bias)[sum];
+    }
+  }
+  return planner.Hold(planner.packer().Table(table));
+}
+
+}  // namespace
+
+void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<Slots>& outputs) {
+  const int64_t hidden = layer.hidden;
+  const int64_t sums = layer.cell.gates() * hidden;
+  const bool waits_for_reset = layer.cell.kind == CellKind::kGru && !layer.cell.linear_before_reset;
+  RecurrenceStep step{.cell = layer.cell,
+                      .reverse = layer.reverse,
+                      .steps = static_cast<int32_t>(layer.steps),
+                      .batch = static_cast<int32_t>(layer.batch),
+                      .span = planner.Floats(hidden)};
+  const int64_t rows_ahead = planner.wide() ? kWideRowsAhead : kNarrowRowsAhead;
+  step.steps_ahead =
+      static_cast<int32_t>(std::clamp<int64_t>(rows_ahead / layer.batch, 1, layer.steps));
+  step.input = CellProduct(planner, layer.w, layer.w_bias, 0, sums, step.steps_ahead * layer.batch);
+  step.x_starts = Connect(planner, step.input,
+                          {layer.x,
+                           {layer.steps, layer.batch, layer.width},
+                           Offsets({layer.steps * layer.batch}, {layer.width}),
+                           Offsets({layer.width}, {1})});
+  step.recurrent = CellProduct(planner, layer.r, layer.r_bias, 0,
+                               waits_for_reset ? 2 * hidden : sums, layer.batch);
+  if (waits_for_reset) {
+    step.candidate = CellProduct(planner, layer.r, layer.r_bias, 2 * hidden, hidden, layer.batch);
+  } else {
+    step.padded_weights = PaddedWeights(planner, layer);
+  }
+
+  step.first_h = AsRows(planner, layer.h, hidden);
+  if (!layer.peepholes.empty()) step.peepholes = AsRows(planner, layer.peepholes, 3 * hidden);
+  if (!layer.lengths.empty())
+    step.lengths = AsRows(planner, RepeatEach(layer.lengths, hidden), hidden);
+  step.y = planner.OutputRows(outputs[0], hidden);
+  // The gates read a c whatever the kind of cell.
+  step.first_c = layer.c.empty() ? step.first_h : AsRows(planner, layer.c, hidden);
+  step.c = layer.c.empty() ? step.first_h : planner.OutputRows(outputs[1], hidden);
+
+  step.input_sums = planner.ScratchRows(step.steps_ahead * layer.batch, sums);
+  // The last gate's own product writes whole vectors from wherever that gate starts.
+  step.recurrent_sums = planner.ScratchRows(layer.batch, sums - hidden + planner.Padded(hidden));
+  step.scratch_h = planner.ScratchRows(layer.batch, hidden);
+  planner.Add(std::move(step));
+}
+
+}  // namespace runnel
