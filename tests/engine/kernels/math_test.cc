@@ -36,7 +36,7 @@ TEST_P(Math, FunctionsHoldTheirStatedError) {
   const Case cases[] = {
       {MapOp::kTanh, std::tanh, -12, 12},
       {MapOp::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, -80, 80},
-      {MapOp::kExp, std::exp, -87, 88},
+      {MapOp::kExp, std::exp, -86.9F, 88.7F},
       {MapOp::kExpm1, std::expm1, -20, 20},
       {MapOp::kLog, std::log, 0, 4},
       {MapOp::kLog, std::log, 0, 1e30F},
