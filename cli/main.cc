@@ -1,4 +1,6 @@
 // The `runnel` command: parses the command line and runs one subcommand.
+#include <absl/synchronization/mutex.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
@@ -43,6 +45,8 @@ void Declare(const Flag& flag, CLI::App& app) {
 }
 
 int Main(int argc, char** argv) {
+  // Debian's Abseil keeps this debugging aid on, and every lock in gRPC pays for it.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   CLI::App app("Serves recurrent ONNX models to many live streams.", "runnel");
   app.set_version_flag("--version", "runnel " RUNNEL_VERSION);
   app.require_subcommand(0, 1);

@@ -1,6 +1,5 @@
 // `runnel serve`: serves models until it is told to stop.
 #include <absl/strings/str_cat.h>
-#include <absl/synchronization/mutex.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -87,8 +86,6 @@ class ServeCommand : public Command {
     StartLog(settings->log);
     CatchSignals();
     AllowManyConnections();
-    // Debian's Abseil keeps this debugging aid on, and every lock in gRPC pays for it.
-    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     return Serve(*settings, reloader, catalog);
   }
 

@@ -42,7 +42,8 @@ absl::Status ParseType(absl::string_view value, Header& header) {
   }
   value = value.substr(0, value.find_first_of("'\""));
   header.big_endian = absl::StartsWith(value, ">");
-  const absl::string_view code = value.substr(std::min(value.find_first_not_of("<>|="), size_t{1}));
+  absl::string_view code = value;
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   for (const DataType type : kDataTypes) {
     header.type = type;
     if (type != DataType::kBFloat16 && code == TypeCode(type)) return absl::OkStatus();

@@ -54,6 +54,7 @@ BAD_NPY = {
     "has a damaged header": saved(noise(3, 2)).replace(b"(3,", b"(x,"),
     "is an .npz archive": saved(noise(3, 2), np.savez),
     "holds NumPy type '<c8'": saved(np.zeros((3, 2), np.complex64)),
+    "holds NumPy type ''": saved(noise(3, 2)).replace(b"'<f4'", b"''   "),
     "holds records": saved(np.zeros(3, [("a", "f4")])),
     "expected [chunks, *shape] or [streams, chunks, *shape], where shape is [2]": saved(noise(2)),
     "and so empty": saved(noise(0, 2)),
