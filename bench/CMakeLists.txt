@@ -32,7 +32,8 @@ runnel_peer(onnxruntime ${peers}/conda/include/onnxruntime/core/session ${peers}
 file(GLOB openvino ${peers}/openvino/libs/libopenvino.so.*)
 runnel_peer(openvino ${peers}/openvino/include "${openvino}")
 
-runnel_library(bench_peer_service services/peer_service.cc PUBLIC runnel_proto)
+runnel_library(bench_peer_service services/peer_service.cc PUBLIC runnel_proto
+  PRIVATE absl::synchronization)
 runnel_benchmark(echo services/echo.cc bench_peer_service)
 if(TARGET peer::onnxruntime)
   runnel_benchmark(baseline services/baseline.cc bench_peer_service peer::onnxruntime)

@@ -1,5 +1,6 @@
 // As much of Runnel's API as `runnel load` needs, on one thread and one completion queue, with each
 // message answered where it is read. That is the cheapest way to use gRPC on one core.
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 
 #include <fstream>
@@ -110,6 +111,8 @@ v1::Result BlankResult(const v1::Model& model) {
 }
 
 [[noreturn]] void Serve(const v1::Model& model, std::span<char*> arguments) {
+  // As `runnel serve` does. Debian's Abseil has this check on.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Peer peer{Service(model), MakeBackend(model, arguments), BlankResult(model)};
   int port = 0;
   grpc::ServerBuilder builder;
