@@ -31,6 +31,12 @@ void CoverBlock(const TileSet& tiles, const TileSet::Kernels& kernels, const Pan
     const int first = batch.backwards ? panels.last_panel - passed : passed;
     const float* weights = data + int64_t{first} * panels.rows;
     job.pitch = panels.WidthAt(first);
+    // The next panel is on its way to L2 while this one is used.
+    const int next = passed == panels.last_panel
+                         ? first
+                         : first + (batch.backwards ? -1 : 1) * panels.panel_width;
+    job.ahead = data + int64_t{next} * panels.rows;
+    const float* fetched = job.ahead + int64_t{panels.WidthAt(next)} * panels.rows;
     int vector = first >> shift;
     for (int left = batch.wide ? std::min(job.pitch, panels.width - first) : job.pitch >> shift;
          left > 0;) {
@@ -41,6 +47,8 @@ void CoverBlock(const TileSet& tiles, const TileSet::Kernels& kernels, const Pan
         const int height = NextPiece(rows - row, tiles.most_rows[width]);
         kernels[height][width](job, weights, row, vector);
         row += height;
+        job.ahead += int64_t{job.words} * kMaxLanes;
+        if (job.ahead >= fetched) job.ahead = fetched - int64_t{job.words} * kMaxLanes;
       }
       weights += width << shift;
       vector += width;

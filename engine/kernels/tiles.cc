@@ -66,7 +66,13 @@ struct Tile {
     }
     const int32_t* term = job.terms;
     const int32_t* end = term + job.words;
+    const float* ahead = job.ahead;
     do {
+      if (kRows > 2 && !kWide) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += kMaxLanes;
+      }
+
       AddTerm(in, *term, kSkips ? weights + *term * pitch : weights);
       if (!kSkips) weights += pitch;
     } while (++term != end);
