@@ -1,2 +1,3 @@
 runnel_test(engine_test *.cc */*.cc LINK runnel_engine runnel_onnx_builder runnel_model_calls)
+target_compile_definitions(engine_test PRIVATE MODELS_PAGE="${PROJECT_SOURCE_DIR}/docs/models.md")
 runnel_test(allocation_test runtime/allocation/*.cc LINK runnel_model_calls)
