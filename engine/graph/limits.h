@@ -13,8 +13,8 @@ inline constexpr int kMaxRank = 32;
 inline constexpr int64_t kMaxElements = INT32_MAX;
 // Of subgraphs and function calls within one another.
 inline constexpr int kMaxNesting = 32;
-// With functions inlined, and again with loops unrolled.
-inline constexpr int64_t kMaxNodes = int64_t{1} << 21;
+inline constexpr int64_t kMaxInlinedNodes = int64_t{1} << 18;
+inline constexpr int64_t kMaxUnrolledNodes = int64_t{1} << 21;
 
 // Throws ModelError for a negative size, and LimitError past the bounds above.
 void CheckShape(const Shape& shape);

@@ -177,9 +177,6 @@ class Converter {
   }
 
   std::string UniqueName(const std::string& wanted) {
-    if (std::ssize(name_counts_) > kMaxNodes) {
-      throw LimitError(absl::StrCat("the model has more than ", kMaxNodes, " nodes"));
-    }
     reader_.Spend(1, sizeof(Node) + 2 * wanted.size());
     std::string name = wanted;
     while (!name_counts_.emplace(name, 1).second) {
@@ -258,6 +255,10 @@ class Converter {
       Refuse("node '", call.name, "' has more inputs or outputs than function ", callee.name());
     }
     reader_.Spend(callee.ByteSizeLong(), 1);
+    if (std::ssize(name_counts_) > kMaxInlinedNodes) {
+      throw LimitError(absl::StrCat("with its functions inlined the model has more than ",
+                                    kMaxInlinedNodes, " nodes"));
+    }
     Frame frame{ReadOpsets(callee.opset_import(), caller.frame.opsets), call.name + "/"};
     Scope scope{frame};
     for (const AttributeProto& value : function.defaults) {
@@ -272,10 +273,12 @@ class Converter {
     ConvertNodes(callee.node(), scope, body);
     for (int i = 0; i < std::ssize(call.outputs); ++i) {
       if (call.outputs[i] == kNoValue) continue;
+      const ValueId result = scope.Find(callee.output(i), "function " + callee.name());
+      if (result == kNoValue) Refuse("node '", call.name, "' returns an input that it lacks");
       body.nodes.push_back({.name = UniqueName(frame.prefix + callee.output(i)),
                             .op = "Identity",
                             .opset = kNewestOpset,
-                            .inputs = {scope.Find(callee.output(i), "function " + callee.name())},
+                            .inputs = {result},
                             .outputs = {call.outputs[i]}});
     }
   }

@@ -51,11 +51,13 @@ bool IsInside(const fs::path& path, const fs::path& folder) {
 fs::path Locate(const fs::path& folder, const std::string& location) {
   std::error_code error;
   const fs::path root = fs::canonical(folder, error);
-  fs::path path = fs::weakly_canonical(root / location, error);
-  if (error || fs::path(location).is_absolute() || !IsInside(path, root)) {
+  const fs::path named = root / location;
+  fs::path path = fs::canonical(named, error);
+  if (fs::path(location).is_absolute() ||
+      !IsInside(error ? named.lexically_normal() : path, root)) {
     Refuse("external data '", location, "' lies outside the model's folder; copy it in");
   }
-  if (!fs::is_regular_file(path, error)) {
+  if (error || !fs::is_regular_file(path, error)) {
     Refuse("external data '", location, "' is missing; put that file beside the model");
   }
   return path;

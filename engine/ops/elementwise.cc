@@ -3,6 +3,7 @@
 
 #include "engine/graph/limits.h"
 #include "engine/ops/families.h"
+#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
@@ -29,6 +30,18 @@ Outputs LowerSum(const Op& op) { return Combine(MapOp::kAdd, op.Inputs()); }
 Outputs LowerMean(const Op& op) { return Combine(MapOp::kAdd, op.Inputs()) / op.input_count(); }
 Outputs LowerMin(const Op& op) { return Combine(MapOp::kMin, op.Inputs()); }
 Outputs LowerMax(const Op& op) { return Combine(MapOp::kMax, op.Inputs()); }
+
+Outputs LowerMul(const Op& op) {
+  const Expr a = op.Input(0);
+  const Expr b = op.Input(1);
+  // This is how tf2onnx makes zeros_like(x), and a state that starts so must be seen to be
+  // constant.
+  if (!IsFloat(a.type()) && (IsAll(a, 0) || IsAll(b, 0))) {
+    return a.ZerosOf(BroadcastShapes(a.shape(), b.shape()));
+  }
+  return a * b;
+}
+
 Outputs LowerReciprocal(const Op& op) { return 1 / op.Input(0); }
 
 Outputs LowerSign(const Op& op) {

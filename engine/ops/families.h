@@ -15,9 +15,9 @@ Outputs LowerMap(const Op& op) {
 }
 
 // elementwise.cc
-Lowering LowerSum, LowerMean, LowerMin, LowerMax, LowerReciprocal, LowerSign, LowerPow, LowerMod,
-    LowerClip, LowerGreater, LowerGreaterOrEqual, LowerNot, LowerAnd, LowerOr, LowerXor, LowerWhere,
-    LowerIsNaN, LowerIsInf, LowerCast, LowerCastLike;
+Lowering LowerSum, LowerMean, LowerMin, LowerMax, LowerMul, LowerReciprocal, LowerSign, LowerPow,
+    LowerMod, LowerClip, LowerGreater, LowerGreaterOrEqual, LowerNot, LowerAnd, LowerOr, LowerXor,
+    LowerWhere, LowerIsNaN, LowerIsInf, LowerCast, LowerCastLike;
 // activations.cc
 Lowering LowerActivation, LowerPRelu, LowerSelu, LowerCelu, LowerGelu, LowerMish, LowerSwish,
     LowerHardSwish, LowerShrink;

@@ -1,6 +1,7 @@
 #include "engine/ops/fold.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/ops/walk.h"
 
@@ -44,6 +45,25 @@ void Fold(Body& body, Graph& graph, Walk& walk) {
   body.nodes = std::move(kept);
 }
 
+// `sources` says what each value is a copy of.
+void BypassIdentities(Body& body, std::vector<ValueId>& sources) {
+  const auto redirect = [&](std::vector<ValueId>& ids) {
+    for (ValueId& id : ids) id = id == kNoValue ? id : sources[id];
+  };
+  const auto is_copy = [](const Node& node) {
+    return node.op == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+           node.outputs[0] != kNoValue;
+  };
+  for (Node& node : body.nodes) {
+    redirect(node.inputs);
+    redirect(node.captures);
+    for (Body* inner : Subgraphs(node)) BypassIdentities(*inner, sources);
+    if (is_copy(node)) sources[node.outputs[0]] = node.inputs[0];
+  }
+  std::erase_if(body.nodes, is_copy);
+  redirect(body.outputs);
+}
+
 void MarkRead(const Body& body, std::vector<bool>& read) {
   for (const ValueId id : body.outputs) {
     if (id != kNoValue) read[id] = true;
@@ -59,6 +79,9 @@ void MarkRead(const Body& body, std::vector<bool>& read) {
 }  // namespace
 
 void FoldConstants(Graph& graph, int64_t memory_bytes) {
+  std::vector<ValueId> sources(graph.constants.size());
+  std::iota(sources.begin(), sources.end(), 0);
+  BypassIdentities(graph.body, sources);
   Builder builder(memory_bytes);
   Walk walk(graph, builder);
   Fold(graph.body, graph, walk);

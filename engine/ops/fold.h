@@ -7,8 +7,8 @@
 
 namespace runnel {
 
-// Replaces each node that reads only constants by its results, and frees the constants that are
-// then unused. A node that fails stays, since it may lie in a branch that is never taken.
+// Removes Identity nodes, replaces each node that reads only constants by its results, and frees
+// the constants that are then unused. A node that fails stays: its branch may never be taken.
 void FoldConstants(Graph& graph, int64_t memory_bytes);
 
 }  // namespace runnel

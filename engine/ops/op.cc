@@ -106,12 +106,15 @@ DataType Op::Type(std::string_view name, DataType otherwise) const {
 
 const Body& Op::Subgraph(std::string_view name) const { return *Get<std::shared_ptr<Body>>(name); }
 
-Expr Op::Once(std::initializer_list<int> sources, int variant,
-              const std::function<Expr()>& derive) const {
-  const auto is_fixed = [&](int i) { return !Has(i) || walk_.IsWeight(node_.inputs[i]); };
-  return std::all_of(sources.begin(), sources.end(), is_fixed)
-             ? walk_.Remember(node_, variant, derive)
-             : derive();
+Expr Op::Once(int key, std::vector<Value> sources, const std::function<Expr()>& derive) const {
+  const auto same = [](const Value& a, const Value& b) {
+    return a.IsConstant() && a.elements() == b.elements() && a.shape() == b.shape();
+  };
+  std::optional<Walk::Derived>& kept = walk_.DerivedBy(node_, key);
+  if (!kept || !std::ranges::equal(kept->sources, sources, same)) {
+    kept = {std::move(sources), derive()};
+  }
+  return kept->result;
 }
 
 void Op::RefuseAttribute(std::string_view name, std::string_view problem) {

@@ -87,10 +87,9 @@ class Op {
   DataType Type(std::string_view name, DataType otherwise) const;
   const Body& Subgraph(std::string_view name) const;
 
-  // The result of `derive`, which must follow from the node's attributes and from `sources` alone.
-  // For constant sources it is computed once, however many trips of a loop ask.
-  Expr Once(std::initializer_list<int> sources, int variant,
-            const std::function<Expr()>& derive) const;
+  // The result of `derive`, which must follow from the node's attributes and `sources` alone. It is
+  // kept under `key` while the sources stay the same, so no trip of a loop redoes work on weights.
+  Expr Once(int key, std::vector<Value> sources, const std::function<Expr()>& derive) const;
 
  private:
   [[noreturn]] static void RefuseAttribute(std::string_view name, std::string_view problem);

@@ -39,9 +39,10 @@ Expr SpreadOver(const Expr& x, const Expr& parameter, int64_t axis) {
 }
 
 Expr Centered(const Op& op, int index, int zero_point, int64_t axis) {
-  return op.Once({index, zero_point}, index, [&] {
-    const Expr x = op.Input(index).ToFloat();
-    return op.Has(zero_point) ? x - SpreadOver(x, op.Input(zero_point).ToFloat(), axis) : x;
+  const Expr x = op.Input(index);
+  const std::optional<Expr> zero = op.OptionalInput(zero_point);
+  return op.Once(index, {x, zero.value_or(x)}, [&] {
+    return zero ? x.ToFloat() - SpreadOver(x, zero->ToFloat(), axis) : x.ToFloat();
   });
 }
 

@@ -74,10 +74,9 @@ Outputs RecurrentLayer(const Op& op, Cell cell, const Expr& x, const Expr& w, co
     const auto optional = [&](int index, int axis = 0) -> std::optional<Value> {
       return op.Has(index) ? std::optional(part(op.Input(index), axis)) : std::nullopt;
     };
-    // The quantised LSTM has its scales and zero points at 8 to 11.
     const LayerInputs inputs{.x = x.MoveAxis(state_axis, 0),
-                             .w = op.Once({kW, 8, 9}, 2 * d, [&] { return part(w); }),
-                             .r = op.Once({kR, 10, 11}, 2 * d + 1, [&] { return part(r); }),
+                             .w = op.Once(2 * d, {w}, [&] { return part(w); }),
+                             .r = op.Once(2 * d + 1, {r}, [&] { return part(r); }),
                              .bias = optional(kBias),
                              .peepholes = optional(kPeepholes),
                              .h = optional(kInitialH, state_axis),

@@ -7,16 +7,6 @@
 namespace runnel {
 namespace {
 
-// Whether the body hands `input` back as `output` untouched.
-bool PassesThrough(const Body& body, ValueId input, ValueId output) {
-  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (node->op == "Identity" && node->outputs == std::vector{output} && !node->inputs.empty()) {
-      output = node->inputs[0];
-    }
-  }
-  return input == output;
-}
-
 // A Loop finds its place in the chunk by counting, and so must count from the start each time.
 bool IsCounter(const Expr& value) {
   return value.IsConstant() && value.size() == 1 && !IsFloat(value.type());
@@ -62,7 +52,7 @@ LoopSites::LoopSites(const Op& op, std::span<const ValueId> inputs,
     : builder_(op.builder()) {
   for (size_t i = 0; i < variables.size(); ++i) {
     Expr* value = std::get_if<Expr>(&variables[i]);
-    if (value == nullptr || PassesThrough(op.Subgraph("body"), inputs[i], outputs[i])) continue;
+    if (value == nullptr || inputs[i] == outputs[i]) continue;
     if (op.node().op == "Loop" && IsCounter(*value)) continue;
     *value = op.Wrap(builder_.Resume({.name = absl::StrCat("variable", i),
                                       .kind = Site::Kind::kLoop,

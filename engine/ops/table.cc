@@ -49,7 +49,7 @@ constexpr Operator kOperators[] = {
     {"Mean", LowerMean, kMany},
     {"Min", LowerMin, kMany},
     {"Mod", LowerMod, 2, "fmod"},
-    {"Mul", LowerMap<MapOp::kMul>, 2},
+    {"Mul", LowerMul, 2},
     {"Neg", LowerMap<MapOp::kNeg>, 1},
     {"Not", LowerNot, 1},
     {"Or", LowerOr, 2},
@@ -102,6 +102,7 @@ constexpr Operator kOperators[] = {
     // Rearranging.
     {"Concat", LowerConcat, kMany, "axis"},
     {"DepthToSpace", LowerDepthToSpace, 1, "blocksize mode"},
+    {"DynamicSlice", LowerSlice, 4},
     {"Expand", LowerExpand, 2},
     {"Pad", LowerPad, 4, "mode pads value"},
     {"Slice", LowerSlice, 5, "axes ends starts"},

@@ -60,12 +60,6 @@ std::vector<Item> Walk::Call(const Body& body, std::vector<Item> arguments,
   return results;
 }
 
-Expr Walk::Remember(const Node& node, int variant, const std::function<Expr()>& derive) {
-  auto entry = remembered_.find({&node, variant});
-  if (entry == remembered_.end()) entry = remembered_.insert({{&node, variant}, derive()}).first;
-  return entry->second;
-}
-
 const std::vector<const Node*>& Walk::Schedule(const Body& body,
                                                const std::vector<ValueId>& values) {
   const auto [entry, is_new] = schedules_.try_emplace({&body, values});
@@ -86,9 +80,9 @@ void Walk::NoteUse(ValueId id, Use use) {
 
 void Walk::CountWork(int64_t steps) {
   work_ += steps;
-  if (work_ > kMaxNodes) {
-    throw LimitError(absl::StrCat("with its loops unrolled the model has more than ", kMaxNodes,
-                                  " nodes; send shorter chunks"));
+  if (work_ > kMaxUnrolledNodes) {
+    throw LimitError(absl::StrCat("with its loops unrolled the model has more than ",
+                                  kMaxUnrolledNodes, " nodes; send shorter chunks"));
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <utility>
@@ -40,8 +39,12 @@ class Walk {
   std::vector<Item> Call(const Body& body, std::vector<Item> arguments,
                          const std::vector<ValueId>& values);
 
-  // See Op::Once.
-  Expr Remember(const Node& node, int variant, const std::function<Expr()>& derive);
+  // What Op::Once keeps.
+  struct Derived {
+    std::vector<Value> sources;
+    Expr result;
+  };
+  std::optional<Derived>& DerivedBy(const Node& node, int key) { return derived_[{&node, key}]; }
 
  private:
   const std::vector<const Node*>& Schedule(const Body& body, const std::vector<ValueId>& values);
@@ -55,7 +58,7 @@ class Walk {
   std::vector<std::optional<Item>> items_;
   std::vector<Use> uses_;
   std::map<std::pair<const Body*, std::vector<ValueId>>, std::vector<const Node*>> schedules_;
-  std::map<std::pair<const Node*, int>, Expr> remembered_;
+  std::map<std::pair<const Node*, int>, std::optional<Derived>> derived_;
   const Node* current_ = nullptr;
   int64_t work_ = 0;
 };

@@ -46,14 +46,14 @@ def test_external_data_in_a_kubernetes_volume(engine, tmp_path):
     assert_close(engine.load(tmp_path / "model.onnx").run(inputs), expected)
 
 
-@pytest.mark.parametrize("route", ["../outside.bin", "link.bin", "absolute"])
+@pytest.mark.parametrize("route", ["../outside.bin", "link.bin", "gone/../link.bin", "absolute"])
 def test_external_data_must_be_inside_the_folder(engine, tmp_path, route):
     path, _, _ = save_with_external_data(tmp_path / "model")
     outside = tmp_path / "outside.bin"
     outside.write_bytes((path.parent / "weights.bin").read_bytes())
     (path.parent / "link.bin").symlink_to(outside)
     rewrite_external(path, "location", str(outside) if route == "absolute" else route)
-    with pytest.raises(Refused, match="outside the model's folder"):
+    with pytest.raises(Refused, match="missing" if "gone" in route else "outside the model"):
         engine.load(path)
 
 

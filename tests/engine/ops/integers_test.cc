@@ -37,6 +37,16 @@ TEST(IndexTest, OneOutOfRangeFailsItsOwnChunkAndNamesTheNode) {
   }
 }
 
+TEST(IntegerTest, AStateMadeByMultiplyingByZeroIsCarried) {
+  OnnxBuilder onnx;
+  const auto x = onnx.Input("x", {kAnySize, 1, 2});
+  const auto zeros = onnx.Node("Mul", {onnx.Node("Cast", {x}, {{"to", 7}}), onnx.Int(0)});
+  const auto h = onnx.Node("ReduceSum", {onnx.Node("Cast", {zeros}, {{"to", 1}}), onnx.Ints({0})});
+  onnx.Output("y",
+              onnx.Node("RNN", {x, onnx.Weights({1, 2, 2}), onnx.Weights({1, 2, 2}), "", "", h}));
+  EXPECT_THAT(StateOf(*LoadOrThrow(onnx)), ElementsAre("RNN_0/h"));
+}
+
 TEST(QuantizationTest, EachStreamHasItsOwnScale) {
   OnnxBuilder onnx;
   const auto outputs = onnx.NodeWithOutputs(3, "DynamicQuantizeLinear", {onnx.Input("x", {1, 2})});

@@ -162,10 +162,8 @@ class NodeMangler {
 TEST(TableTest, AMalformedNodeIsRefusedAndNeverCrashes) {
   int lowered = 0;
   int tried = 0;
-  const char* more = std::getenv("DRAWS");
   for (const Operator& op : Operators()) {
-    for (int i = 0; i < (more ? atoi(more) : 100); ++i)
-      lowered += NodeMangler(++tried).Try(op) ? 1 : 0;
+    for (int i = 0; i < 100; ++i) lowered += NodeMangler(++tried).Try(op) ? 1 : 0;
   }
   EXPECT_GT(lowered, tried / 20);
   EXPECT_LT(lowered, tried);
