@@ -47,16 +47,22 @@ Value Filled(const Shape& shape, DataType type, int64_t value) {
   return Value::Ints(shape, std::vector(count, value), type);
 }
 
-// An exporter may name an axis and still write its traced size into a Reshape.
+// An exporter may name an axis and still write its traced size into a Reshape, or into the shape of
+// a range or a mask.
 std::set<int64_t> TracedSizes(const Graph& graph) {
   std::set<int64_t> sizes;
-  ForEachNode(graph.body, [&](const Node& node) {
-    if (node.op != "Reshape" || node.inputs.size() != 2 || node.inputs[1] == kNoValue) return;
-    const std::optional<Value>& shape = graph.constants[node.inputs[1]];
-    if (!shape || IsFloat(shape->type())) return;
-    for (const int64_t size : shape->ints()) {
+  const auto add = [&](const std::vector<int64_t>& more) {
+    for (const int64_t size : more) {
       if (size > 1 && size <= kLongestGuess && sizes.size() < kMaxSizesFromWeights)
         sizes.insert(size);
+    }
+  };
+  ForEachNode(graph.body, [&](const Node& node) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue) continue;
+      const std::optional<Value>& constant = graph.constants[node.inputs[i]];
+      if (!constant || IsFloat(constant->type())) continue;
+      add(node.op == "Reshape" && i == 1 ? constant->ints() : constant->shape());
     }
   });
   return sizes;

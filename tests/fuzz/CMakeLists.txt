@@ -22,7 +22,8 @@ function(runnel_fuzzer name)
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
 endfunction()
 
-runnel_fuzzer(model_fuzzer LINK runnel_engine)
+runnel_fuzzer(model_fuzzer LINK runnel_engine
+  SEEDS ../conformance/exports/*.onnx /usr/share/libonnx-testdata/data/node/*/model.onnx)
 if(RUNNEL_SERVICE)
   runnel_fuzzer(checkpoint_fuzzer
     LINK runnel_streams runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
