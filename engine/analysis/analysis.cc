@@ -22,8 +22,10 @@ ProbeSearch Search(Specialiser& model) {
   Specialiser generous = model;
   bool differs = false;
   for (OpenInput& input : generous.inputs) {
-    if (!input.used || !IsFloat(input.type) || input.declared.size() > 1 || IsStateName(input.name))
+    if (!input.used || !IsFloat(input.type) || input.declared.size() > 1 ||
+        IsStateName(input.name)) {
       continue;
+    }
     differs = input.may_decide = true;
   }
   if (!differs) return search;

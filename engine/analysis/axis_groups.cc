@@ -33,8 +33,9 @@ std::vector<AxisGroup> LikelyGroups(const Specialiser& model, const AxisGroup& a
 
   for (const InputAxis named : axes) {
     const auto shares_name = [&](InputAxis at) { return model.symbol(at) == model.symbol(named); };
-    if (!model.symbol(named).empty() && std::ranges::count_if(axes, shares_name) > 1)
+    if (!model.symbol(named).empty() && std::ranges::count_if(axes, shares_name) > 1) {
       add(shares_name);
+    }
   }
   add(is_first);
   add(is_last);

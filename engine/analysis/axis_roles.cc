@@ -18,8 +18,9 @@ void ForEachSitePair(const Program& before, const Program& after, Visit visit) {
   std::map<std::string_view, const Site*> by_name;
   for (const Site& site : after.sites) by_name[site.name] = &site;
   for (const Site& site : before.sites) {
-    if (const auto twin = by_name.find(site.name); twin != by_name.end())
+    if (const auto twin = by_name.find(site.name); twin != by_name.end()) {
       visit(site, *twin->second);
+    }
   }
 }
 
@@ -63,8 +64,9 @@ class Classifier {
       const bool is_state = std::ranges::count(state, name, &StatePair::input) > 0;
       (is_state ? state_axes_ : data_axes_).push_back(axis);
     }
-    for (const Port& output : first.program.outputs)
+    for (const Port& output : first.program.outputs) {
       roles_.output_shapes[output.name] = output.shape;
+    }
   }
 
   AxisRoles Run() && {
@@ -144,11 +146,27 @@ class Classifier {
     settled_ = Union(settled_, group);
     NoteOutputShapes(grown->program);
     if (effect.steps) {
-      roles_.time = Union(roles_.time, group);
+      AxisGroup time = group;
+      if (group.size() > 1) {
+        std::erase_if(time, [&](InputAxis axis) { return IsBystander(axis, group, *grown); });
+      }
+      roles_.time = Union(roles_.time, time);
       roles_.longer = std::move(grown);
     } else if (effect.outputs && roles_.length.empty()) {
       roles_.length = group;
     }
+  }
+
+  // Whether the axis may be longer or shorter than the rest of a group that holds time, and has no
+  // say in the steps: the length of a memory that is attended to, for one.
+  bool IsBystander(InputAxis axis, const AxisGroup& group, const Probe& grown) const {
+    Specialisation longer = grown.choice;
+    longer.size(axis) *= 2;
+    const std::optional<Probe> probe = model_.TryCheaply(longer);
+    if (!probe || Compare(grown.program, probe->program).steps) return false;
+    Specialisation shorter = grown.choice;
+    for (const InputAxis other : group) shorter.size(other) *= other == axis ? 1 : 2;
+    return model_.TryCheaply(shorter).has_value();
   }
 
   bool TakeAsBatch(const AxisGroup& group, const Probe& wider) {

@@ -138,18 +138,21 @@ void DescribeOutputs(const Findings& found, ModelInfo& info) {
   const std::optional<Timeline>& timeline = found.carrying.timeline;
   for (const std::string& name : found.returned) {
     TensorSpec spec{name, FindPort(found.first.program.outputs, name)->type};
-    if (timeline && timeline->outputs.contains(name))
+    if (timeline && timeline->outputs.contains(name)) {
       spec.time_axis = timeline->outputs.at(name).axis;
-    if (found.roles.output_batch_axes.contains(name))
+    }
+    if (found.roles.output_batch_axes.contains(name)) {
       spec.batch_axis = found.roles.output_batch_axes.at(name);
+    }
     spec.shape = OutputShape(found, spec, inputs_are_fixed);
     // A Squeeze may drop an axis of size 1 and so move the others.
     if (spec.time_axis && timeline &&
         spec.shape.size() != timeline->output_shapes.at(name).size()) {
       spec.time_axis.reset();
     }
-    if (spec.batch_axis >= std::ssize(spec.shape) || spec.batch_axis == spec.time_axis)
+    if (spec.batch_axis >= std::ssize(spec.shape) || spec.batch_axis == spec.time_axis) {
       spec.batch_axis.reset();
+    }
     info.outputs.push_back(std::move(spec));
   }
 }

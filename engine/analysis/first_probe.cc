@@ -42,8 +42,9 @@ std::vector<int64_t> LikelyValues(const Graph& graph, const std::string& name) {
 
 Value Filled(const Shape& shape, DataType type, int64_t value) {
   const int64_t count = ElementCount(shape);
-  if (IsFloat(type))
+  if (IsFloat(type)) {
     return Value::Floats(shape, std::vector(count, static_cast<float>(value)), type);
+  }
   return Value::Ints(shape, std::vector(count, value), type);
 }
 
@@ -53,8 +54,9 @@ std::set<int64_t> TracedSizes(const Graph& graph) {
   std::set<int64_t> sizes;
   const auto add = [&](const std::vector<int64_t>& more) {
     for (const int64_t size : more) {
-      if (size > 1 && size <= kLongestGuess && sizes.size() < kMaxSizesFromWeights)
+      if (size > 1 && size <= kLongestGuess && sizes.size() < kMaxSizesFromWeights) {
         sizes.insert(size);
+      }
     }
   };
   ForEachNode(graph.body, [&](const Node& node) {

@@ -67,8 +67,9 @@ class GrainFinder {
       if (!layers_.empty()) return true;
       for (const Port& output : shorter.outputs) {
         const Port* grown = FindPort(longer->outputs, output.name);
-        if (grown != nullptr && grown->slots.size() > output.slots.size())
+        if (grown != nullptr && grown->slots.size() > output.slots.size()) {
           outputs_.insert(output.name);
+        }
       }
       // Layers that do not respond to many times the length run over something else.
       if (!outputs_.empty() && (!is_recurrent || steps >= 8 * shortest)) return true;
@@ -85,8 +86,9 @@ class GrainFinder {
       if (layers_.contains(site.name)) least = std::min(least, site.extent);
     }
     for (const Port& output : program->outputs) {
-      if (layers_.empty() && outputs_.contains(output.name))
+      if (layers_.empty() && outputs_.contains(output.name)) {
         least = std::min(least, output.slots.size());
+      }
     }
     return least == INT64_MAX ? -1 : least;
   }

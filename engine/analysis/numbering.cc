@@ -77,8 +77,9 @@ class Numberer {
   void Number(const Product& product, const std::vector<Slots>& outputs) {
     const Matrix& weights = product.weights;
     uint64_t& contents = digests_[weights.data.get()];
-    if (contents == 0)
+    if (contents == 0) {
       contents = XXH3_64bits(weights.data->data(), weights.data->size() * sizeof(float));
+    }
     uint64_t function = contents;
     for (const int64_t size : {weights.offset, weights.row_stride, weights.column_stride}) {
       function = MixNumbers(function, size);
@@ -91,12 +92,14 @@ class Numberer {
   void Number(const DataProduct& p, const std::vector<Slots>& outputs) {
     Numbers columns(p.n);
     for (int64_t matrix = 0; matrix < p.count; ++matrix) {
-      for (int64_t j = 0; j < p.n; ++j)
+      for (int64_t j = 0; j < p.n; ++j) {
         columns[j] = Run(seed_, p.b, matrix * p.k * p.n + j, p.k, p.n);
+      }
       for (int64_t i = matrix * p.m; i < (matrix + 1) * p.m; ++i) {
         const uint64_t row = Run(seed_, p.a, i * p.k, p.k);
-        for (int64_t j = 0; j < p.n; ++j)
+        for (int64_t j = 0; j < p.n; ++j) {
           numbers_[outputs[0][i * p.n + j]] = MixNumbers(row, columns[j]);
+        }
       }
     }
   }

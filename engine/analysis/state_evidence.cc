@@ -32,8 +32,9 @@ StartOf StartsOfCells(const Program& program) {
       const Slot end = site.last.slots()[i];
       // A cell may go on from where an earlier one ended.
       const auto earlier = starts.find(start);
-      if (start != end)
+      if (start != end) {
         starts.try_emplace(end, Slot{earlier != starts.end() ? earlier->second : start});
+      }
     }
   }
   return starts;
@@ -64,8 +65,9 @@ std::set<int64_t> SampleElements(const Program& program, const Slots& slots) {
   std::set<int64_t> samples;
   for (const auto& [block, elements] : by_block) {
     const size_t count = elements.size();
-    for (const size_t at : {size_t{0}, 1 % count, count / 2, count - 1})
+    for (const size_t at : {size_t{0}, 1 % count, count / 2, count - 1}) {
       samples.insert(elements[at]);
+    }
   }
   return samples;
 }

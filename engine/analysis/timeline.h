@@ -30,8 +30,9 @@ struct Timeline {
   int64_t slots_per_grain = 1;
 
   Specialisation WithGrains(Specialisation choice, int64_t grains) const {
-    for (const auto& [input, time] : inputs)
+    for (const auto& [input, time] : inputs) {
       choice.shapes[input][time.axis] = time.per_grain * grains;
+    }
     return choice;
   }
 };

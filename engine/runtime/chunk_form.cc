@@ -44,8 +44,9 @@ absl::Status CheckInputs(const ModelInfo& info, const ModelLimits& limits,
     if (!status.ok()) return status;
     // An empty tensor's other axes still set the size of what is computed from it.
     int64_t extent = 1;
-    for (const int64_t size : inputs[i].shape)
+    for (const int64_t size : inputs[i].shape) {
       extent = ElementCount(std::array{extent, std::max<int64_t>(size, 1)});
+    }
     if (extent > limits.chunk_elements) {
       return absl::ResourceExhaustedError(absl::StrCat(
           "input '", spec.name, "' has shape ", ShapeText(inputs[i].shape), ", past the limit of ",

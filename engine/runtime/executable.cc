@@ -15,7 +15,7 @@ std::optional<int> ChunkInput(const ModelInfo& info, const std::string& name) {
 }
 
 Program LowerWithValues(const Analysis& analysis, Specialisation choice,
-                        std::span<const TensorView> inputs, ChunkForm& form) {
+                        std::span<const TensorView> inputs, Executable& executable) {
   while (true) {
     try {
       return analysis.model.Lower(choice);
@@ -23,7 +23,7 @@ Program LowerWithValues(const Analysis& analysis, Specialisation choice,
       for (const std::string& name : needed.inputs) {
         const int index = ChunkInput(analysis.info, name).value();
         choice.decided[name] = Value::FromTensor(inputs[index]);
-        form[index].value.emplace(inputs[index].bytes.begin(), inputs[index].bytes.end());
+        executable.values[index].assign(inputs[index].bytes.begin(), inputs[index].bytes.end());
       }
     }
   }
@@ -66,15 +66,15 @@ std::shared_ptr<const Executable> BuildExecutable(const Analysis& analysis, Spec
                                                   const ModelOptions& options,
                                                   WeightStore& weights) {
   auto executable = std::make_shared<Executable>();
-  executable->form = FormOf(analysis.info, inputs);
-  Program program = LowerWithValues(analysis, std::move(choice), inputs, executable->form);
+  Program program = LowerWithValues(analysis, std::move(choice), inputs, *executable);
   const std::vector<StateBinding> state = BindState(analysis.info, program, *executable);
   for (int port = 0; port < std::ssize(program.inputs); ++port) {
     if (std::ranges::count(state, port, &StateBinding::input) > 0) continue;
     const std::string& name = program.inputs[port].name;
     const std::optional<int> index = ChunkInput(analysis.info, name);
-    if (!index)
+    if (!index) {
       Refuse("it needs state '", name, "', which others do not; pin what decides that with --set");
+    }
     executable->inputs.push_back(*index);
   }
   executable->plan = Compile(std::move(program), state, options, weights);

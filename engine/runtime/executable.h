@@ -9,7 +9,6 @@
 
 #include "engine/analysis/analysis.h"
 #include "engine/plan/compile.h"
-#include "engine/runtime/chunk_form.h"
 
 namespace runnel {
 
@@ -20,8 +19,8 @@ struct Executable {
   std::vector<Shape> output_shapes;
   // For each state binding of the plan, its index in ModelInfo::state.
   std::vector<int> state;
-  // The inputs that were compiled in.
-  ChunkForm form;
+  // The bytes of the inputs that were compiled in, by index in ModelInfo::inputs.
+  std::map<int, std::vector<std::byte>> values;
 };
 
 // Lowers for `choice`, taking from `inputs` whichever values turn out to decide a shape or a

@@ -31,8 +31,9 @@ std::string Fingerprint(const Analysis& analysis, Precision precision) {
                               ValueText(value)));
   }
   for (const StateSpec& state : analysis.info.state) {
-    if (!state.output.empty())
+    if (!state.output.empty()) {
       lines.insert(absl::StrCat("pair ", Field(state.output), Field(state.name)));
+    }
   }
   if (!analysis.model.carried.empty()) lines.insert("carry");
   const std::string text = absl::StrJoin(lines, "\n");

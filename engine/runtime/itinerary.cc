@@ -7,9 +7,6 @@ namespace runnel {
 namespace {
 
 std::vector<StepInfo> Profile(const Itinerary& itinerary, const Leg& leg, int streams) {
-  const auto size = [&](const TensorLayout& layout) {
-    return layout.rows * layout.PartSize(leg.grains);
-  };
   // Each stream has memory of its own, as it would in a server.
   struct Memory {
     std::vector<std::vector<float>> tensors;
@@ -23,10 +20,11 @@ std::vector<StepInfo> Profile(const Itinerary& itinerary, const Leg& leg, int st
     for (const int input : leg.executable->inputs) {
       const TensorLayout& layout = itinerary.inputs[input];
       memory.inputs.push_back(
-          memory.tensors.emplace_back(ExampleValues(layout.type, size(layout))).data());
+          memory.tensors.emplace_back(ExampleValues(layout.type, layout.Elements(leg.grains)))
+              .data());
     }
     for (const TensorLayout& layout : itinerary.outputs) {
-      memory.outputs.push_back(memory.tensors.emplace_back(size(layout)).data());
+      memory.outputs.push_back(memory.tensors.emplace_back(layout.Elements(leg.grains)).data());
     }
     memory.state = itinerary.model->initial_state;
     data.push_back({memory.inputs.data(), memory.outputs.data(), memory.state.data()});

@@ -26,6 +26,7 @@ struct TensorLayout {
   int64_t per_grain = 0;
 
   int64_t PartSize(int64_t grains) const { return per_grain == 0 ? row_size : per_grain * grains; }
+  int64_t Elements(int64_t grains) const { return rows * PartSize(grains); }
 };
 
 // An executable that runs `repeats` times in a row, over `grains` of time each.

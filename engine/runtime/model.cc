@@ -33,6 +33,9 @@ auto Guarded(Work work, Context context) -> absl::StatusOr<decltype(work())> {
                                                    "'; pin it with --set"));
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(context() + "out of memory");
+  } catch (const std::exception& error) {
+    // A fault of Runnel's own, which must not take the other models' streams down with it.
+    return absl::InternalError(context() + "internal error: " + error.what());
   }
 }
 
@@ -65,8 +68,9 @@ class LoadedModel final : public Model {
     if (const char* flaw = FindFlaw(*spec, values)) {
       return absl::InvalidArgumentError(absl::StrCat("state '", spec->name, "' holds ", flaw));
     }
-    if (std::ssize(state) != info().state_size)
+    if (std::ssize(state) != info().state_size) {
       return absl::InvalidArgumentError("the stream's state is not this model's");
+    }
     std::ranges::copy(values, state.begin() + spec->offset);
     return absl::OkStatus();
   }

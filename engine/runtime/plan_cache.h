@@ -44,6 +44,16 @@ class PlanCache {
     return made;
   }
 
+  void Insert(const Handle& entry) {
+    Handle dropped;  // Freed after the lock is released.
+    const std::lock_guard lock(mutex_);
+    if (std::ssize(entries_) == capacity_) {
+      dropped = std::move(entries_.back());
+      entries_.pop_back();
+    }
+    entries_.insert(entries_.begin(), entry);
+  }
+
  private:
   struct Turn {
     PlanCache& cache;
@@ -63,16 +73,6 @@ class PlanCache {
     if (found == entries_.end()) return nullptr;
     std::rotate(entries_.begin(), found, found + 1);
     return entries_.front();
-  }
-
-  void Insert(const Handle& entry) {
-    Handle dropped;  // Freed after the lock is released.
-    const std::lock_guard lock(mutex_);
-    if (std::ssize(entries_) == capacity_) {
-      dropped = std::move(entries_.back());
-      entries_.pop_back();
-    }
-    entries_.insert(entries_.begin(), entry);
   }
 
   const int64_t capacity_;

@@ -28,15 +28,35 @@ bool HasFreeAxis(const TensorSpec& input) {
   return !input.unused && std::ranges::count(input.shape, kAnySize) > 0;
 }
 
-std::string KeyOf(const std::vector<Shape>& shapes) {
-  return absl::StrJoin(shapes, "",
+// Where it is not known which axis is time, a chunk has no steps if all that can be empty is.
+bool HasSteps(const ModelInfo& info, std::span<const TensorView> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (HasFreeAxis(info.inputs[i]) && !inputs[i].bytes.empty()) return true;
+  }
+  return std::ranges::none_of(info.inputs, HasFreeAxis);
+}
+
+std::string KeyOf(const Specialisation& choice) {
+  return absl::StrJoin(choice.shapes, "",
                        [](std::string* key, const Shape& shape) { *key += ShapeText(shape); });
 }
 
-bool HasSameValues(const ChunkForm& form, std::span<const TensorView> inputs) {
-  return std::ranges::equal(form, inputs, [](const InputForm& known, const TensorView& input) {
-    return !known.value || std::ranges::equal(*known.value, input.bytes);
+bool HasSameValues(const Executable& executable, std::span<const TensorView> inputs) {
+  return std::ranges::all_of(executable.values, [&](const auto& entry) {
+    return std::ranges::equal(entry.second, inputs[entry.first].bytes);
   });
+}
+
+// The runner trusts the layout with memory, so it must hold at lengths that no proof tried.
+void CheckLayout(const Itinerary& itinerary) {
+  for (const Leg& leg : itinerary.legs) {
+    for (size_t i = 0; i < itinerary.outputs.size(); ++i) {
+      const Shape& shape = leg.executable->output_shapes[i];
+      if (ElementCount(shape) == itinerary.outputs[i].Elements(leg.grains)) continue;
+      Refuse("output '", itinerary.model->info.outputs[i].name, "' of a block of ", leg.grains,
+             " has shape ", ShapeText(shape), ", out of proportion to time; pass --state none");
+    }
+  }
 }
 
 TensorLayout LayoutOf(DataType type, const Shape& shape, const TimeAxis* time, int64_t grains) {
@@ -58,7 +78,7 @@ ChunkPlanner::ChunkPlanner(Analysis analysis, ModelOptions options)
       options_(std::move(options)),
       facts_(std::make_shared<ModelFacts>(ModelFacts{analysis_.info, analysis_.initial_state})),
       is_fixed_(std::ranges::none_of(analysis_.info.inputs, HasFreeAxis)),
-      blocks_(options_.limits.plans),
+      blocks_(std::bit_width(uint64_t{kLongestBlock})),
       itineraries_(options_.limits.plans) {
   if (!is_fixed_ || !analysis_.is_probed || !analysis_.example.decided.empty()) return;
   for (int index : analysis_.chunk_inputs) {
@@ -84,39 +104,54 @@ std::shared_ptr<const Itinerary> ChunkPlanner::Find(std::span<const TensorView> 
 
 std::shared_ptr<const Itinerary> ChunkPlanner::Make(std::span<const TensorView> inputs,
                                                     bool may_compile) {
+  Specialisation choice{.shapes = analysis_.example.shapes};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (analysis_.info.inputs[i].unused) continue;
+    choice.shapes[analysis_.chunk_inputs[i]].assign(inputs[i].shape.begin(), inputs[i].shape.end());
+  }
+  const auto fits = [&](const Itinerary& known) { return known.Fits(inputs); };
+  if (may_compile) {
+    return itineraries_.FindOrMake(KeyOf(choice), fits,
+                                   [&] { return Build(choice, inputs, true); });
+  }
+  // Never waits its turn, since whoever has it may be compiling.
+  std::shared_ptr<const Itinerary> itinerary = Build(choice, inputs, false);
+  if (itinerary) itineraries_.Insert(itinerary);
+  return itinerary;
+}
+
+std::shared_ptr<const Itinerary> ChunkPlanner::Build(const Specialisation& choice,
+                                                     std::span<const TensorView> inputs,
+                                                     bool may_compile) {
+  const int64_t grains = analysis_.timeline ? CountGrains(choice) : 0;
+  const bool is_cut = ShouldCut(choice, grains);
+  if (!is_cut && !may_compile) return nullptr;
   auto itinerary = std::make_shared<Itinerary>();
   itinerary->model = facts_;
   itinerary->form = FormOf(analysis_.info, inputs);
-  Specialisation choice{.shapes = analysis_.example.shapes};
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const InputForm& form = itinerary->form[i];
-    if (form.unused) continue;
-    choice.shapes[analysis_.chunk_inputs[i]] = form.shape;
-    if (HasFreeAxis(analysis_.info.inputs[i]) && form.byte_count == 0)
-      itinerary->advances_state = false;
-  }
-
-  const std::optional<Timeline>& timeline = analysis_.timeline;
-  const int64_t grains = timeline ? CountGrains(choice) : 0;
-  // The proof covers one value of the inputs that decide, and needs a block of one grain.
-  const bool can_cut =
-      timeline && timeline->fewest_grains == 1 && analysis_.example.decided.empty();
-  const bool is_cut =
-      timeline && (grains == 0 ||
-                   (can_cut && (!is_fixed_ || grains > kBlocksInExactPlan * FullBlock(*timeline))));
+  itinerary->advances_state = analysis_.timeline ? grains > 0 : HasSteps(analysis_.info, inputs);
   itinerary->legs = is_cut ? Cut(grains) : std::vector<Leg>(1);
   for (Leg& leg : itinerary->legs) {
-    leg.executable = ExecutableFor(is_cut ? timeline->WithGrains(choice, leg.grains) : choice,
-                                   inputs, may_compile);
+    leg.executable = is_cut ? BlockOf(leg.grains, inputs, may_compile)
+                            : BuildExecutable(analysis_, choice, inputs, options_, weights_);
     if (!leg.executable) return nullptr;
     itinerary->work += leg.repeats * MultiplyAdds(*leg.executable->plan);
-    for (size_t i = 0; i < inputs.size(); ++i)
-      itinerary->form[i].value = leg.executable->form[i].value;
+    for (const auto& [input, value] : leg.executable->values) itinerary->form[input].value = value;
   }
   LayOut(*itinerary, grains, is_cut);
-  return itineraries_.FindOrMake(
-      KeyOf(choice.shapes), [&](const Itinerary& known) { return known.Fits(inputs); },
-      [&] { return itinerary; });
+  CheckLayout(*itinerary);
+  return itinerary;
+}
+
+bool ChunkPlanner::ShouldCut(const Specialisation& choice, int64_t grains) const {
+  const std::optional<Timeline>& timeline = analysis_.timeline;
+  // The proof covers one size of every other axis, and one value of each input that decides.
+  if (!timeline || timeline->WithGrains(analysis_.example, grains).shapes != choice.shapes) {
+    return false;
+  }
+  if (grains == 0) return true;
+  if (timeline->fewest_grains > 1 || !analysis_.example.decided.empty()) return false;
+  return !is_fixed_ || grains > kBlocksInExactPlan * FullBlock(*timeline);
 }
 
 int64_t ChunkPlanner::CountGrains(const Specialisation& choice) const {
@@ -149,18 +184,19 @@ std::vector<Leg> ChunkPlanner::Cut(int64_t grains) const {
   return legs;
 }
 
-std::shared_ptr<const Executable> ChunkPlanner::ExecutableFor(const Specialisation& choice,
-                                                              std::span<const TensorView> inputs,
-                                                              bool may_compile) {
-  const auto fits = [&](const Block& block) {
-    return block.shapes == choice.shapes && HasSameValues(block.executable->form, inputs);
+std::shared_ptr<const Executable> ChunkPlanner::BlockOf(int64_t grains,
+                                                        std::span<const TensorView> inputs,
+                                                        bool may_compile) {
+  const auto fits = [&](const Leg& block) {
+    return block.grains == grains && HasSameValues(*block.executable, inputs);
   };
   const auto compile = [&] {
-    return std::make_shared<Block>(
-        Block{choice.shapes, BuildExecutable(analysis_, choice, inputs, options_, weights_)});
+    const Specialisation choice = analysis_.timeline->WithGrains(analysis_.example, grains);
+    return std::make_shared<Leg>(
+        Leg{BuildExecutable(analysis_, choice, inputs, options_, weights_), grains});
   };
-  const std::shared_ptr<const Block> block =
-      may_compile ? blocks_.FindOrMake(KeyOf(choice.shapes), fits, compile) : blocks_.Find(fits);
+  const std::shared_ptr<const Leg> block =
+      may_compile ? blocks_.FindOrMake(absl::StrCat(grains), fits, compile) : blocks_.Find(fits);
   return block ? block->executable : nullptr;
 }
 
@@ -189,6 +225,8 @@ std::vector<Tensor> ChunkPlanner::ExampleInputs() const {
     const TensorSpec& spec = analysis_.info.inputs[i];
     Tensor& tensor = tensors.emplace_back(
         Tensor{spec.type, analysis_.example.shapes[analysis_.chunk_inputs[i]]});
+    // No limit has been held against an input that is never lowered.
+    if (spec.unused && ElementCount(tensor.shape) > limits().chunk_elements) tensor.shape = {0};
     const auto decided = analysis_.example.decided.find(spec.name);
     const std::vector<float> values = decided != analysis_.example.decided.end()
                                           ? *decided->second.AsFloats()

@@ -31,17 +31,13 @@ class ChunkPlanner {
   std::vector<Tensor> ExampleInputs() const;
 
  private:
-  struct Block {
-    // Of the whole model's inputs, at this block's length.
-    std::vector<Shape> shapes;
-    std::shared_ptr<const Executable> executable;
-  };
-
+  std::shared_ptr<const Itinerary> Build(const Specialisation& choice,
+                                         std::span<const TensorView> inputs, bool may_compile);
   int64_t CountGrains(const Specialisation& choice) const;
+  bool ShouldCut(const Specialisation& choice, int64_t grains) const;
   std::vector<Leg> Cut(int64_t grains) const;
-  std::shared_ptr<const Executable> ExecutableFor(const Specialisation& choice,
-                                                  std::span<const TensorView> inputs,
-                                                  bool may_compile);
+  std::shared_ptr<const Executable> BlockOf(int64_t grains, std::span<const TensorView> inputs,
+                                            bool may_compile);
   void LayOut(Itinerary& itinerary, int64_t grains, bool is_cut) const;
 
   Analysis analysis_;
@@ -50,7 +46,7 @@ class ChunkPlanner {
   // Whether every chunk has the same shapes.
   bool is_fixed_ = false;
   WeightStore weights_;
-  PlanCache<Block> blocks_;
+  PlanCache<Leg> blocks_;
   PlanCache<Itinerary> itineraries_;
 };
 

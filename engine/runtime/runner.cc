@@ -131,11 +131,12 @@ void Runner::Workspace::MakeRoom(std::span<const Part> batch) {
   for (const Part& part : batch) {
     const Itinerary& itinerary = ItineraryOf(*part.job);
     const auto add = [&](const TensorLayout& layout, const void* elements) {
-      if (!IsDirect(layout, elements)) floats += layout.rows * layout.PartSize(part.grains);
+      if (!IsDirect(layout, elements)) floats += layout.Elements(part.grains);
     };
     for (const int i : part.executable->inputs) add(itinerary.inputs[i], part.job->inputs[i]);
-    for (size_t i = 0; i < itinerary.outputs.size(); ++i)
+    for (size_t i = 0; i < itinerary.outputs.size(); ++i) {
       add(itinerary.outputs[i], part.job->outputs[i]);
+    }
   }
   const Executable& executable = *batch.front().executable;
   GrowTo(staging, floats);
@@ -184,7 +185,7 @@ void Runner::Workspace::RunBatch(std::span<const Part> batch) {
       const TensorLayout& layout = ItineraryOf(job).outputs[i];
       out[i] = IsDirect(layout, job.outputs[i])
                    ? static_cast<float*>(job.outputs[i]) + part.start * layout.per_grain
-                   : std::exchange(room, room + layout.rows * layout.PartSize(part.grains));
+                   : std::exchange(room, room + layout.Elements(part.grains));
     }
     running.push_back(&part);
     streams.push_back({in, out, job.state != nullptr ? job.state->data() : nullptr});
@@ -226,8 +227,9 @@ void Runner::Run(std::span<Job> jobs) {
   work.backups.clear();
   work.saved_state.clear();
   for (Job& job : jobs) work.Add(job);
-  if (!std::ranges::is_sorted(work.parts, {}, &Part::order))
+  if (!std::ranges::is_sorted(work.parts, {}, &Part::order)) {
     std::ranges::sort(work.parts, {}, &Part::order);
+  }
   for (auto first = work.parts.begin(); first != work.parts.end();) {
     const auto last = std::find_if(
         first, work.parts.end(), [&](const Part& part) { return part.order() != first->order(); });

@@ -36,8 +36,9 @@ std::optional<Tensors> RunChunk(const Executable& executable, const Tensors& inp
   in.reserve(executable.inputs.size());
   out.reserve(executable.output_shapes.size());
   for (const int input : executable.inputs) in.push_back(inputs[input].data());
-  for (const Shape& shape : executable.output_shapes)
+  for (const Shape& shape : executable.output_shapes) {
     out.push_back(outputs.emplace_back(ElementCount(shape)).data());
+  }
   StreamData stream{in.data(), out.data(), state.data()};
   Executor().Run(*executable.plan, {&stream, 1});
   if (stream.fault.kind != Fault::Kind::kNone) return std::nullopt;
@@ -62,8 +63,9 @@ Analysis WithoutHiddenState(Analysis analysis) {
 }  // namespace
 
 void CheckStreaming(const Analysis& analysis, const ModelOptions& options) {
-  if (!analysis.timeline || analysis.model.carried.empty() || !analysis.example.decided.empty())
+  if (!analysis.timeline || analysis.model.carried.empty() || !analysis.example.decided.empty()) {
     return;
+  }
   const Timeline& timeline = *analysis.timeline;
   const int64_t half = timeline.fewest_grains;
   const Specialisation both = timeline.WithGrains(analysis.example, 2 * half);
@@ -101,8 +103,9 @@ void CheckStreaming(const Analysis& analysis, const ModelOptions& options) {
     std::vector<float> tail = (*expected)[i];
     if (const auto time = timeline.outputs.find(output.name); time != timeline.outputs.end()) {
       const TimeRows layout(timeline.output_shapes.at(output.name), time->second);
-      if (std::ssize(tail) == layout.rows * layout.per_grain * 2 * half)
+      if (std::ssize(tail) == layout.rows * layout.per_grain * 2 * half) {
         tail = Excerpt(tail, layout, 2 * half, half, half);
+      }
     }
     if (Differ((*got)[i], tail)) {
       Refuse("output '", output.name,

@@ -1,6 +1,7 @@
 // Any bytes, taken as an ONNX file, either load and run or are refused.
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,13 @@ struct Stream {
   std::vector<void*> pointers;
 };
 
+// A refusal is fine. An internal error is a finding.
+bool Succeeded(const absl::Status& status) {
+  if (!absl::IsInternal(status)) return status.ok();
+  std::fputs(status.ToString().c_str(), stderr);
+  std::abort();
+}
+
 void RunBatch(const Model& model, const ChunkPlan& plan, std::span<const void* const> inputs,
               int size) {
   std::vector<Stream> streams(size);
@@ -41,7 +49,7 @@ void RunBatch(const Model& model, const ChunkPlan& plan, std::span<const void* c
 
 void Exercise(std::string_view onnx, StateMode mode) {
   const auto model = Model::Parse(onnx, {.state_mode = mode, .limits = kLimits});
-  if (!model.ok()) return;
+  if (!Succeeded(model.status())) return;
   const std::vector<Tensor> example = (*model)->ExampleInputs();
   std::vector<TensorView> views;
   std::vector<const void*> inputs;
@@ -50,7 +58,7 @@ void Exercise(std::string_view onnx, StateMode mode) {
     inputs.push_back(tensor.bytes.data());
   }
   const auto plan = (*model)->Prepare(views);
-  if (!plan.ok() || (*plan)->multiply_adds() > kMaxMultiplyAdds) return;
+  if (!Succeeded(plan.status()) || (*plan)->multiply_adds() > kMaxMultiplyAdds) return;
   for (const int size : kBatchSizes) RunBatch(**model, **plan, inputs, size);
 }
 

@@ -43,8 +43,9 @@ class ZooTest : public testing::TestWithParam<const char*> {
     for (int64_t chunk = 0; chunk < chunks; ++chunk) {
       for (int64_t first = 0; first < count; first += batch) {
         std::vector<ChunkCall> calls;
-        for (int64_t i = first; i < first + batch; ++i)
+        for (int64_t i = first; i < first + batch; ++i) {
           calls.emplace_back(*model_, Inputs(i, chunk), states[i]);
+        }
         for (const absl::Status& status : RunTogether(calls)) EXPECT_EQ(status, absl::OkStatus());
         for (int64_t i = 0; i < batch; ++i) results[first + i].push_back(calls[i].outputs());
       }

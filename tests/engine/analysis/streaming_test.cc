@@ -162,6 +162,18 @@ TEST_F(StreamingTest, SeveralInputsWithAndWithoutTime) {
               HasSubstr("input 'z' has 7 steps"));
 }
 
+TEST_F(StreamingTest, OtherFreeAxisIsUnsettledButComputedRightly) {
+  const std::string x = onnx_.Input("x", {kAnySize, 1, kWidth});
+  const std::string keys = onnx_.Input("keys", {kWidth, kAnySize});
+  onnx_.Output("y", onnx_.Node("MatMul", {Gru(x), keys}));
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(model->info().unsettled_shape, HasSubstr("axis 1 of input 'keys'"));
+  const Tensors inputs = {NoiseTensor({7, 1, kWidth}), NoiseTensor({kWidth, 9})};
+  EXPECT_LT(RelativeError(RunInPieces(*model, inputs, {3, 4})[0],
+                          RunOne(*LoadOrThrow(onnx_, kNone), inputs)[0]),
+            1e-6);
+}
+
 TEST_F(StreamingTest, LastStateMayComeWithTheSequence) {
   const LayerNames lstm = AddLayer(onnx_, "LSTM", Sequence());
   onnx_.Output("y", lstm.y);

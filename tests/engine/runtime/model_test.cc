@@ -90,8 +90,9 @@ TEST(ModelTest, StepsAreListedAndTimed) {
   const auto plan = *LoadOrThrow(SequenceGru())->Prepare(ViewsOf(Steps(300)));
   int64_t work = 0;
   double time = 0;
-  for (const StepInfo& step : plan->Steps(/*streams=*/1, /*timed=*/false))
+  for (const StepInfo& step : plan->Steps(/*streams=*/1, /*timed=*/false)) {
     work += step.multiply_adds;
+  }
   for (const StepInfo& step : plan->Steps(/*streams=*/3, /*timed=*/true)) time += step.microseconds;
   EXPECT_EQ(work, plan->multiply_adds());
   EXPECT_GT(time, 0);
