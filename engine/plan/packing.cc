@@ -9,6 +9,7 @@ namespace {
 // Below either size, rounding the activations costs about what narrower products save.
 constexpr int64_t kShallowestReduced = 64;
 constexpr int64_t kNarrowestReduced = 128;
+constexpr double kLeastInt8SignalToError = 1000;  // 30 dB
 
 // Word `word` of a column, from `bits(weight)` of each of its terms.
 template <class Bits>
@@ -29,14 +30,37 @@ void PackBFloat16(const Matrix& matrix, const Panels& panels, std::vector<float>
   });
 }
 
-void PackInt8(const Matrix& matrix, const Panels& panels, std::vector<float>& out) {
+// The step between int8 levels in each column.
+std::vector<float> Int8Scales(const Matrix& matrix) {
   std::vector<float> scales(matrix.columns, 1e-30F);
-  std::vector<float> sums(matrix.columns);
   for (int64_t column = 0; column < matrix.columns; ++column) {
     for (int64_t row = 0; row < matrix.rows; ++row) {
       scales[column] = std::max(scales[column], std::fabs(matrix.at(row, column)) / INT8_MAX);
     }
   }
+  return scales;
+}
+
+// A few large weights leave the rest of their column too few levels. That is also the sign of inputs
+// of very different sizes, which one scale for a row would serve as badly.
+bool SurvivesInt8(const Matrix& matrix) {
+  const std::vector<float> scales = Int8Scales(matrix);
+  double signal = 0;
+  double error = 0;
+  for (int64_t column = 0; column < matrix.columns; ++column) {
+    for (int64_t row = 0; row < matrix.rows; ++row) {
+      const float weight = matrix.at(row, column);
+      const float miss = weight - std::nearbyint(weight / scales[column]) * scales[column];
+      signal += weight * weight;
+      error += miss * miss;
+    }
+  }
+  return signal >= kLeastInt8SignalToError * error;
+}
+
+void PackInt8(const Matrix& matrix, const Panels& panels, std::vector<float>& out) {
+  const std::vector<float> scales = Int8Scales(matrix);
+  std::vector<float> sums(matrix.columns);
   const int64_t words = panels.words;
   ForEachInPanels(panels, words + 2, [&](int64_t index, int64_t word, int64_t column) {
     const auto bits = [&](float weight) {
@@ -53,7 +77,8 @@ void PackInt8(const Matrix& matrix, const Panels& panels, std::vector<float>& ou
 
 Precision Packer::PrecisionFor(const Matrix& matrix) const {
   const bool gains = matrix.rows >= kShallowestReduced && matrix.columns >= kNarrowestReduced;
-  return gains && HasDotProducts(precision_) ? precision_ : Precision::kFloat32;
+  const bool narrows = gains && HasDotProducts(precision_) && (precision_ != Precision::kInt8 || SurvivesInt8(matrix));
+ return narrows ? precision_ : Precision::kFloat32;
 }
 
 SharedConstants Packer::Pack(const Matrix& matrix, const Panels& panels) {
