@@ -60,8 +60,10 @@ class Estimator {
         wide_ ? layer.weights.width : (layer.weights.width + lanes_ - 1) / lanes_;
     // With one row or one vector in a tile, every multiply-add needs a load of its own.
     const double each = (wide_ ? rows : vectors) == 1 ? 0.62 : 0.52;
+    // Measured: a narrow row pays this much to find its stream and its tile.
+    const double start = wide_ ? 3 : 10;
     return rows *
-           (3 + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
+           (start + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
   }
 
   bool wide_;

@@ -41,8 +41,8 @@ std::vector<float> Int8Scales(const Matrix& matrix) {
   return scales;
 }
 
-// A few large weights leave the rest of their column too few levels. That is also the sign of inputs
-// of very different sizes, which one scale for a row would serve as badly.
+// A few large weights leave the rest of their column too few levels. That is also the sign of
+// inputs of very different sizes, which one scale for a row would serve as badly.
 bool SurvivesInt8(const Matrix& matrix) {
   const std::vector<float> scales = Int8Scales(matrix);
   double signal = 0;
@@ -77,8 +77,9 @@ void PackInt8(const Matrix& matrix, const Panels& panels, std::vector<float>& ou
 
 Precision Packer::PrecisionFor(const Matrix& matrix) const {
   const bool gains = matrix.rows >= kShallowestReduced && matrix.columns >= kNarrowestReduced;
-  const bool narrows = gains && HasDotProducts(precision_) && (precision_ != Precision::kInt8 || SurvivesInt8(matrix));
- return narrows ? precision_ : Precision::kFloat32;
+  const bool narrows = gains && HasDotProducts(precision_) &&
+                       (precision_ != Precision::kInt8 || SurvivesInt8(matrix));
+  return narrows ? precision_ : Precision::kFloat32;
 }
 
 SharedConstants Packer::Pack(const Matrix& matrix, const Panels& panels) {

@@ -33,7 +33,8 @@ class Packer {
  public:
   Packer(WeightStore& store, Precision precision) : store_(store), precision_(precision) {}
 
-  // The precision that the user asked for, if this CPU has it, and these weights are many enough to gain from it and even enough to bear it.
+  // The precision that the user asked for, if this CPU has it, and these weights are many enough to
+  // gain from it and even enough to bear it.
   Precision PrecisionFor(const Matrix& matrix) const;
 
   SharedConstants Pack(const Matrix& matrix, const Panels& panels);

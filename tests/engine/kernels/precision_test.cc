@@ -45,7 +45,8 @@ TEST_P(NarrowArithmetic, WeightsThatInt8WouldSpoilStayInFloat32) {
   std::vector<float> weights = Noise(512 * 128, 0.01F);
   std::fill_n(weights.begin(), 128, 2.0F);
   Builder builder = NewBuilder();
-  const Program program = Returning(builder, {MatMul(builder, NewInput(builder, {1, 512}), Value::Floats({512, 128}, weights))});
+  const Program program = Returning(
+      builder, {MatMul(builder, NewInput(builder, {1, 512}), Value::Floats({512, 128}, weights))});
   const std::vector<float> x = Noise(512);
   EXPECT_EQ(RunAlone(program, {x}, Precision::kInt8), RunAlone(program, {x}));
 }
