@@ -22,8 +22,9 @@ Lowering LowerSum, LowerMean, LowerMin, LowerMax, LowerMul, LowerReciprocal, Low
 Lowering LowerActivation, LowerPRelu, LowerSelu, LowerCelu, LowerGelu, LowerMish, LowerSwish,
     LowerHardSwish, LowerShrink;
 // shapes.cc
-Lowering LowerConstant, LowerConstantOfShape, LowerRange, LowerEyeLike, LowerShape, LowerSize,
-    LowerIdentity, LowerDropout, LowerReshape, LowerFlatten, LowerSqueeze, LowerUnsqueeze;
+Lowering LowerConstant, LowerConstantOfShape, LowerConstantFill, LowerRange, LowerEyeLike,
+    LowerShape, LowerSize, LowerIdentity, LowerDropout, LowerReshape, LowerFlatten, LowerSqueeze,
+    LowerUnsqueeze;
 // rearranging.cc
 Lowering LowerTranspose, LowerSlice, LowerSplit, LowerConcat, LowerPad, LowerExpand, LowerTile,
     LowerTrilu, LowerDepthToSpace, LowerSpaceToDepth;

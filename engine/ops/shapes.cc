@@ -39,6 +39,15 @@ Outputs LowerConstantOfShape(const Op& op) {
   return op.Wrap(op.Get<Value>("value", Value::Scalar(0))).Reshape({}).Expand(op.KnownInts(0));
 }
 
+// What PyTorch writes for ConstantOfShape before opset 9.
+Outputs LowerConstantFill(const Op& op) {
+  const Shape shape = op.Flag("input_as_shape") ? op.KnownInts(0)
+                      : op.Has(0)               ? op.Input(0).shape()
+                                                : op.Ints("shape");
+  const Expr value = op.Wrap(Value::Scalar(op.Float("value", 0)));
+  return value.Cast(op.Type("dtype", DataType::kFloat32)).Expand(shape);
+}
+
 Outputs LowerRange(const Op& op) {
   const Expr start = op.Known(0).Reshape({});
   const Expr length = op.Known(1).Reshape({}) - start;

@@ -88,6 +88,7 @@ constexpr Operator kOperators[] = {
     // Constants and shapes.
     {"Constant", LowerConstant, 0,
      "sparse_value value value_float value_floats value_int value_ints"},
+    {"ConstantFill", LowerConstantFill, 1, "dtype input_as_shape shape value"},
     {"ConstantOfShape", LowerConstantOfShape, 1, "value"},
     {"Dropout", LowerDropout, 3, "ratio seed"},
     {"EyeLike", LowerEyeLike, 1, "dtype k"},
