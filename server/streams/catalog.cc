@@ -43,8 +43,9 @@ Catalog::Models Catalog::List() const {
 absl::StatusOr<std::shared_ptr<const ServedModel>> Catalog::Find(
     std::string_view name, std::optional<int64_t> version, std::string_view checkpoint) const {
   const std::lock_guard lock(mutex_);
-  const auto [first, last] = std::ranges::equal_range(
-      models_, name, {}, [](const auto& model) -> std::string_view { return model->name; });
+  const auto named = [&](const auto& model) { return model->name == name; };
+  const auto first = std::ranges::find_if(models_, named);
+  const auto last = std::find_if_not(first, models_.end(), named);
   if (first == last) {
     return absl::NotFoundError(
         absl::StrCat("no model is named ", Quoted(name), "; this server has ", Names(models_)));

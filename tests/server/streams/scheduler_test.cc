@@ -10,8 +10,7 @@ namespace runnel {
 namespace {
 
 using absl::StatusCode;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""min;
+using namespace std::chrono_literals;
 using Streams = std::vector<std::shared_ptr<TestStream>>;
 
 Clock::time_point fake_now;
