@@ -24,6 +24,18 @@ HWY_INLINE Vec Blend(const CopyStep::Blend& blend, const std::array<int32_t, kMa
   return result;
 }
 
+HWY_INLINE void CopyTransposed(const CopyStep::Transpose& move, float* arena) {
+  Vec square[kLanes];
+  RUNNEL_UNROLL
+  for (int i = 0; i < kLanes; ++i) square[i] = Read(arena + move.from[i]);
+  Transpose(square);
+  const int count = move.count;
+  RUNNEL_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    if (i < count) Write(square[i], arena + move.to[i]);
+  }
+}
+
 void RunCopy(const CopyStep& step, const Batch& batch) {
   const auto* patterns = step.patterns.data();
   for (int stream = 0; stream < batch.arenas; ++stream) {
@@ -31,6 +43,7 @@ void RunCopy(const CopyStep& step, const Batch& batch) {
     for (const auto [from, to] : step.vectors) Write(Read(arena + from), arena + to);
     for (const CopyStep::Blend& blend : step.blends)
       Write(Blend(blend, patterns, arena), arena + blend.to);
+    for (const CopyStep::Transpose& move : step.transposes) CopyTransposed(move, arena);
     RUNNEL_UNROLL
     for (const auto [from, to] : step.floats) arena[to] = arena[from];
     if (batch.wide) {

@@ -91,6 +91,7 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
   job.words = layer.weights.words;
   job.finishes = layer.finishes;
   job.arena = batch.arena;
+  job.column_stride = rows.column_stride != 0 ? rows.column_stride : tiles.lanes;
   int left = rows.count * batch.arenas;
   int wanted = NextPiece(left, block_rows);
   int filled = 0;
@@ -119,9 +120,16 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
 }
 
 void RunStep(const ProductStep& step, const Batch& batch) {
-  Multiply(Tiles(batch.wide), step.layer,
-           {static_cast<int>(step.starts.size()), step.starts.data(), {}, step.out, step.other},
-           batch);
+  Batch tiled = batch;
+  tiled.wide |= step.column_stride != 0;
+  Multiply(Tiles(tiled.wide), step.layer,
+           {static_cast<int>(step.starts.size()),
+            step.starts.data(),
+            {},
+            step.out,
+            step.other,
+            step.column_stride},
+           tiled);
 }
 
 void RunStep(const BlasStep& step, const Batch& batch) {

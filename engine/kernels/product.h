@@ -16,6 +16,8 @@ struct LayerRows {
   Rows in;
   Rows out;
   Rows other;
+  // See ProductStep.
+  int32_t column_stride = 0;
 };
 
 void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, const Batch& batch);

@@ -84,6 +84,12 @@ struct CopyStep {
     int32_t count;
     std::array<Piece, kMaxPieces> pieces;
   };
+  // Lane i of the vector at to[j] comes from lane j of the vector at from[i].
+  struct Transpose {
+    std::array<int32_t, kMaxLanes> from;
+    std::array<int32_t, kMaxLanes> to;
+    int32_t count;
+  };
   struct Fill {
     float value;
     int32_t to;
@@ -91,6 +97,7 @@ struct CopyStep {
   // Run in this order.
   std::vector<Move> vectors;
   std::vector<Blend> blends;
+  std::vector<Transpose> transposes;
   std::vector<Move> floats;
   std::vector<Fill> fills;
   std::vector<std::array<int32_t, kMaxLanes>> patterns;
@@ -182,10 +189,16 @@ struct Layer {
 
 struct ProductStep {
   Layer layer;
+  // Rows of one stream.
+  int64_t count;
   std::vector<int32_t> starts;
   Rows out;
   // For the one finish that may take rows.
   Rows other;
+  // In a narrow arena: if not zero, each start is that of a vector of rows, and this is the
+  // distance from one column of the output to the next. It fills the lanes that a narrow layer
+  // would leave empty.
+  int32_t column_stride = 0;
 };
 
 // One direction of a recurrent layer.

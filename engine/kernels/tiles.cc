@@ -55,6 +55,8 @@ template <bool kWide, int kRows, int kVectors, Precision kPrecision, bool kSkips
 struct Tile {
   Vec sums[kRows][kVectors];
 
+  static int64_t NextColumn(const TileJob& job) { return kWide ? job.column_stride : kLanes; }
+
   HWY_INLINE void Multiply(const TileJob& job, const float* weights, int row) {
     const int64_t pitch = job.pitch;
     const float* in[kRows];
@@ -128,7 +130,7 @@ struct Tile {
       const int at = vector + v;
       RUNNEL_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Vec operand = kTakesRows ? Read(job.other[row + r] + at * kLanes)
+        const Vec operand = kTakesRows ? Read(job.other[row + r] + at * NextColumn(job))
                                        : ReadOrSplat<kWide>(columns + (kWide ? at : at * kLanes));
         sums[r][v] = Finished<kKind>(sums[r][v], operand);
       }
@@ -165,11 +167,12 @@ struct Tile {
           break;
       }
     }
+    const int64_t next = NextColumn(job);
     RUNNEL_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      float* out = job.out[row + r] + vector * kLanes;
+      float* out = job.out[row + r] + vector * next;
       RUNNEL_UNROLL
-      for (int v = 0; v < kVectors; ++v) Write(tile.sums[r][v], out + v * kLanes);
+      for (int v = 0; v < kVectors; ++v) Write(tile.sums[r][v], out + v * next);
     }
   }
 };

@@ -17,6 +17,8 @@ struct TileJob {
   int32_t words;
   // Floats in a row of the panel in hand.
   int32_t pitch;
+  // In a wide tile, from one column to the next in `out` and `other`.
+  int32_t column_stride;
   // A tile of many rows has time to fetch, from here on, one cache line for each term.
   const float* ahead;
   std::span<const Finish> finishes;

@@ -15,23 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::HWY_NAMESPACE {
 namespace {
 
-// Each round splits even lanes from odd; log2(lanes) rounds transpose.
-HWY_INLINE void Transpose([[maybe_unused]] Vec (&rows)[kLanes]) {
-#if HWY_TARGET != HWY_SCALAR
-  RUNNEL_UNROLL
-  for (int round = 1; round < kLanes; round *= 2) {
-    Vec split[kLanes];
-    RUNNEL_UNROLL
-    for (int i = 0; i < kLanes / 2; ++i) {
-      split[i] = hn::ConcatEven(Floats(), rows[2 * i + 1], rows[2 * i]);
-      split[i + kLanes / 2] = hn::ConcatOdd(Floats(), rows[2 * i + 1], rows[2 * i]);
-    }
-    RUNNEL_UNROLL
-    for (int i = 0; i < kLanes; ++i) rows[i] = split[i];
-  }
-#endif
-}
-
 void InterleaveLanes(const float* const* streams, int64_t count, float* vectors) {
   if (count < kLanes) {
     for (int lane = 0; lane < kLanes; ++lane) {

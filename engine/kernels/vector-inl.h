@@ -50,6 +50,23 @@ HWY_INLINE Vec Clamp(Vec x, float low, float high) {
 HWY_INLINE Vec Limit(Vec x, float bound) { return Clamp(x, -bound, bound); }
 HWY_INLINE Vec Leak(Vec a, Vec slope) { return hn::IfThenElse(hn::Lt(a, Splat(0)), a * slope, a); }
 
+// Each round splits even lanes from odd; log2(lanes) rounds transpose.
+HWY_INLINE void Transpose([[maybe_unused]] Vec (&rows)[kLanes]) {
+#if HWY_TARGET != HWY_SCALAR
+  RUNNEL_UNROLL
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vec split[kLanes];
+    RUNNEL_UNROLL
+    for (int i = 0; i < kLanes / 2; ++i) {
+      split[i] = hn::ConcatEven(Floats(), rows[2 * i + 1], rows[2 * i]);
+      split[i + kLanes / 2] = hn::ConcatOdd(Floats(), rows[2 * i + 1], rows[2 * i]);
+    }
+    RUNNEL_UNROLL
+    for (int i = 0; i < kLanes; ++i) rows[i] = split[i];
+  }
+#endif
+}
+
 }  // namespace runnel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

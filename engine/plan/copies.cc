@@ -1,88 +1,12 @@
 #include "engine/plan/copies.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
-#include <numeric>
 #include <optional>
-#include <span>
 
 #include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
-
-// Picks the cheapest way to build each vector of a copy.
-class CopyBuilder {
- public:
-  explicit CopyBuilder(const Planner& planner) : planner_(planner) {}
-
-  void AddVector(std::span<const Place> from, Place to) {
-    int moved = 0;
-    for (int i = 0; i < std::ssize(from); ++i) {
-      moved += from[i] >= 0 ? 1 : 0;
-      if (!IsLiteral(from[i])) continue;
-      step_.fills.push_back(
-          {*planner_.program().LiteralAt(LiteralSlot(from[i])), planner_.Floats(to + i)});
-    }
-    if (moved == 0 || AddWhole(from, to) || AddBlend(from, to, moved)) return;
-    for (int i = 0; i < std::ssize(from); ++i) {
-      if (from[i] >= 0) step_.floats.push_back({from[i], to + i});
-    }
-  }
-
-  CopyStep Finish() && {
-    // Equal trip counts in a row are easy to predict.
-    std::ranges::stable_sort(step_.blends, {}, &CopyStep::Blend::count);
-    return std::move(step_);
-  }
-
- private:
-  using Pattern = std::array<int32_t, kMaxLanes>;
-
-  bool AddWhole(std::span<const Place> from, Place to) {
-    std::optional<Place> start;
-    for (int i = 0; i < std::ssize(from); ++i) {
-      if (from[i] < 0) continue;
-      // The whole first vector is zeros.
-      const Place implied = from[i] == kZeroPlace ? kZeroPlace : from[i] - i;
-      if (implied != start.value_or(implied)) return false;
-      start = implied;
-    }
-    step_.vectors.push_back({planner_.Floats(start.value_or(kZeroPlace)), planner_.Floats(to)});
-    return true;
-  }
-
-  bool AddBlend(std::span<const Place> from, Place to, int moved) {
-    std::array<Place, CopyStep::Blend::kMaxPieces> starts{};
-    int count = 0;
-    // A blend starts from zeros, so those need no piece.
-    for (Place covered = kZeroPlace + 1;; covered = starts[count++] + planner_.span()) {
-      Place next = INT32_MAX;
-      for (const Place place : from) next = place >= covered ? std::min(next, place) : next;
-      if (next == INT32_MAX) break;
-      if (count == CopyStep::Blend::kMaxPieces || 3 * count >= moved) return false;
-      starts[count] = next;
-    }
-    CopyStep::Blend& blend = step_.blends.emplace_back(CopyStep::Blend{to, count});
-    for (int piece = 0; piece < count; ++piece) {
-      Pattern pattern;
-      pattern.fill(-1);
-      for (size_t i = 0; i < from.size(); ++i) {
-        if (from[i] >= starts[piece] && from[i] < starts[piece] + planner_.span())
-          pattern[i] = from[i] - starts[piece];
-      }
-      const auto [known, added] = patterns_.try_emplace(pattern, step_.patterns.size());
-      if (added) step_.patterns.push_back(pattern);
-      blend.pieces[piece] = {starts[piece], known->second};
-    }
-    return true;
-  }
-
-  const Planner& planner_;
-  CopyStep step_;
-  absl::flat_hash_map<Pattern, int32_t> patterns_;
-};
 
 // The typical distance in the arena between neighbours along an axis.
 int64_t StorageStride(const Places& places, int64_t size, int64_t stride) {
@@ -100,12 +24,13 @@ int64_t StorageStride(const Places& places, int64_t size, int64_t stride) {
 
 // For each element, its position in an array whose axes are ordered as they are stored now.
 std::vector<int32_t> PositionsLikeStorage(const Planner& planner, const Places& places,
-                                          const Shape& shape) {
+                                          const Shape& shape, int innermost) {
   std::vector<int64_t> strides = Strides(shape);
   std::vector<std::pair<int64_t, int>> axes;
   axes.reserve(shape.size());
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    axes.emplace_back(StorageStride(places, shape[axis], strides[axis]), -axis);
+    axes.emplace_back(axis == innermost ? -1 : StorageStride(places, shape[axis], strides[axis]),
+                      -axis);
   }
   std::ranges::sort(axes);
   int64_t stride = 1;
@@ -118,36 +43,7 @@ std::vector<int32_t> PositionsLikeStorage(const Planner& planner, const Places& 
   return Offsets(shape, strides);
 }
 
-// The grid as an operand, if its elements are at places[offset] as they are.
-std::optional<Operand> InPlace(const Grid& grid, const Places& places) {
-  Operand operand;
-  const Place origin = places[grid.rows[0] + grid.columns[0]];
-  for (const int32_t column : grid.columns)
-    operand.terms.push_back(places[grid.rows[0] + column] - origin);
-  operand.starts.reserve(grid.rows.size());
-  for (const int32_t row : grid.rows) {
-    const Place start = places[row + grid.columns[0]];
-    for (size_t j = 0; j < grid.columns.size(); ++j) {
-      const Place place = places[row + grid.columns[j]];
-      if (place < 0 || place - start != operand.terms[j]) return std::nullopt;
-    }
-    operand.starts.push_back(start);
-  }
-  return operand;
-}
-
 }  // namespace
-
-Place Copy(Planner& planner, const Places& from) {
-  const Place to = planner.Scratch(std::ssize(from));
-  CopyBuilder builder(planner);
-  for (size_t i = 0; i < from.size(); i += planner.span()) {
-    builder.AddVector(std::span(from).subspan(i, std::min<size_t>(planner.span(), from.size() - i)),
-                      to + static_cast<Place>(i));
-  }
-  planner.Add(std::move(builder).Finish());
-  return to;
-}
 
 Rows AsRows(Planner& planner, const Slots& slots, int64_t width) {
   const Places places = planner.arena().PlacesOf(slots);
@@ -173,10 +69,32 @@ Address AsRun(Planner& planner, const Slots& slots) {
   return {nullptr, AsRows(planner, slots, slots.size()).first};
 }
 
+std::optional<Operand> InPlace(const Grid& grid, const Places& places) {
+  Operand operand;
+  const Place origin = places[grid.rows[0] + grid.columns[0]];
+  for (const int32_t column : grid.columns)
+    operand.terms.push_back(places[grid.rows[0] + column] - origin);
+  operand.starts.reserve(grid.rows.size());
+  for (const int32_t row : grid.rows) {
+    const Place start = places[row + grid.columns[0]];
+    for (size_t j = 0; j < grid.columns.size(); ++j) {
+      const Place place = places[row + grid.columns[j]];
+      if (place < 0 || place - start != operand.terms[j]) return std::nullopt;
+    }
+    operand.starts.push_back(start);
+  }
+  return operand;
+}
+
 Operand AsOperand(Planner& planner, const Grid& grid) {
   const Places places = planner.arena().PlacesOf(grid.source);
-  if (std::optional<Operand> operand = InPlace(grid, places)) return *std::move(operand);
-  const std::vector<int32_t> positions = PositionsLikeStorage(planner, places, grid.shape);
+  std::optional<Operand> operand = InPlace(grid, places);
+  return operand ? *std::move(operand) : CopyOperand(planner, grid, places);
+}
+
+Operand CopyOperand(Planner& planner, const Grid& grid, const Places& places, int innermost) {
+  const std::vector<int32_t> positions =
+      PositionsLikeStorage(planner, places, grid.shape, innermost);
   Places from(positions.back() + 1, kAnyPlace);
   const std::vector<char> read = grid.ElementsRead();
   for (size_t i = 0; i < places.size(); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/plan/planner.h"
@@ -23,7 +24,12 @@ struct Operand {
   SharedFloats constants;
 };
 
-// `grid` as an operand in the arena.
+// `grid` as an operand in the arena, if it is one as it lies.
+std::optional<Operand> InPlace(const Grid& grid, const Places& places);
+// Copies what `grid` reads of its source, which is at `places`. Axes keep the order that they have
+// in the arena, except that `innermost`, if given, becomes contiguous.
+Operand CopyOperand(Planner& planner, const Grid& grid, const Places& places, int innermost = -1);
+// In place if possible.
 Operand AsOperand(Planner& planner, const Grid& grid);
 
 }  // namespace runnel

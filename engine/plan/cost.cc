@@ -19,6 +19,7 @@ class Estimator {
   double operator()(const CopyStep& step) const {
     double cycles =
         1.5 * std::ssize(step.vectors) + 0.7 * (std::ssize(step.floats) + std::ssize(step.fills));
+    cycles += 3.0 * lanes_ * std::ssize(step.transposes);
     for (const CopyStep::Blend& blend : step.blends) cycles += 1 + 2 * blend.count;
     return cycles;
   }
@@ -33,7 +34,8 @@ class Estimator {
     return std::ssize(step.operands[0].starts) * (3.0 + std::ssize(step.operands[0].terms));
   }
   double operator()(const ProductStep& step) const {
-    return Rows(step.layer, std::ssize(step.starts));
+    return ProductCycles(step.layer, std::ssize(step.starts), wide_ || step.column_stride != 0,
+                         lanes_);
   }
   double operator()(const RecurrenceStep& step) const {
     const int64_t vectors = (step.span + lanes_ - 1) / lanes_;
@@ -56,14 +58,7 @@ class Estimator {
 
  private:
   double Rows(const Layer& layer, int64_t rows) const {
-    const int64_t vectors =
-        wide_ ? layer.weights.width : (layer.weights.width + lanes_ - 1) / lanes_;
-    // With one row or one vector in a tile, every multiply-add needs a load of its own.
-    const double each = (wide_ ? rows : vectors) == 1 ? 0.62 : 0.52;
-    // Measured: a narrow row pays this much to find its stream and its tile.
-    const double start = wide_ ? 3 : 10;
-    return rows *
-           (start + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
+    return ProductCycles(layer, rows, wide_, lanes_);
   }
 
   bool wide_;
@@ -81,6 +76,7 @@ class Describer {
 
   StepInfo operator()(const CopyStep& step) const {
     return {"copy", absl::StrCat(step.vectors.size() + step.blends.size(), " vectors, ",
+                                 step.transposes.size(), " transposes, ",
                                  step.floats.size() + step.fills.size(), " scalars")};
   }
   StepInfo operator()(const MapStep& step) const {
@@ -100,11 +96,12 @@ class Describer {
     constexpr std::array kNames = {" +bias", " +scale", " +leak", " +max",
                                    " +min",  " +add",   " +mul"};
     const Panels& weights = step.layer.weights;
-    StepInfo info{"product", absl::StrCat(step.starts.size(), "x", weights.depth, "x",
-                                          weights.width, PrecisionNote(step.layer))};
+    StepInfo info{"product", absl::StrCat(step.count, "x", weights.depth, "x", weights.width,
+                                          PrecisionNote(step.layer))};
     for (const Finish& finish : step.layer.finishes)
       info.detail += kNames[static_cast<int>(finish.kind)];
-    info.multiply_adds = std::ssize(step.starts) * weights.depth * weights.width;
+    if (step.column_stride != 0) info.detail += ", rows in lanes";
+    info.multiply_adds = step.count * weights.depth * weights.width;
     return info;
   }
   StepInfo operator()(const RecurrenceStep& step) const {
@@ -135,6 +132,16 @@ class Describer {
 
 StepInfo Describe(const Step& step, bool wide, int lanes) {
   return std::visit(Describer(wide ? lanes : 1), step);
+}
+
+double ProductCycles(const Layer& layer, int64_t rows, bool wide, int lanes) {
+  const int64_t vectors = wide ? layer.weights.width : (layer.weights.width + lanes - 1) / lanes;
+  // With one row or one vector in a tile, every multiply-add needs a load of its own.
+  const double each = (wide ? rows : vectors) == 1 ? 0.62 : 0.52;
+  // Measured: a narrow row pays this much to find its stream and its tile.
+  const double start = wide ? 3 : 10;
+  return rows *
+         (start + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
 }
 
 double EstimateCycles(const Schedule& schedule, int lanes) {

@@ -8,6 +8,9 @@ namespace runnel {
 
 StepInfo Describe(const Step& step, bool wide, int lanes);
 
+// Cycles for `rows` through `layer`. If `wide`, each is a vector of rows.
+double ProductCycles(const Layer& layer, int64_t rows, bool wide, int lanes);
+
 // Cycles for one arena in a full batch, on a core that does two vector multiply-adds a cycle. Only
 // the ratio between two schedules is used.
 double EstimateCycles(const Schedule& schedule, int lanes);

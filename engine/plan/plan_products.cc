@@ -1,9 +1,15 @@
 // Plans products.
-#include "engine/plan/copies.h"
+#include <algorithm>
+
+#include "engine/plan/cost.h"
+#include "engine/plan/lanes.h"
 #include "engine/plan/layers.h"
+#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
+
+constexpr double kCyclesToTranspose = 0.25;  // for each element
 
 Finish FinishOf(Planner& planner, const Product::Epilogue& epilogue) {
   using Kind = Finish::Kind;
@@ -24,18 +30,79 @@ Finish FinishOf(Planner& planner, const Product::Epilogue& epilogue) {
   }
 }
 
+// Where each vector of rows begins, and then the end, if a vector takes rows that are `step` apart.
+std::vector<int32_t> RowVectors(const std::vector<int32_t>& rows, int32_t step, int span) {
+  std::vector<int32_t> begins = {0};
+  for (int32_t i = 1; i < std::ssize(rows); ++i) {
+    if (rows[i] - rows[i - 1] != step || i - begins.back() == span) begins.push_back(i);
+  }
+  begins.push_back(static_cast<int32_t>(rows.size()));
+  return begins;
+}
+
+// Plans `step` with a vector holding rows of one stream, if that is clearly faster. Each row must
+// be one step along an axis from the row before it.
+bool PlanRowsInLanes(Planner& planner, const Product& product, const Slots& output,
+                     ProductStep& step) {
+  const Grid& a = product.a;
+  const int span = planner.span();
+  if (span == 1 || step.count < span || step.layer.weights.precision != Precision::kFloat32)
+    return false;
+  const std::vector<int64_t> strides = Strides(a.shape);
+  const auto axis = std::ranges::find(strides, a.rows[1] - a.rows[0]);
+  if (axis == strides.end()) return false;
+  Dealing dealing{Offsets({step.count}, {1}), RowVectors(a.rows, a.rows[1] - a.rows[0], span)};
+  // As often as not, a later step wants the output the other way round.
+  const double budget = ProductCycles(step.layer, step.count, false, span) -
+                        ProductCycles(step.layer, dealing.vectors(), true, span) -
+                        kCyclesToTranspose * static_cast<double>(output.size()) / 2;
+  if (budget < 0) return false;
+  const Places places = planner.arena().PlacesOf(a.source);
+  std::optional<Operand> rows = InPlace(a, places);
+  if (!rows || RowVectors(rows->starts, 1, span).size() > dealing.begins.size()) {
+    if (budget < kCyclesToTranspose * static_cast<double>(a.source.size() + product.other.size()))
+      return false;
+    rows = CopyOperand(planner, a, places, static_cast<int>(axis - strides.begin()));
+  }
+  dealing.begins = RowVectors(rows->starts, 1, span);
+
+  const int64_t width = product.weights.columns;
+  step.layer.terms = std::move(rows->terms);
+  step.column_stride = dealing.vectors() * span;
+  for (int32_t i = 0; i < dealing.vectors(); ++i)
+    step.starts.push_back(rows->starts[dealing.begins[i]]);
+  std::vector<int32_t> offsets;
+  offsets.reserve(output.size());
+  for (const int32_t row : dealing.OutputOffsets(span)) {
+    for (int32_t column = 0; column < width; ++column)
+      offsets.push_back(row + column * step.column_stride);
+  }
+  const Region region = planner.arena().Allocate(width * step.column_stride);
+  planner.arena().Assign(output, region, offsets);
+  step.out = {region.first, span};
+  if (!product.other.empty()) {
+    const Places other = planner.arena().PlacesOf(product.other);
+    Places from(region.size, kAnyPlace);
+    for (size_t i = 0; i < other.size(); ++i) from[offsets[i]] = other[i];
+    step.other = {Copy(planner, from), span};
+  }
+  return true;
+}
+
 }  // namespace
 
 void PlanOperation(Planner& planner, const Product& product, const std::vector<Slots>& outputs) {
-  const int64_t width = product.weights.columns;
-
-  ProductStep step{LayerOf(planner, product.weights, std::ssize(product.a.rows))};
-  step.starts = Connect(planner, step.layer, product.a);
+  const int64_t count = std::ssize(product.a.rows);
+  ProductStep step{LayerOf(planner, product.weights, count), count};
   for (const Product::Epilogue& epilogue : product.epilogues) {
     step.layer.finishes.push_back(FinishOf(planner, epilogue));
   }
-  if (!product.other.empty()) step.other = AsRows(planner, product.other, width);
-  step.out = planner.OutputRows(outputs[0], width);
+  if (!PlanRowsInLanes(planner, product, outputs[0], step)) {
+    step.starts = Connect(planner, step.layer, product.a);
+    if (!product.other.empty())
+      step.other = AsRows(planner, product.other, product.weights.columns);
+    step.out = planner.OutputRows(outputs[0], product.weights.columns);
+  }
   planner.Add(std::move(step));
 }
 

@@ -22,6 +22,27 @@ TEST_P(Kernels, ProductsOfEveryTileShape) {
   }
 }
 
+TEST_P(Kernels, NarrowLayersOverManyRows) {
+  for (int length = 30; length < 70; length += 3) {
+    Builder builder = NewBuilder();
+    const int width = Between(1, 5);
+    const Value x = Pad(builder, NewInput(builder, {2, 9, length}), 2, 2, 0, Value::Scalar(0));
+    const Value y = Convolve(builder, x, Weights({width, 9, 3}), {{1}, {1}}, 1);
+    const Value residual = Apply(builder, MapOp::kAdd, {y, NewInput(builder, y.shape())});
+    const Value transposed = MatMul(builder, NewInput(builder, {length, 40}), Weights({40, width}));
+    ExpectRight(Returning(
+        builder, {Apply(builder, MapOp::kLeak, {residual, Weights({width, 1})}), transposed}));
+  }
+}
+
+TEST_P(Kernels, TransposesOfEverySize) {
+  Builder builder = NewBuilder();
+  std::vector<Value> outputs;
+  for (int rows = 1; rows <= 35; ++rows)
+    outputs.push_back(Transpose(builder, NewInput(builder, {rows, Between(1, 35)}), {1, 0}));
+  ExpectRight(Returning(builder, outputs));
+}
+
 TEST_P(Kernels, MapsOfEveryOperationAndLength) {
   for (int length = 1; length <= 300; length += length < 34 ? 1 : 111) {
     Builder builder = NewBuilder();

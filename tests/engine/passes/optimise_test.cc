@@ -15,11 +15,11 @@ RUNNEL_ON_EVERY_TARGET(Optimiser);
 
 TEST_P(Optimiser, ALayerWithItsNormalisationAndActivationIsOneStep) {
   Builder builder = NewBuilder();
-  Value x = Convolve(builder, NewInput(builder, {1, 3, 9}), Weights({16, 3, 2}), {{1}, {1}}, 1);
+  Value x = Convolve(builder, NewInput(builder, {1, 3, 4}), Weights({16, 3, 2}), {{1}, {1}}, 1);
   for (const MapOp op : {MapOp::kMul, MapOp::kAdd, MapOp::kLeak})
     x = Apply(builder, op, {x, Weights({16, 1})});
   const Program program = Returning(builder, {Transpose(builder, x, {0, 2, 1})});
-  EXPECT_THAT(StepsOf(program), ElementsAre("product 8x6x16 +scale +bias +leak"));
+  EXPECT_THAT(StepsOf(program), ElementsAre("product 3x6x16 +scale +bias +leak"));
   ExpectRight(program);
 }
 
