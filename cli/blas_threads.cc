@@ -11,7 +11,7 @@ cpu_set_t allowed_cpus;
 bool narrowed = false;
 
 // Runs before any sanitizer has started.
-[[gnu::no_sanitize("address", "thread")]] void ShowOneCpu() {
+__attribute__((no_sanitize("address", "thread"))) void ShowOneCpu() {
   static cpu_set_t one;
   const int cpu = sched_getcpu();
   if (cpu < 0 || sched_getaffinity(0, sizeof(allowed_cpus), &allowed_cpus) != 0) return;

@@ -38,8 +38,9 @@ class Connection {
       all[i].on_result = [this, i](const auto& answer) { OnAnswer(i, answer.status()); };
     }
     absl::StatusOr<std::vector<client::Stream>> streams = client_.OpenAll(all);
-    if (streams.ok()) streams_ = *std::move(streams);
-    return streams.status();
+    if (!streams.ok()) return streams.status();
+    streams_ = *std::move(streams);
+    return absl::OkStatus();
   }
 
   void Run(const Timeline& timeline) {

@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/strip.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -18,6 +19,7 @@
 namespace runnel::client {
 namespace {
 
+constexpr char kByteOrderMark[] = "\xEF\xBB\xBF";
 constexpr int kConnectTimeoutMs = 3'000;
 // A server whose machine has gone closes no connection, so only a ping finds out.
 constexpr int kPingIntervalMs = 10'000;
@@ -130,7 +132,7 @@ absl::Status Authorize(const ClientOptions& options, grpc::ClientContext& contex
   std::string token;
   absl::Status status = ReadIfNamed(options.token_file, token);
   if (token.empty()) return status;
-  absl::StripAsciiWhitespace(&token);
+  token = std::string(absl::StripAsciiWhitespace(absl::StripPrefix(token, kByteOrderMark)));
   // gRPC aborts the process on a header that is not printable ASCII.
   if (token.empty() || !std::all_of(token.begin(), token.end(), absl::ascii_isgraph)) {
     return absl::InvalidArgumentError(options.token_file +

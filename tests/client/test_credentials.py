@@ -15,7 +15,7 @@ CHUNKS = noise(2, 1500, 1, 2)
 def issue(folder, token):
     """Writes new credentials over the old. Returns the server's flags and the client's."""
     authority = certify(folder, "authority")
-    (folder / "token").write_text(token + "\r\n")
+    (folder / "token").write_text(token + "\r\n", encoding="utf-8-sig")
 
     def flags(name, authority_flag):
         certificate, key = certify(folder, name, authority)

@@ -1,5 +1,6 @@
 """From names to addresses, and from an address to a channel with its credentials."""
 
+import codecs
 import os
 import re
 import socket
@@ -105,9 +106,10 @@ class Dialer:
         token = _read(self.token_file)
         if token is None:
             return ()
-        if not re.fullmatch(rb"[!-~]+", token.strip()):
+        token = token.removeprefix(codecs.BOM_UTF8).strip()
+        if not re.fullmatch(rb"[!-~]+", token):
             raise InvalidArgumentError(f"{self.token_file} must hold one token, in printable ASCII")
-        return (("authorization", "Bearer " + token.strip().decode()),)
+        return (("authorization", "Bearer " + token.decode()),)
 
     def ask(
         self, channel: grpc.Channel, method: str, request: Message, kind: type[Response]
