@@ -15,7 +15,7 @@ Expr Gemm(const Op& op) {
   Expr product = ScaledProduct(op, op.Input(0), op.Input(1, 2));
   const float beta = op.Float("beta", 1);
   if (!op.Has(2) || beta == 0) return product;
-  const Expr sum = product + (op.Input(2).ToFloat() * beta);
+  Expr sum = product + op.Input(2).ToFloat() * beta;
   CheckShapeIs("the sum with C", sum, product.shape());
   return sum;
 }

@@ -58,7 +58,10 @@ Expr Softmax(const Expr& x, const Axes& axes) {
 
 Outputs LowerBatchNormalization(const Op& op) {
   const Expr x = op.Input(0);
-  if (op.Flag("training_mode") && x.rank() > 1) return TrainingBatchNormalization(op, x);
+  // Before opset 14, more outputs were the sign of training.
+  const bool training = op.Flag("training_mode", op.opset() < 14 && op.output_count() > 1 &&
+                                                     op.node().outputs[1] != kNoValue);
+  if (training && x.rank() > 1) return TrainingBatchNormalization(op, x);
   const Expr factor = PerChannel(op, 1, x) / Sqrt(PerChannel(op, 4, x) + Epsilon(op));
   const Expr offset = PerChannel(op, 2, x) - PerChannel(op, 3, x) * factor;
   return x * factor + offset;

@@ -53,7 +53,8 @@ class Driver {
     const ModelInfo& info = model_->info();
     std::cout << "ok " << info.inputs.size() << ' ' << info.outputs.size() << ' '
               << info.state.size() << '\n'
-              << info.state_summary << '\n';
+              << info.state_summary << '\n'
+              << info.fingerprint << '\n';
     for (const TensorSpec& spec : info.inputs) std::cout << spec.name << '\n';
     for (const TensorSpec& spec : info.outputs) std::cout << spec.name << '\n';
     for (const StateSpec& spec : info.state) std::cout << spec.name << '\n';

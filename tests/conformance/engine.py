@@ -33,7 +33,7 @@ class Engine:
                 [BUILD / "engine_driver"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
             )
         counts = self._ask(f"load {STATE_MODES.index(state)} {model}\n".encode())
-        self.summary = self._line()
+        self.summary, self.fingerprint = self._line(), self._line()
         self.inputs, self.outputs, self.state = ([self._line() for _ in range(n)] for n in counts)
         return self
 

@@ -181,6 +181,18 @@ def integers(draw):
     return draw.pick("Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Less", "Equal"), [a, b], {}
 
 
+def normalisation(draw):
+    x, scale, bias = draw.floats(2, 3, 3), draw.floats(3), draw.floats(3)
+    statistics = [draw.floats(3), draw.floats(3) ** 2]
+    epsilon = {"epsilon": draw.pick(1e-5, 0.1)}
+    return draw.pick(
+        ("BatchNormalization", [x, scale, bias, *statistics], epsilon),
+        ("InstanceNormalization", [x, scale, bias], epsilon),
+        ("LayerNormalization", [x, scale, bias], epsilon, 3),
+        (draw.pick("Softmax", "LogSoftmax"), [x * 40], {"axis": draw.int(-3, 2)}),
+    )
+
+
 def single_node(op, inputs, attributes, outputs=1):
     """The model and its inputs by name."""
     names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
@@ -197,7 +209,7 @@ def single_node(op, inputs, attributes, outputs=1):
 
 
 FAMILIES = [conv, conv_transpose, pooling, pad, slices, matmul, einsum, reduction, search]
-FAMILIES += [gather, scatter, resize, fourier, integers]
+FAMILIES += [gather, scatter, resize, fourier, integers, normalisation]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -38,6 +38,16 @@ def test_external_data(engine, tmp_path):
     assert_close(engine.load(path).run(inputs), expected)
 
 
+def test_new_external_weights_change_the_fingerprint(engine, tmp_path):
+    path, _, _ = save_with_external_data(tmp_path / "model")
+    before = engine.load(path).fingerprint
+    weights = path.parent / "weights.bin"
+    contents = bytearray(weights.read_bytes())
+    contents[0] ^= 1
+    weights.write_bytes(contents)
+    assert engine.load(path).fingerprint != before
+
+
 def test_external_data_in_a_kubernetes_volume(engine, tmp_path):
     _, inputs, expected = save_with_external_data(tmp_path / "..2027_01_01")
     (tmp_path / "..data").symlink_to("..2027_01_01")

@@ -54,6 +54,7 @@ TEST(IfTest, EachStreamOfABatchTakesItsOwnBranch) {
   const auto model = LoadOrThrow(onnx);
   StreamState none;
   std::vector<ChunkCall> calls;
+  calls.reserve(20);
   for (int i = 0; i < 20; ++i)
     calls.emplace_back(*model, Tensors{MakeTensor({1, 1}, {i % 2 == 0 ? 9.0F : -9.0F})}, none);
   RunTogether(calls);

@@ -54,6 +54,7 @@ TEST(QuantizationTest, EachStreamHasItsOwnScale) {
   const auto model = LoadOrThrow(onnx);
   StreamState none;
   std::vector<ChunkCall> calls;
+  calls.reserve(20);
   for (int i = 0; i < 20; ++i)
     calls.emplace_back(*model, Tensors{MakeTensor({1, 2}, {0, 255.0F * i})}, none);
   RunTogether(calls);
