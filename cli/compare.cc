@@ -43,6 +43,9 @@ struct Trial {
   // For each output.
   std::vector<Agreement> agreements;
   double microseconds = INFINITY;
+
+  // An output that is overlapped and added is a signal, which decides nothing.
+  bool decides(size_t output) const { return model->FindOverlapped(output) == nullptr; }
 };
 
 double CpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
@@ -53,10 +56,11 @@ Json AsJson(const std::vector<Trial>& trials) {
     Json outputs = Json::array();
     for (size_t i = 0; i < trial.agreements.size(); ++i) {
       const Agreement& agreement = trial.agreements[i];
-      outputs.push_back({{"name", trial.model->info().outputs[i].name},
-                         {"signal_to_error_db", agreement.signal_to_error_db()},
-                         {"largest_error", agreement.largest_error()},
-                         {"same_decisions", agreement.same_decisions()}});
+      outputs.push_back(
+          {{"name", trial.model->info().outputs[i].name},
+           {"signal_to_error_db", agreement.signal_to_error_db()},
+           {"largest_error", agreement.largest_error()},
+           {"same_decisions", trial.decides(i) ? Json(agreement.same_decisions()) : Json()}});
     }
     json["precisions"].push_back({{"precision", trial.precision},
                                   {"microseconds_per_chunk", trial.microseconds},
@@ -76,10 +80,12 @@ std::string AsText(const std::vector<Trial>& trials) {
       const Agreement& agreement = trial.agreements[i];
       const double ratio = agreement.signal_to_error_db();
       TextRow& row = i == 0 ? rows.back() : rows.emplace_back(3);
-      row.insert(row.end(), {trial.model->info().outputs[i].name,
-                             ratio == INFINITY ? "no error" : absl::StrFormat("%.1f dB", ratio),
-                             absl::StrFormat("%.2g", agreement.largest_error()),
-                             absl::StrFormat("%.2f%%", 100 * agreement.same_decisions())});
+      row.insert(
+          row.end(),
+          {trial.model->info().outputs[i].name,
+           ratio == INFINITY ? "no error" : absl::StrFormat("%.1f dB", ratio),
+           absl::StrFormat("%.2g", agreement.largest_error()),
+           trial.decides(i) ? absl::StrFormat("%.2f%%", 100 * agreement.same_decisions()) : ""});
     }
   }
   return AlignColumns(std::move(rows));
@@ -104,6 +110,7 @@ class CompareCommand : public Command {
     if (status.ok()) status = LoadTrials();
     if (status.ok()) status = MeasureAgreement();
     if (status.ok()) status = MeasureSpeed();
+    std::cerr << notes_;
     if (status.ok()) std::cout << (json_ ? JsonText(AsJson(trials_), 2) + "\n" : AsText(trials_));
     return status;
   }
@@ -125,7 +132,7 @@ class CompareCommand : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status Pass(const Trial& trial, OnResult on_result) const {
+  absl::Status Pass(const Trial& trial, OnResult on_result) {
     const client::ModelDescription description = Describe(*trial.model);
     const absl::StatusOr<Recording> recording = inputs_.Open(description);
     if (!recording.ok()) return recording.status();
@@ -135,6 +142,7 @@ class CompareCommand : public Command {
     Progress progress("chunks in " + trial.precision, recording->facts().chunks_of_all_streams(),
                       /*prints=*/false);
     RunLocally(trial.model, *recording, /*threads=*/1, results, progress);
+    notes_ = recording->Notes();
     return results.Finish();
   }
 
@@ -185,6 +193,7 @@ class CompareCommand : public Command {
   bool json_ = false;
   std::vector<Trial> trials_;
   int64_t chunks_ = 0;
+  std::string notes_;
 };
 
 }  // namespace

@@ -17,20 +17,35 @@ struct Report {
   const ServedModel& model;
   int streams = 1;
   bool timed = false;
+  // The chunk that the steps are for.
+  std::vector<Tensor> example;
   // An error where only the user can say what a chunk is.
   absl::StatusOr<std::vector<StepInfo>> steps;
 
   int64_t state_bytes() const { return model.info().state_size * int64_t{sizeof(float)}; }
 };
 
-absl::StatusOr<std::vector<StepInfo>> StepsOf(const Model& model, int streams, bool timed) {
-  const std::vector<Tensor> example = model.ExampleInputs();
+absl::StatusOr<std::vector<StepInfo>> StepsOf(const Report& report) {
   std::vector<TensorView> views;
-  views.reserve(example.size());
-  for (const Tensor& tensor : example) views.push_back(tensor.view());
-  const auto plan = model.Prepare(views);
+  views.reserve(report.example.size());
+  for (const Tensor& tensor : report.example) views.push_back(tensor.view());
+  const auto plan = report.model.model->Prepare(views);
   if (!plan.ok()) return plan.status();
-  return (*plan)->Steps(streams, timed);
+  return (*plan)->Steps(report.streams, report.timed);
+}
+
+// "input [1,576], sr = 16000"
+std::string ExampleText(const Report& report) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < report.example.size(); ++i) {
+    const TensorSpec& spec = report.model.info().inputs[i];
+    if (spec.unused) continue;
+    const Tensor& tensor = report.example[i];
+    const bool may_decide = !IsFloat(tensor.type) && ElementCount(tensor.shape) == 1;
+    parts.push_back(may_decide ? absl::StrCat(spec.name, " = ", Floats(tensor.view())[0])
+                               : spec.name + " " + ShapeText(tensor.shape));
+  }
+  return absl::StrJoin(parts, ", ");
 }
 
 StepInfo Total(const std::vector<StepInfo>& steps) {
@@ -67,6 +82,7 @@ Json AsJson(const Report& report) {
                {"state_bytes", report.state_bytes()},
                {"instruction_set", InstructionSet()},
                {"streams", report.streams},
+               {"steps_for", ExampleText(report)},
                {"steps", Json::array()}};
   for (const FramedInput& framed : model.framed_inputs) {
     json["inputs"][framed.input]["frame"] = {{"window", framed.frame.window},
@@ -145,8 +161,9 @@ std::string AsText(const Report& report) {
                                   "\nState: ", report.state_bytes(), " bytes for each stream\n  ",
                                   Printable(info.state_summary), "\n", AlignColumns(state));
   if (report.steps.ok()) {
-    absl::StrAppend(&text, "\nSteps for each chunk, in a batch of ", report.streams, " on ",
-                    std::string(InstructionSet()), "\n", StepsText(*report.steps, report.timed));
+    absl::StrAppend(&text, "\nSteps for ", Printable(ExampleText(report)), ", in a batch of ",
+                    report.streams, " on ", std::string(InstructionSet()), "\n",
+                    StepsText(*report.steps, report.timed));
   }
   if (!model.unsettled_shape.empty()) {
     absl::StrAppend(&text, "\nBefore it can be served\n  ", Printable(model.unsettled_shape), "\n");
@@ -167,8 +184,8 @@ class InspectCommand : public Command {
   absl::Status Run() override {
     const auto model = model_.Load(model_.settings());
     if (!model.ok()) return model.status();
-    const Report report = {**model, streams_, profile_,
-                           StepsOf(*(*model)->model, streams_, profile_)};
+    Report report = {**model, streams_, profile_, (*model)->model->ExampleInputs()};
+    report.steps = StepsOf(report);
     if (!report.steps.ok()) {
       if ((*model)->unsettled_shape.empty()) return report.steps.status();
       if (profile_) return absl::FailedPreconditionError((*model)->unsettled_shape);

@@ -1,4 +1,6 @@
 // `runnel run`: takes files through a model, with no server.
+#include <iostream>
+
 #include "cli/command.h"
 #include "cli/common/local_model.h"
 #include "cli/drivers/local_run.h"
@@ -29,8 +31,11 @@ class RunCommand : public Command {
     if (!sinks.ok()) return sinks.status();
 
     Results results(description, facts.streams, *std::move(sinks));
-    Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
-    RunLocally(*model, *recording, threads_ != 0 ? threads_ : UsableCpus(), results, progress);
+    {
+      Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
+      RunLocally(*model, *recording, threads_ != 0 ? threads_ : UsableCpus(), results, progress);
+    }
+    std::cerr << recording->Notes();
     return results.Finish();
   }
 

@@ -39,6 +39,7 @@ class StreamCommand : public Command {
       Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
       RunRemotely(*client, remote_.stream, *recording, rate_, results, progress);
     }
+    std::cerr << recording->Notes();
     if (const int64_t resumes = client->resumes(); resumes > 0) {
       std::cerr << "runnel stream: streams were resumed " << resumes << " times\n";
     }

@@ -48,9 +48,12 @@ class Feed {
   virtual absl::StatusOr<bool> Read(int64_t chunk, Slice& slice) = 0;
 
   const FeedFacts& facts() const { return facts_; }
+  // Known once the end has been read.
+  int64_t rows_left_out() const { return rows_left_out_; }
 
  protected:
   FeedFacts facts_;
+  int64_t rows_left_out_ = 0;
 };
 
 using FeedOrError = absl::StatusOr<std::unique_ptr<Feed>>;

@@ -2,7 +2,6 @@
 #include <absl/strings/str_cat.h>
 
 #include <functional>
-#include <iostream>
 
 #include "cli/inputs/feed.h"
 #include "cli/inputs/row_layout.h"
@@ -26,7 +25,6 @@ class RowFeed : public Feed {
   RowFeed(Rows rows, RowLayout layout, const client::TensorInfo& input, bool pad)
       : rows_(std::move(rows)),
         layout_(std::move(layout)),
-        name_(input.name),
         type_(input.window != 0 ? DataType::kFloat32 : input.type),
         pad_(pad) {
     const int64_t size = layout_.rows();
@@ -45,8 +43,7 @@ class RowFeed : public Feed {
     if (layout_.elastic) {
       shape[layout_.axis] = rows;
     } else if (rows < layout_.rows() && !pad_) {
-      std::cerr << "runnel: the last " << rows << " rows or samples of '" << name_
-                << "' fill no whole chunk and were left out; --pad fills it with zeros\n";
+      rows_left_out_ = rows;
       return false;
     } else {
       rows = layout_.rows();
@@ -65,7 +62,6 @@ class RowFeed : public Feed {
  private:
   const Rows rows_;
   const RowLayout layout_;
-  const std::string name_;
   const DataType type_;
   const bool pad_;
   Array chunk_;

@@ -3,13 +3,15 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.command import runnel, shared
-from tests.support.server_process import serve
+from tests.support.server_process import ROOT, serve
 
 ZOO = Path(os.environ.get("RUNNEL_TEST_DATA", "missing"), "zoo")
 
@@ -47,3 +49,25 @@ def test_a_recording_gives_sileros_probabilities(tmp_path):
     assert got.shape == (1875, 1, 1)
     assert np.abs(got.ravel() - np.load(shared("audio/speech.silero_v6.npy")).ravel()).max() < 1e-4
     assert "--frame" in runnel("run", *model, *files, status=1).stderr
+
+
+def narrow_outputs(*arguments):
+    """What `compare` finds for the only output, in bf16 and in int8."""
+    _, bf16, int8 = json.loads(runnel("compare", *arguments, "--json").stdout)["precisions"]
+    return bf16["outputs"] + int8["outputs"]
+
+
+def test_silero_keeps_its_decisions_in_narrow_arithmetic():
+    model = [shared("zoo/silero_v6"), "--set=sr=16000", "--frame=input=576:512"]
+    for output in narrow_outputs(*model, f"--input=input={shared('audio/speech.wav')}"):
+        assert output["same_decisions"] >= 0.995
+
+
+def test_dtln_stays_within_30_db_in_narrow_arithmetic(tmp_path):
+    parts = [shared(f"zoo/dtln_{part}/model.onnx") for part in (1, 2)]
+    model = tmp_path / "dtln.onnx"
+    subprocess.run([sys.executable, ROOT / "examples/dtln/compose.py", *parts, model], check=True)
+    flags = ["--frame=audio=512:128", "--overlap-add=clean=128"]
+    for output in narrow_outputs(model, *flags, f"--input=audio={shared('audio/noisy.wav')}"):
+        assert output["signal_to_error_db"] is None or output["signal_to_error_db"] >= 30
+        assert output["same_decisions"] is None
