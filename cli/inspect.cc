@@ -20,7 +20,7 @@ struct Report {
   // The chunk that the steps are for.
   std::vector<Tensor> example;
   // An error where only the user can say what a chunk is.
-  absl::StatusOr<std::vector<StepInfo>> steps;
+  absl::StatusOr<std::vector<StepInfo>> steps = std::vector<StepInfo>();
 
   int64_t state_bytes() const { return model.info().state_size * int64_t{sizeof(float)}; }
 };
