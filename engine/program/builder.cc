@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace runnel {
 namespace {
@@ -11,6 +12,10 @@ constexpr int64_t kMaxSlots = int64_t{1} << 30;
 constexpr size_t kMaxRank = 32;
 // What an operation costs the compiler beyond its elements.
 constexpr int64_t kOperationBytes = 2048;
+
+bool IsWhole(float value) {
+  return std::fabs(value) <= kMaxExactInteger && value == std::trunc(value);
+}
 
 bool IsUniform(const std::vector<float>& values) {
   const auto first = std::bit_cast<uint32_t>(values[0]);
@@ -34,6 +39,12 @@ Value Builder::AddInput(std::string name, DataType type, Shape shape, bool may_d
 void Builder::AddOutput(std::string name, const Value& value) {
   if (!value.IsExactInFloat()) {
     Refuse("output '", name, "' holds an integer past ", kMaxExactInteger);
+  }
+  if (value.type() == DataType::kFloat64 && value.IsConstant() &&
+      !std::ranges::all_of(value.floats(), IsWhole)) {
+    Refuse("output '", name,
+           "' is a float64 constant, and float64 arithmetic is not supported; export the model in "
+           "float32");
   }
   program_.outputs.push_back({std::move(name), value.type(), value.shape(), SlotsOf(value)});
 }

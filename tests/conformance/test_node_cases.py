@@ -121,8 +121,6 @@ def test_each_case_passes_or_meets_a_stated_limit(engine, source, first):
     for case in source():
         if first is not None and (len(case.inputs) <= first or not has_only_tensors(case.model)):
             continue
-        if first == 0 and case.name == "test_log1p_near_negative_one_float64":
-            continue  # Constants are rounded to float32, which turns this one into -1.
         try:
             check(engine, case, case.model if first is None else with_constants(case, first))
             passed += 1
