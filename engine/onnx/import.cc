@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "engine/graph/counts.h"
 #include "engine/graph/sort.h"
 #include "engine/onnx/convert.h"
 #include "engine/ops/fold.h"
@@ -49,6 +50,7 @@ Graph Import(std::string_view bytes, std::optional<fs::path> folder, int64_t mem
   }
   graph.digest = reader.Digest();
   SortNodes(graph.body);
+  CountNonZeros(graph);
   FoldConstants(graph, memory_bytes);
   return graph;
 }

@@ -37,6 +37,20 @@ TEST(IndexTest, OneOutOfRangeFailsItsOwnChunkAndNamesTheNode) {
   }
 }
 
+TEST(IndexTest, NonZerosOfAStreamsDataCanBeCounted) {
+  OnnxBuilder onnx;
+  const auto positions = onnx.Node("NonZero", {onnx.Input("x", {1, 2, 3})});
+  const auto rows = onnx.Node("Transpose", {positions});
+  onnx.Output("shape", onnx.Node("Shape", {positions}));
+  onnx.Output("count", onnx.Node("Shape", {rows}, {{"end", 1}}));
+  const Tensors got = RunOne(*LoadOrThrow(onnx), {MakeTensor({1, 2, 3}, {0, 0.5, 0, 0, -2, 0})});
+  EXPECT_THAT(FloatsIn(got[0]), ElementsAre(3, 2));
+  EXPECT_THAT(FloatsIn(got[1]), ElementsAre(2));
+
+  onnx.Output("positions", positions);
+  EXPECT_THAT(LoadError(onnx), HasSubstr("(NonZero)"));
+}
+
 TEST(IntegerTest, AStateMadeByMultiplyingByZeroIsCarried) {
   OnnxBuilder onnx;
   const auto x = onnx.Input("x", {kAnySize, 1, 2});
