@@ -64,7 +64,9 @@ FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
                      "; expected [chunks, *shape] or [streams, chunks, ",
                      "*shape], where shape is ", ShapeText(input.shape)));
   }
-  if (array.bytes.empty()) {
+  // A chunk may have no steps, but a file must have a chunk.
+  const bool has_chunks = array.shape[0] > 0 && array.shape[leading - 1] > 0;
+  if (!has_chunks || (input.window != 0 && array.bytes.empty())) {
     return absl::InvalidArgumentError("it is shaped " + ShapeText(array.shape) + ", and so empty");
   }
   const int64_t chunks = array.shape[leading - 1];

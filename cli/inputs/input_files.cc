@@ -134,7 +134,8 @@ absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model
     }
     return absl::InvalidArgumentError(
         absl::StrCat("the model also takes '", input.name, "'; give it with --input ", input.name,
-                     "=FILE, or pin it with --set where the model is loaded"));
+                     "=FILE. Or, where the model is loaded, pin it with --set, or carry it with ",
+                     "--state OUTPUT=", input.name));
   }
   return Recording::Of(std::move(tracks), cut_.pad);
 }

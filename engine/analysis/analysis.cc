@@ -116,10 +116,21 @@ Findings Investigate(Specialiser model, Probe first, const ModelOptions& options
   return found;
 }
 
+// With state a stream is one row, unless the caller's own chunks have several.
+AxisGroup WideBatchAxes(const Findings& found) {
+  if (found.state.pairs.empty() && found.carrying.sites.empty()) return {};
+  AxisGroup axes = found.roles.batch;
+  std::erase_if(axes, [&](InputAxis at) {
+    const std::optional<Shape>& example = found.model.inputs[at.input].example;
+    return !example || (*example)[at.axis] <= 1;
+  });
+  return axes;
+}
+
 // Fixes the unsettled axes that have an example. Returns whether the probe had those sizes.
 bool SettleByExamples(Findings& found, ModelOptions& options) {
   bool as_probed = true;
-  for (const InputAxis axis : UnsettledAxes(found)) {
+  for (const InputAxis axis : Union(UnsettledAxes(found), WideBatchAxes(found))) {
     OpenInput& input = found.model.inputs[axis.input];
     if (!input.example || (*input.example)[axis.axis] == kAnySize) continue;
     input.allowed[axis.axis] = (*input.example)[axis.axis];

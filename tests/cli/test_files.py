@@ -68,6 +68,12 @@ def test_a_bad_npy_file_is_refused_with_the_cause(message, tmp_path):
     assert message in error and "x.npy" in error
 
 
+def test_a_chunk_may_have_no_steps(tmp_path):
+    file = save(tmp_path / "x.npy", noise(2, 3, 0, 1, 4))
+    runnel("run", write_gru(tmp_path / "gru.onnx"), "--input", f"x={file}", "--out", tmp_path)
+    assert np.load(tmp_path / "y.npy").shape == (2, 3, 0, 1, 1, 8)
+
+
 def test_numbers_become_integers_only_if_they_are_whole(tmp_path):
     file = save(tmp_path / "x.npy", [[1.0, 1e6]])
     assert '"y":[1,1000000]' in echo(tmp_path, [2], file, element="int64").stdout

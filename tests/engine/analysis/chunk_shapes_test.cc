@@ -70,6 +70,13 @@ OnnxBuilder LayerWithState(const std::string& direction) {
   return onnx;
 }
 
+TEST(ChunkShapesTest, ExampleWithSeveralRowsGivesEachItsOwnState) {
+  const auto model =
+      LoadOrThrow(LayerWithState("forward"), {.example_shapes = {{"x", {9, 2, 3, kWidth}}}});
+  EXPECT_EQ(model->info().inputs[0].shape, Shape({kAnySize, 3, kWidth}));
+  EXPECT_EQ(model->info().state[0].shape, Shape({1, 3, kWidth}));
+}
+
 TEST(ChunkShapesTest, TimeOfAModelWithStateIsCutOnlyIfProven) {
   const auto forward = LoadOrThrow(LayerWithState("forward"));
   EXPECT_EQ(forward->info().inputs[0].time_axis, 0);
