@@ -20,9 +20,10 @@ class LayerRun {
   void Run() {
     // Streams fill the tiles as well as steps do.
     const int ahead = (layer_.steps_ahead + batch_.arenas - 1) / batch_.arenas;
-    for (int done = 0; done < layer_.steps; done += ahead) {
-      const int count = std::min(ahead, layer_.steps - done);
-      const int first = layer_.reverse ? layer_.steps - done - count : done;
+    const int steps = LongestRow();
+    for (int done = 0; done < steps; done += ahead) {
+      const int count = std::min(ahead, steps - done);
+      const int first = layer_.reverse ? steps - done - count : done;
       Multiply(
           tiles_, layer_.input,
           {count * layer_.batch, &layer_.x_starts[first * layer_.batch], {}, layer_.input_sums},
@@ -41,10 +42,35 @@ class LayerRun {
         Leave(time);
       }
     }
+    for (int time = steps; time < layer_.steps; ++time)
+      Repeat(layer_.reverse ? layer_.first_h : rows_.h_in, time);
   }
 
  private:
   Rows From(Rows rows, int step) const { return {rows[step * layer_.batch], rows.stride}; }
+
+  // The steps that any row of the batch runs, and at least one.
+  int LongestRow() const {
+    if (layer_.lengths.first == 0) return layer_.steps;
+    float longest = 1;
+    for (int stream = 0; stream < batch_.arenas; ++stream) {
+      for (int row = 0; row < layer_.batch; ++row) {
+        const float* lengths = batch_[stream] + layer_.lengths[row];
+        for (int lane = 0; lane < (batch_.wide ? tiles_.lanes : 1); ++lane)
+          longest = std::max(longest, lengths[lane]);
+      }
+    }
+    return static_cast<int>(std::min(longest, static_cast<float>(layer_.steps)));
+  }
+
+  void Repeat(Rows h, int time) const {
+    for (int stream = 0; stream < batch_.arenas; ++stream) {
+      for (int row = 0; row < layer_.batch; ++row) {
+        std::copy_n(batch_[stream] + h[row], layer_.span,
+                    batch_[stream] + From(layer_.y, time)[row]);
+      }
+    }
+  }
 
   // The input sums start with those of step `first`.
   void Enter(int time, int first) {
