@@ -14,11 +14,14 @@ void ReadyQueue::Push(Stream& stream, bool backlogged) {
 
 void ReadyQueue::Take(const BatchBounds& bounds, std::vector<Turn>& turns) {
   Group& group = waiting_.Pop();
-  const int64_t steps = (group.size() - 1) / (bounds.threads * bounds.step) + 1;
-  const int64_t most = std::min({group.size(), steps * bounds.step, bounds.streams});
-  IntrusiveQueue<Stream>& first = group.backlog_first ? group.backlogged : group.woken;
-  IntrusiveQueue<Stream>& second = group.backlog_first ? group.woken : group.backlogged;
-  group.backlog_first = !group.backlog_first;
+  group.woken_went_last =
+      !group.woken.empty() && (group.backlogged.empty() || !group.woken_went_last);
+  IntrusiveQueue<Stream>& first = group.woken_went_last ? group.woken : group.backlogged;
+  IntrusiveQueue<Stream>& second = group.woken_went_last ? group.backlogged : group.woken;
+  // The two kinds share a batch only when it is too small to keep anyone waiting.
+  const int64_t available = group.size() <= 2 * bounds.step ? group.size() : first.size();
+  const int64_t share = ((group.size() - 1) / (bounds.threads * bounds.step) + 1) * bounds.step;
+  const int64_t most = std::min({available, share, bounds.streams});
 
   int64_t multiply_adds = 0;
   for (int64_t taken = 0; taken < most; ++taken) {

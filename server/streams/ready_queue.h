@@ -35,8 +35,8 @@ class ReadyQueue {
 
     IntrusiveQueue<Stream> woken;
     IntrusiveQueue<Stream> backlogged;
-    // Alternates, so that neither kind starves.
-    bool backlog_first = false;
+    // The kinds alternate, so that neither starves.
+    bool woken_went_last = false;
     Group* next = nullptr;
   };
 

@@ -60,11 +60,14 @@ TEST_F(SchedulerTest, AStreamThatKeepsPaceGoesAheadOfAFlood) {
   }
   Worker worker(scheduler_);
   while (flood.back()->answers().empty()) worker.RunBatch();
+  worker.RunBatch();
   const auto polite = OpenMany(1).front();
   polite->Send({1, 2}, {1, 2});
-  worker.RunBatch();
+  const Counter& answered = scheduler_.statistics().ForModel("model").chunks;
+  const int64_t before = answered;
   worker.RunBatch();
   EXPECT_EQ(polite->answers().size(), 1);
+  EXPECT_EQ(answered, before + 1);
 }
 
 TEST_F(SchedulerTest, RefusesStreamsPastTheLimitUntilOneCloses) {
