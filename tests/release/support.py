@@ -19,7 +19,7 @@ RECORDING = ROOT / "examples/vad/speech.wav"
 def run(*command, **options):
     words = [str(part) for part in command]
     done = subprocess.run(words, capture_output=True, text=True, **options)
-    assert done.returncode == 0, f"{' '.join(words)}\n{done.stdout[-20000:]}{done.stderr}"
+    assert done.returncode == 0, f"{' '.join(words)}\n{done.stdout}{done.stderr}"
     return done.stdout
 
 

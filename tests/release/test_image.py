@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,8 @@ def container(debian_root):
         make_base_images(debian_root)
     arguments = {"BUILD_IMAGE": "localhost/micromamba", "RUNTIME_IMAGE": "localhost/debian"}
     flags = [f"--build-arg={name}={value}" for name, value in (arguments | {"JOBS": JOBS}).items()]
-    buildah("bud", "--isolation=chroot", "--layers", "--pull-never", *flags, "-t", "runnel", ROOT)
+    flags += ["--isolation=chroot", "--layers", "--pull-never", "--tag=runnel"]
+    subprocess.run([*BUILDAH, "bud", *flags, ROOT], check=True)
     name = buildah("from", "--pull-never", "runnel")
     yield name
     buildah("rm", name)
