@@ -55,6 +55,9 @@ template <bool kWide, int kRows, int kVectors, Precision kPrecision, bool kSkips
 struct Tile {
   Vec sums[kRows][kVectors];
 
+  // An implicit constructor lacks the target's attributes, which NEON's vectors need in theirs.
+  HWY_INLINE Tile() {}
+
   static int64_t NextColumn(const TileJob& job) { return kWide ? job.column_stride : kLanes; }
 
   HWY_INLINE void Multiply(const TileJob& job, const float* weights, int row) {
