@@ -110,6 +110,18 @@ bool AnyProductReads(const Program& program, const std::vector<Slot>& cone, Inpu
   });
 }
 
+// The gates of a GRU or an LSTM read the old state, and not only what another cell made of it.
+bool GatesReadAnInput(const Program& program, Slot slot) {
+  const auto is_input = [&](Slot operand) {
+    const auto is_gate = [&](Slot term) { return IsGate(program, term); };
+    return !InputsIn(program, operand).empty() &&
+           std::ranges::none_of(ConeOf(program, operand, Through::kLinear), is_gate);
+  };
+  return std::ranges::any_of(ConeOf(program, slot, Through::kMaps), [&](Slot term) {
+    return IsProduct(program, term) && std::ranges::any_of(OperandsOf(program, term), is_input);
+  });
+}
+
 // The first sampled element of the output that passes `test(slot, element of the input)`.
 template <class Test>
 std::optional<Landing> FindElement(const Program& program, int input, int output, Test test) {
@@ -201,7 +213,13 @@ std::optional<Landing> UnrolledCells::GatedUpdate(int input, int output,
   for (const int64_t i : SampleElements(program_, slots)) {
     const std::set<int64_t> read = GatedElements(slots[i], input, data);
     if (read.empty() || !HasCandidate(program_, slots[i])) continue;
-    if (!landing) landing = Landing{input, output, ProducerOf(program_, slots[i]).node};
+    if (!landing) {
+      landing = Landing{.input = input,
+                        .output = output,
+                        .node = ProducerOf(program_, slots[i]).node,
+                        .is_weak = true};
+    }
+    landing->is_weak = landing->is_weak && !GatesReadAnInput(program_, slots[i]);
     landing->in_place &= read.contains(i);
   }
   return landing;

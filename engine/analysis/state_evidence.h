@@ -21,6 +21,8 @@ struct Landing {
   bool in_place = true;
   // How many arrive. Not counted for an unrolled cell.
   int64_t elements = 0;
+  // A model's last layer could look the same, as when it blends an input with an estimate.
+  bool is_weak = false;
 };
 
 // Covers recurrent layers and loops.

@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "engine/analysis/axis_roles.h"
 #include "engine/analysis/specialiser.h"
 #include "engine/analysis/state_evidence.h"
 #include "engine/analysis/state_names.h"
@@ -205,14 +206,35 @@ class PairFinder {
     }
   }
 
+  // Behind a sure cell, these patterns are as likely the model's last layer. Then a name must help.
+  template <class Test>
+  void TakeWeakCells(Test test, bool has_sure_cell) {
+    TakeCells([&](int in, int out, const auto& data) -> std::optional<Landing> {
+      std::optional<Landing> landing = (cells_.*test)(in, out, data);
+      if (!landing || !has_sure_cell || IsStateName(input(in).name) ||
+          IsStateName(output(out).name)) {
+        return landing;
+      }
+      weak_cells_.emplace(in, out);
+      return std::nullopt;
+    });
+  }
+
   void TakeUnrolledCells() {
-    TakeCells([&](int in, int out, const auto& data) { return cells_.GatedUpdate(in, out, data); });
+    const size_t before = taken_.size();
+    TakeCells([&](int in, int out, const auto& data) {
+      const std::optional<Landing> landing = cells_.GatedUpdate(in, out, data);
+      return landing && !landing->is_weak ? landing : std::nullopt;
+    });
+    const bool has_cell =
+        taken_.size() > before || std::ranges::any_of(program_.sites, IsRecurrent);
+    TakeWeakCells(&UnrolledCells::GatedUpdate, has_cell);
     for (const bool projected : {false, true}) {
       TakeCells([&](int in, int out, const auto& data) {
         return cells_.LstmOutput(in, out, data, new_state_, projected);
       });
     }
-    TakeCells([&](int in, int out, const auto& data) { return cells_.PlainCell(in, out, data); });
+    TakeWeakCells(&UnrolledCells::PlainCell, has_cell);
   }
 
   void TakeMatchingNames() {
@@ -235,6 +257,7 @@ class PairFinder {
     }
     // The one output that is left is the model's result, whatever it looks like.
     if (output_count_ < taken_.size() + 2) return nullptr;
+    if (weak_cells_.contains({in, out})) return "the output may come from a cell or a plain layer";
     if (HoldsShiftedCopies(program_, in, out)) return "the output holds the input, shifted";
     if (Accumulates(program_, in, out)) return "the output updates the input element by element";
     return nullptr;
@@ -280,6 +303,7 @@ class PairFinder {
   // By input.
   std::map<int, Candidate> taken_;
   std::set<Slot> new_state_;
+  std::set<std::pair<int, int>> weak_cells_;
   std::map<std::pair<int, int>, Candidate> doubts_;
   std::vector<std::string> errors_;
 };

@@ -209,6 +209,39 @@ TEST_F(StatePairsTest, DenoisersMaskedOutputIsNotState) {
   EXPECT_THAT(Found(), ElementsAre("p=a"));
 }
 
+// Its last layer has the form of a cell whose state is the microphone's signal.
+class EchoCancellerTest : public StatePairsTest {
+ protected:
+  EchoCancellerTest() { onnx_.Output("p", h_); }
+
+  std::string Blend() {
+    const std::string gate = onnx_.Node("Sigmoid", {AddDense(onnx_, h_)});
+    return onnx_.Node("Add", {onnx_.Node("Mul", {gate, mic_}), AddDense(onnx_, h_)});
+  }
+  std::string Dense() {
+    return onnx_.Node("Tanh", {onnx_.Node("Add", {AddDense(onnx_, mic_), AddDense(onnx_, h_)})});
+  }
+
+  const std::string mic_ = Row("mic");
+  const std::string h_ = AddUnrolledGru(onnx_, onnx_.Node("Add", {mic_, Features()}), Row("a"));
+};
+
+TEST_F(EchoCancellerTest, BlendIsNotState) {
+  onnx_.Output("y", Blend());
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(EchoCancellerTest, DenseLayerIsNotState) {
+  onnx_.Output("y", Dense());
+  EXPECT_THAT(Found(), ElementsAre("p=a"));
+}
+
+TEST_F(EchoCancellerTest, BesideAnotherOutputItIsLeftToTheUser) {
+  onnx_.Output("y", Dense());
+  onnx_.Output("level", AddDense(onnx_, h_, kWidth, 1));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state y=mic"));
+}
+
 TEST_F(StatePairsTest, HighwayLayerIsNotState) {
   const std::string x = Row("x");
   const std::string highway = AddUnrolledGru(onnx_, x, x);
