@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/cell_sizes.h"
 #include "engine/analysis/pinned_value.h"
 #include "engine/analysis/state_names.h"
 #include "engine/ops/lower.h"
@@ -88,10 +89,18 @@ bool LooksLikeState(const Graph& graph, const std::string& input, const ModelOpt
          });
 }
 
-OpenInput Open(const Graph& graph, const Declaration& declaration, const ModelOptions& options) {
+OpenInput Open(const Graph& graph, size_t index, const ModelOptions& options) {
+  const Declaration& declaration = graph.inputs[index];
   OpenInput input{.name = declaration.name, .type = declaration.type};
   input.allowed = AllowedShape(declaration, options).value_or(Shape());
   input.declared = declaration.shape.value_or(Shape(input.allowed.size(), kAnySize));
+  if (input.allowed.size() == 3) {
+    const Shape needed = SizesFromCells(graph, graph.body.inputs[index]);
+    for (size_t axis = 0; axis < needed.size(); ++axis) {
+      if (input.allowed[axis] == kAnySize)
+        input.allowed[axis] = input.declared[axis] = needed[axis];
+    }
+  }
   input.example = ExampleShape(input, options);
   input.symbols = declaration.symbols;
   input.symbols.resize(input.declared.size());
@@ -157,7 +166,8 @@ Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions&
   const std::set<std::string> used = InputsUsedBy(*graph, outputs);
 
   Specialiser model{.memory_bytes = options.limits.memory_bytes};
-  for (const Declaration& input : graph->inputs) {
+  for (size_t index = 0; index < graph->inputs.size(); ++index) {
+    const Declaration& input = graph->inputs[index];
     if (const auto text = options.pinned.find(input.name); text != options.pinned.end()) {
       model.pinned[input.name] = ParsePinnedValue(input, AllowedShape(input, options), text->second,
                                                   options.limits.chunk_elements);
@@ -167,7 +177,7 @@ Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions&
       Refuse("the file does not say how many axes input '", input.name, "' has; pass --shape ",
              input.name, "=SIZE,SIZE,... with 'any' for a free axis");
     }
-    model.inputs.push_back(Open(*graph, input, options));
+    model.inputs.push_back(Open(*graph, index, options));
   }
   model.graph = std::move(graph);
   model.Select(std::move(outputs));

@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "engine/graph/attributes.h"
+
 namespace runnel {
 namespace {
 
@@ -19,13 +21,6 @@ struct Positions {
   ValueId source;
   bool transposed = false;
 };
-
-template <class T>
-T AttributeOr(const Node& node, const char* name, T otherwise) {
-  const auto found = node.attributes.find(name);
-  const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
-  return value != nullptr ? *value : otherwise;
-}
 
 // Appends the nodes that take the place of `shape`.
 void AddCount(const Node& shape, Positions positions, Graph& graph, std::vector<Node>& nodes) {

@@ -77,6 +77,27 @@ TEST(ChunkShapesTest, ExampleWithSeveralRowsGivesEachItsOwnState) {
   EXPECT_EQ(model->info().state[0].shape, Shape({1, 3, kWidth}));
 }
 
+TEST(ChunkShapesTest, LayersDictateSizesThatTheFileLeavesFree) {
+  OnnxBuilder onnx;
+  const Shape unknown(3, kAnySize);
+  std::string x = onnx.Input("x", unknown);
+  const std::string h = onnx.Input("h", unknown);
+  OnnxBuilder::Names ends;
+  for (const int64_t i : {0, 1, 2}) {
+    const std::string own =
+        onnx.Node("Slice", {h, onnx.Ints({i}), onnx.Ints({i + 1}), onnx.Ints({0})});
+    const LayerNames gru = AddLayer(onnx, "GRU", x, {.h = own});
+    x = gru.y;
+    ends.push_back(gru.h);
+  }
+  onnx.Output("y", x);
+  onnx.Output("hn", onnx.Node("Concat", ends, {{"axis", 0}}));
+  const auto model = LoadOrThrow(onnx);
+  EXPECT_EQ(model->info().unsettled_shape, "");
+  EXPECT_EQ(model->info().inputs[0].shape, Shape({kAnySize, 1, kWidth}));
+  EXPECT_EQ(model->info().state[0].shape, Shape({3, 1, kWidth}));
+}
+
 TEST(ChunkShapesTest, TimeOfAModelWithStateIsCutOnlyIfProven) {
   const auto forward = LoadOrThrow(LayerWithState("forward"));
   EXPECT_EQ(forward->info().inputs[0].time_axis, 0);
