@@ -59,6 +59,9 @@ client::ModelDescription Describe(const ServedModel& model) {
   client::ModelDescription description = {.name = model.name, .sample_rate = model.sample_rate};
   for (const TensorSpec& spec : model.info().inputs) description.inputs.push_back(InfoOf(spec));
   for (const TensorSpec& spec : model.info().outputs) description.outputs.push_back(InfoOf(spec));
+  for (const StateSpec& spec : model.info().state) {
+    description.state.push_back({spec.name, spec.type, spec.shape});
+  }
   for (const FramedInput& framed : model.framed_inputs) {
     client::TensorInfo& input = description.inputs[framed.input];
     input.shape = framed.shape;

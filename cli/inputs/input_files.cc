@@ -45,6 +45,17 @@ std::string Names(const std::vector<client::TensorInfo>& inputs) {
   });
 }
 
+absl::Status UnknownInput(const std::string& name, const client::ModelDescription& model) {
+  if (std::ranges::count(model.state, name, &client::TensorInfo::name) > 0) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", name, "' is state, which each stream carries; to give it with each chunk, load the ",
+        "model with --state none"));
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model takes no input '", name, "'; it takes ",
+                   model.inputs.empty() ? "none" : Names(model.inputs)));
+}
+
 }  // namespace
 
 std::vector<Flag> InputFiles::Flags() {
@@ -119,10 +130,7 @@ absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model
   for (const File& file : files_) {
     const auto input = std::find_if(model.inputs.begin(), model.inputs.end(),
                                     [&](const auto& each) { return each.name == file.input; });
-    if (input == model.inputs.end()) {
-      return absl::InvalidArgumentError(absl::StrCat("the model takes no input '", file.input,
-                                                     "'; it takes ", Names(model.inputs)));
-    }
+    if (input == model.inputs.end()) return UnknownInput(file.input, model);
     FeedOrError feed = OpenFeed(file, *input);
     if (!feed.ok()) return feed.status();
     tracks.push_back({file.input, file.path, input->window != 0, *std::move(feed)});

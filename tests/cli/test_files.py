@@ -9,7 +9,16 @@ import wave
 import numpy as np
 import pytest
 
-from tests.support.command import noise, printed, runnel, save, write_echo, write_gru, write_model
+from tests.support.command import (
+    noise,
+    printed,
+    runnel,
+    save,
+    write_echo,
+    write_gru,
+    write_model,
+    write_sum,
+)
 from tests.support.server_process import RUNNEL
 
 PCM = np.arange(-12, 12, dtype=np.int16) * 1000
@@ -72,6 +81,14 @@ def test_a_chunk_may_have_no_steps(tmp_path):
     file = save(tmp_path / "x.npy", noise(2, 3, 0, 1, 4))
     runnel("run", write_gru(tmp_path / "gru.onnx"), "--input", f"x={file}", "--out", tmp_path)
     assert np.load(tmp_path / "y.npy").shape == (2, 3, 0, 1, 1, 8)
+
+
+def test_a_file_for_state_is_refused_with_the_flag_that_allows_it(tmp_path):
+    file = save(tmp_path / "x.npy", noise(3, 1, 2))
+    inputs = ["--input", f"x={file}", "--input", f"state_in={file}"]
+    model = write_sum(tmp_path / "sum.onnx")
+    assert "--state none" in runnel("run", model, *inputs, status=1).stderr
+    runnel("run", model, *inputs, "--state", "none")
 
 
 def test_numbers_become_integers_only_if_they_are_whole(tmp_path):
