@@ -3,9 +3,3 @@ runnel_library(runnel_engine *.cc */*.cc
   PRIVATE absl::strings absl::str_format absl::flat_hash_map absl::flat_hash_set hwy::hwy
           onnx_proto protobuf::libprotobuf PkgConfig::OpenBLAS PkgConfig::xxHash Threads::Threads)
 add_library(Runnel::engine ALIAS runnel_engine)
-
-# Interleaves independent chains of arithmetic, which CPUs cannot look far enough ahead to do.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_source_files_properties(kernels/map.cc kernels/gates.cc PROPERTIES
-                              COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
-endif()

@@ -217,9 +217,9 @@ template <int kVectors, bool kAcrossStreams>
 HWY_NOINLINE void RunBlocks(const MapStep& step, float* arena, int64_t stride, int first, int end) {
   // Register 0 is an operand, so its room is spare, as is the one past the end.
   HWY_ALIGN float kept[(kMaxMapRegisters + 1) * kVectors * kLanes];
-  constexpr int kAdvance = kAcrossStreams ? 1 : kVectors;
-  for (; first < end; first += kAdvance) {
-    Block<kVectors, kAcrossStreams>{step, arena, stride, std::min(first, end - kAdvance), kept}
+  const int advance = kAcrossStreams ? 1 : kVectors;  // NOLINT(bugprone-branch-clone)
+  for (; first < end; first += advance) {
+    Block<kVectors, kAcrossStreams>{step, arena, stride, std::min(first, end - advance), kept}
         .Run();
   }
 }

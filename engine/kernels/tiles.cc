@@ -104,7 +104,7 @@ struct Tile {
   HWY_INLINE void AddTerm(const float* const* in, int64_t term, const float* weights) {
     constexpr int64_t kNextVector = kWide ? 1 : kLanes;
     constexpr bool kHoldRows = kRows <= kVectors;
-    constexpr int kHeld = kHoldRows ? kRows : kVectors;
+    constexpr int kHeld = std::min(kRows, kVectors);
     Vec held[kHeld];
     RUNNEL_UNROLL
     for (int i = 0; i < kHeld; ++i) {
@@ -112,7 +112,7 @@ struct Tile {
                           : ReadOrSplat<kWide>(weights + i * kNextVector);
     }
     RUNNEL_UNROLL
-    for (int j = 0; j < (kHoldRows ? kVectors : kRows); ++j) {
+    for (int j = 0; j < std::max(kRows, kVectors); ++j) {
       Vec passing = kHoldRows ? ReadOrSplat<kWide>(weights + j * kNextVector)
                               : ReadOrSplat<!kWide>(in[j] + term);
       if (kHeld > 1) KeepInRegister(passing);

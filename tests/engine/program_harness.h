@@ -36,8 +36,8 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
 
 std::vector<int64_t> Targets();
 std::string TargetName(const testing::TestParamInfo<int64_t>& info);
-#define RUNNEL_ON_EVERY_TARGET(suite) \
-  using suite = OnEveryTarget;        \
+#define RUNNEL_ON_EVERY_TARGET(suite)    \
+  class suite : public OnEveryTarget {}; \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Targets()), TargetName)
 
 Builder NewBuilder();
@@ -45,7 +45,8 @@ Value NewInput(Builder& builder, const Shape& shape);
 // Finishes the program with these outputs.
 Program Returning(Builder& builder, const std::vector<Value>& outputs);
 
-Floats RunAlone(const Program& program, const Floats& inputs, Precision precision = Precision::kFloat32);
+Floats RunAlone(const Program& program, const Floats& inputs,
+                Precision precision = Precision::kFloat32);
 // Each step as "kind detail", with the load and the store left out.
 std::vector<std::string> StepsOf(const Program& program);
 
