@@ -8,7 +8,7 @@ namespace runnel::triton {
 class InferCall::Pending final : public Inference {
  public:
   Pending(std::shared_ptr<InferCall> call, const inference::ModelInferRequest& request)
-      : Inference(request, *call->response(), kUnary), call_(std::move(call)) {}
+      : Inference(request, *call->response()), call_(std::move(call)) {}
 
   void Finish(const absl::Status& status) override {
     const std::shared_ptr<InferCall> call = std::move(call_);
@@ -33,7 +33,8 @@ void InferCall::OnRequest(const inference::ModelInferRequest& request) {
 class StreamInferCall::Pending final : public Inference {
  public:
   Pending(std::shared_ptr<StreamInferCall> call, Received request, Draft draft)
-      : Inference(**request, *draft.front()->mutable_infer_response(), call->id_),
+      : Inference(**request, *draft.front()->mutable_infer_response(),
+                  {call->id_, call->requests_read_++, call->responses_sent_}),
         call_(std::move(call)),
         request_(std::move(request)),
         draft_(std::move(draft)) {}
@@ -97,7 +98,9 @@ void StreamInferCall::SendDue() {
       failed_ = true;
       Finish(status);
     }
-    if (!failed_) Send(pending_.front().TakeDraft());
+    if (failed_) continue;
+    Send(pending_.front().TakeDraft());
+    ++responses_sent_;
   }
   if (pending_.empty() && host().draining) {
     Finish(absl::UnavailableError(

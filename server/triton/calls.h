@@ -51,6 +51,8 @@ class StreamInferCall final
   // The client asked that the first error end the call.
   bool errors_end_call_ = false;
   bool failed_ = false;
+  uint64_t requests_read_ = 0;
+  uint64_t responses_sent_ = 0;
   std::list<Pending> pending_;
 };
 

@@ -45,6 +45,13 @@ absl::Status SequenceIsLive(const Inference& inference) {
       About(inference, "is already live. Use another id, or first send it sequence_end"));
 }
 
+absl::Status BehindFailure(const Inference& inference) {
+  return absl::AbortedError(About(
+      inference,
+      "did not run this request, because an earlier one failed. Wait for the responses, then send "
+      "again from the one that failed or the one after it, with the same request ids"));
+}
+
 absl::Status OtherVersion(const Inference& inference, int64_t version) {
   return absl::InvalidArgumentError(About(inference, "runs on version ", version,
                                           ", but the request names version ",

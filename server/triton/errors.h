@@ -17,6 +17,7 @@ absl::Status Draining();
 absl::Status UnknownSequence(const Inference& inference);
 absl::Status ExpiredSequence(const Inference& inference, std::chrono::milliseconds idle_time);
 absl::Status SequenceIsLive(const Inference& inference);
+absl::Status BehindFailure(const Inference& inference);
 absl::Status OtherVersion(const Inference& inference, int64_t version);
 
 // With a shared store.

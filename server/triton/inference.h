@@ -22,12 +22,20 @@ namespace runnel::triton {
 using CallId = uint64_t;
 inline constexpr CallId kUnary = 0;
 
+// Where a request came from.
+struct Origin {
+  CallId call = kUnary;
+  // On a streaming call: the requests before this one, and how many had been answered when it came.
+  uint64_t number = 0;
+  uint64_t responses_sent = 0;
+};
+
 // A call derives from it, and keeps it and both messages until Finish. One thread at a time.
 class Inference : public Request {
  public:
   Inference(const inference::ModelInferRequest& message, inference::ModelInferResponse& response,
-            CallId call)
-      : message_(message), response_(response), call_(call) {}
+            Origin origin = {})
+      : message_(message), response_(response), origin_(origin) {}
   virtual ~Inference() = default;
 
   // Sends the response, or else the error. Takes the call's lock, and may destroy this object.
@@ -43,14 +51,15 @@ class Inference : public Request {
   inference::ModelInferResponse& response() { return response_; }
   const std::string& model_name() const;
   const std::string& model_version() const;
-  CallId call() const { return call_; }
+  const Origin& origin() const { return origin_; }
+  CallId call() const { return origin_.call; }
   Clock::time_point admitted() const { return admitted_; }
   // As messages show it: 7, or 'seven'. Empty for a request outside any sequence.
   const std::string& sequence_id() const { return sequence_id_; }
   bool starts() const { return starts_; }
   bool ends() const { return ends_; }
   // The request only ends its sequence, and runs nothing.
-  bool only_ends() const { return ends_ && !starts_ && inputs.empty(); }
+  bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok(); }
   int64_t sample_rate() const { return sample_rate_; }
 
  private:
@@ -59,7 +68,7 @@ class Inference : public Request {
 
   const inference::ModelInferRequest& message_;
   inference::ModelInferResponse& response_;
-  const CallId call_;
+  const Origin origin_;
   const Clock::time_point admitted_ = Clock::now();
   std::string sequence_id_;
   bool starts_ = false;

@@ -47,6 +47,7 @@ void Sequence::Serve(Inference& request) {
     if (!abandoned_) return Refuse(request, SequenceIsLive(request));
     return EndStream([this, &request](const Ending&) { Serve(request); });
   }
+  if (gap_.Blocks(request)) return Refuse(request, BehindFailure(request));
   if (!AllowsVersion(request, model_->version)) {
     return Refuse(request, OtherVersion(request, model_->version));
   }
@@ -80,6 +81,7 @@ absl::Status Sequence::Open(const Inference& request, std::string_view checkpoin
 
 void Sequence::Run(Inference& request) {
   abandoned_ = false;
+  gap_ = {};
   if (const absl::Status status = request.FitTo(*model_); !status.ok()) {
     host_.scheduler.statistics().ForModel(model_->name).CountError(status.code());
     return Conclude(request, status);
@@ -136,11 +138,13 @@ bool Sequence::StreamHasEnded() {
 }
 
 void Sequence::Finish(Inference& request, const absl::Status& status) {
+  if (!status.ok()) gap_.Add(request);
   request.Finish(status);
   Next();
 }
 
 void Sequence::Refuse(Inference& request, const absl::Status& error) {
+  gap_.Add(request);
   triton::Refuse(host_, request, error);
   Next();
 }

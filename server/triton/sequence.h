@@ -10,6 +10,7 @@
 #include <string>
 
 #include "server/rpc/protocol.h"
+#include "server/triton/gap.h"
 #include "server/triton/inference.h"
 
 namespace runnel::triton {
@@ -84,6 +85,7 @@ class Sequence : public StreamListener, public std::enable_shared_from_this<Sequ
   std::shared_ptr<const ServedModel> model_;
   std::shared_ptr<Stream> stream_;
   bool abandoned_ = false;
+  Gap gap_;
 
   // OnEnd may come at any time.
   std::mutex ending_mutex_;

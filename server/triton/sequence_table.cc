@@ -26,8 +26,12 @@ SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& 
   const auto refusal = [&](const absl::Status& error) -> Work {
     return [this, &request, error] { Refuse(host_, request, error); };
   };
-  if (const absl::Status error = request.Read(); !error.ok()) return refusal(error);
-  if (request.sequence_id().empty()) return [this, &request] { RunOnce(host_, request); };
+  // In a sequence, even an unreadable request takes its turn, since it leaves a gap.
+  request.refusal = request.Read();
+  if (request.sequence_id().empty()) {
+    if (!request.refusal.ok()) return refusal(request.refusal);
+    return [this, &request] { RunOnce(host_, request); };
+  }
 
   std::string key = KeyOf(request, caller);
   const std::lock_guard lock(mutex_);

@@ -171,12 +171,30 @@ def test_a_streaming_call_answers_in_order_and_survives_errors(server, client):
             assert [total(reply) for reply in replies] == [1, 3, 5, 7, 6]
 
 
-def test_a_header_makes_errors_end_the_call(server):
-    with (
-        StreamingCall(server, headers={"triton_grpc_error": "true"}) as call,
-        refused("NOT_FOUND", "unknown"),
-    ):
-        call.add(1, 1)
+def test_a_client_that_waits_for_each_answer_goes_on_after_an_error(server):
+    with StreamingCall(server) as call:
+        call.add(1, 1, start=True, request_id="0")
+        for request_id in "12":
+            with pytest.raises(triton.InferenceServerException, match="INVALID_ARGUMENT"):
+                call.add(np.nan, 1, request_id=request_id)
+        assert call.add(2, 1, end=True, request_id="3") == 3
+
+
+def test_a_header_makes_an_error_end_the_call_with_nothing_run_past_it(server, client):
+    def requests():
+        for index, value in enumerate([1, np.nan, 10, 10]):
+            message = service_pb2.ModelInferRequest(model_name="sum")
+            message.parameters["sequence_id"].int64_param = 1
+            message.parameters["sequence_start"].bool_param = index == 0
+            contents = {"fp32_contents": [value, 0]}
+            message.inputs.add(name="x", datatype="FP32", shape=[1, 2], contents=contents)
+            yield message
+
+    with grpc.insecure_channel(server.address) as channel:
+        stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
+        with pytest.raises(grpc.RpcError, match="INVALID_ARGUMENT"):
+            list(stub.ModelStreamInfer(requests(), metadata=[("triton_grpc_error", "true")]))
+    assert add(client, 1, 1, end=True) == 2
 
 
 def test_a_sequence_outlives_its_call(server, client):

@@ -224,6 +224,30 @@ def test_a_request_resent_after_a_broken_call_is_not_applied_twice(replica):
     assert add(b.client, 1, 1, request_id="2") == 3
 
 
+@pytest.mark.parametrize("ids", ["abcd", [""] * 4])
+def test_requests_sent_ahead_of_a_failed_one_do_not_run(ids, replica, redis):
+    server = replica()
+    with StreamingCall(server) as call:
+        call.add(1, 1, start=True)
+        # A start that waits for Redis holds back the responses behind it.
+        with redis.frozen():
+            call.send(5, 2, start=True)
+            for value, request_id in zip([np.nan, 10, 100], ids, strict=False):
+                call.send(value, 1, request_id=request_id)
+            aborted = 'runnel_errors_total{model="sum",code="ABORTED"} 2'
+            eventually(lambda: aborted in server.page("/metrics"))
+        assert total(call.reply()) == 5
+        codes = [call.reply().message().split(":")[0] for _ in range(3)]
+        assert codes == ["INVALID_ARGUMENT", "ABORTED", "ABORTED"]
+        if ids[3]:
+            with pytest.raises(InferenceServerException, match="an earlier one failed"):
+                call.add(1000, 1, request_id=ids[3])
+        assert [call.add(10, 1, request_id=ids[1]), call.add(100, 1, request_id=ids[2])] == [
+            11,
+            111,
+        ]
+
+
 def test_a_stored_sequence_expires(replica, redis):
     client = replica("--store-expiry", "200ms").client
     add(client, 1, 1, start=True)

@@ -1,0 +1,34 @@
+#include "server/triton/gap.h"
+
+#include <utility>
+
+#include "inference/inference.pb.h"
+
+namespace runnel::triton {
+
+void Gap::Add(const Inference& failed) {
+  const Origin& origin = failed.origin();
+  if (origin.call == kUnary) return;
+  if (origin.call != call_) {
+    *this = {};
+    call_ = origin.call;
+    first_number_ = origin.number;
+    first_id_ = failed.message().id();
+  } else if (origin.responses_sent <= last_number_ && !std::exchange(sent_ahead_, true)) {
+    second_id_ = failed.message().id();
+  }
+  last_number_ = origin.number;
+}
+
+bool Gap::Blocks(const Inference& request) const {
+  const Origin& origin = request.origin();
+  if (call_ == kUnary || origin.call != call_) return false;
+  // A client that sends ahead may have more on the way, whenever it comes. Only ids can tell.
+  if (sent_ahead_ && first_id_ != second_id_ && !request.only_ends()) {
+    const std::string& id = request.message().id();
+    return origin.responses_sent <= first_number_ || (id != first_id_ && id != second_id_);
+  }
+  return origin.responses_sent <= last_number_;
+}
+
+}  // namespace runnel::triton
