@@ -84,7 +84,7 @@ class Connection {
                : timeline_.end;
   }
 
-  // Fails only once the stream has ended, or for a chunk that is too large.
+  // Fails for a chunk that is too large, and once the stream has ended or has had one refused.
   absl::Status Send(size_t stream) {
     return streams_[stream].Send(chunks_[(stream + lanes_[stream].sent++) % chunks_.size()]);
   }
@@ -125,8 +125,7 @@ class Connection {
     Lane& lane = lanes_[stream];
     const int64_t n = lane.answered++ * std::ssize(lanes_) + static_cast<int64_t>(stream);
     if (!status.ok()) {
-      ++report_.errors;
-      report_.first_error.Update(status);
+      if (report_.errors++ == 0) report_.first_error = status;
       return;
     }
     const Clock::time_point due = plan_.rate > 0 ? DueAt(n) : lane.sent_at.front();

@@ -60,6 +60,8 @@ void RunRemotely(const client::Client& client, client::StreamOptions options,
       for (int64_t stream = 0; stream < count; ++stream) {
         Gather(recording, slices, stream, /*with_framed=*/true, inputs);
         if (const absl::Status sent = (*streams)[stream].Send(inputs); !sent.ok()) {
+          // If an earlier chunk was refused, its answer names the cause, and comes first.
+          (*streams)[stream].Close().IgnoreError();
           return results.Fail(sent);
         }
       }

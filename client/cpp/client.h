@@ -117,7 +117,7 @@ struct StreamOptions {
   // Send waits while this many chunks have no answer.
   int max_ahead = 128;
   // Takes what Receive would return, and the error that ends the stream. Runs on the client's
-  // thread, where it may call Send, Reset and StartClose, and nothing else that waits.
+  // thread, where it may call Send, Reset, Recover and StartClose, and nothing else that waits.
   std::function<void(absl::StatusOr<Result>)> on_result;
 };
 
@@ -132,15 +132,19 @@ class Stream {
   Stream& operator=(Stream&& other) noexcept;
   ~Stream();
 
-  // Sends a chunk and waits for its result. Not for use while other results are due.
+  // Sends a chunk and waits for its result. Not for use while other results are due. A chunk that
+  // is refused changes nothing, and needs no Recover.
   absl::StatusOr<Result> Process(const Inputs& inputs);
   // Copies and sends a chunk. If that succeeds, Receive will give exactly one answer to it.
   absl::Status Send(const Inputs& inputs);
   // Returns the stream to its start. Answered like a chunk.
   absl::Status Reset(const Inputs& initial_state = {});
   // Waits for the next answer, in order. A chunk that is refused gets its error here and changes
-  // nothing; later chunks go on. OUT_OF_RANGE follows the last answer of a closed stream.
+  // nothing. OUT_OF_RANGE follows the last answer of a closed stream.
   absl::StatusOr<Result> Receive();
+  // After a refused chunk, later ones get FAILED_PRECONDITION and do not run, until this is called.
+  // Then send the chunk again, corrected, or skip it by sending the next.
+  void Recover();
 
   // Waits for all that was sent, and returns the stream as it then stands.
   absl::StatusOr<std::string> Checkpoint();

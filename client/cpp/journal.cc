@@ -43,6 +43,7 @@ absl::Status Journal::AddReset(const Inputs& initial_state) {
 
 absl::Status Journal::Add(std::unique_ptr<v1::Command> command) {
   if (closing_) return absl::FailedPreconditionError("the stream is closed");
+  if (!halt_.ok()) return halt_;
   // The server would end the call, and so disturb every other stream on it.
   const size_t bytes = command->ByteSizeLong() + kEnvelopeBytes;
   if (bytes > max_message_bytes_) {
@@ -85,7 +86,7 @@ v1::Command* Journal::Peek() {
     return &take_checkpoint_;
   }
   if (visit_.next_to_send < end()) return commands_[visit_.next_to_send - first_].get();
-  // Not sent ahead: if a chunk failed, the server would close without running those after it.
+  // Not sent ahead: the padding's number depends on whether a chunk fails.
   return closing_ && unanswered() == 0 ? &close_ : nullptr;
 }
 
@@ -118,23 +119,33 @@ bool Journal::OnResult(uint64_t sequence) {
   return true;
 }
 
-absl::StatusOr<bool> Journal::OnFailure(const v1::Failure& failure) {
+absl::StatusOr<std::vector<absl::Status>> Journal::OnFailure(const v1::Failure& failure) {
+  std::vector<absl::Status> answers;
+  // The server is ending the stream, and the next one will run the command.
+  if (failure.code() == static_cast<int>(absl::StatusCode::kCancelled)) return answers;
   if (visit_.doomed > 0) {
     --visit_.doomed;
-    return false;
+    return answers;
   }
   if (failure.sequence() != answered_) {
     return absl::DataLossError("a server refused a chunk that another had run: " +
                                failure.message());
   }
-  if (answered_ < end()) {
-    commands_[answered_ - first_]->mutable_skip()->set_sequence(answered_);
-    visit_.doomed = visit_.next_to_send - answered_ - 1;
-    visit_.next_to_send = answered_;
-    visit_.checkpoint_sent = false;
+  answers.push_back(FromWire(failure.code(), failure.message()));
+  if (answered_ == end()) {
+    MarkAnswered();
+    return answers;
   }
-  MarkAnswered();
-  return true;
+  halt_ = absl::FailedPreconditionError(
+      "the chunk was not run, because an earlier one was refused. Call Recover, then send it "
+      "again. The earlier error: " +
+      failure.message());
+  answers.resize(unanswered(), halt_);
+  commands_.resize(answered_ - first_);
+  visit_.doomed = visit_.next_to_send - answered_ - 1;
+  visit_.next_to_send = answered_;
+  if (wanted_checkpoint_ > answered_) RequestCheckpoint();
+  return answers;
 }
 
 void Journal::MarkAnswered() {

@@ -10,6 +10,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "client/cpp/client.h"
 #include "runnel/v1/runnel.pb.h"
@@ -29,6 +30,8 @@ class Journal {
   absl::Status AddReset(const Inputs& initial_state);
   void RequestCheckpoint();
   void RequestClose(bool pad, const Inputs& inputs);
+  // Takes commands again after a failure.
+  void Recover() { halt_ = absl::OkStatus(); }
 
   // Starts over, for a call that knows nothing of the stream.
   void Rewind();
@@ -41,8 +44,9 @@ class Journal {
   void OnOpened(const v1::Opened& opened);
   // Returns whether the answer is new.
   bool OnResult(uint64_t sequence);
-  // Returns whether the answer is new, or an error if the replay cannot match the first run.
-  absl::StatusOr<bool> OnFailure(const v1::Failure& failure);
+  // Forgets the command and all after it, and takes no more until Recover. Returns the new
+  // answers, one for each of those, or an error if the replay cannot match the first run.
+  absl::StatusOr<std::vector<absl::Status>> OnFailure(const v1::Failure& failure);
   void OnCheckpoint(v1::Checkpoint& checkpoint);
 
   bool resumable() const { return interval_ > 0; }
@@ -65,7 +69,7 @@ class Journal {
     bool leaving = false;
     bool close_sent = false;
     uint64_t next_to_send = 0;
-    // Commands sent after one that failed. Each fails too, and is then sent again.
+    // Commands sent after one that failed. The server fails each too.
     uint64_t doomed = 0;
   };
 
@@ -95,6 +99,8 @@ class Journal {
   size_t max_message_bytes_ = SIZE_MAX;
   bool ever_opened_ = false;
   bool closing_ = false;
+  // What a command gets that would run past a failed one.
+  absl::Status halt_;
   Visit visit_;
 };
 

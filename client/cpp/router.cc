@@ -179,9 +179,9 @@ void Router::OnEvent(const std::shared_ptr<Session>& session, v1::Event& event) 
   } else if (event.has_checkpoint()) {
     journal.OnCheckpoint(*event.mutable_checkpoint());
   } else if (event.has_failure()) {
-    const absl::StatusOr<bool> is_new = journal.OnFailure(event.failure());
-    if (!is_new.ok()) return End(session, is_new.status());
-    if (*is_new) Deliver(session, FromWire(event.failure().code(), event.failure().message()));
+    const absl::StatusOr<std::vector<absl::Status>> errors = journal.OnFailure(event.failure());
+    if (!errors.ok()) return End(session, errors.status());
+    for (const absl::Status& error : *errors) Deliver(session, error);
   } else if (event.has_opened()) {
     if (journal.ever_opened()) ++resumes_;
     journal.OnOpened(event.opened());

@@ -35,7 +35,9 @@ Stream::~Stream() {
 absl::StatusOr<Result> Stream::Process(const Inputs& inputs) {
   const absl::Status status = Send(inputs);
   if (!status.ok()) return status;
-  return Receive();
+  absl::StatusOr<Result> result = Receive();
+  if (!result.ok()) Recover();
+  return result;
 }
 
 absl::Status Stream::Send(const Inputs& inputs) {
@@ -60,6 +62,11 @@ absl::StatusOr<Result> Stream::Receive() {
   absl::StatusOr<Result> answer = std::move(session_->answers.front());
   session_->answers.pop_front();
   return answer;
+}
+
+void Stream::Recover() {
+  const Router::Guard guard = router_->Lock();
+  session_->journal.Recover();
 }
 
 absl::StatusOr<std::string> Stream::Checkpoint() {

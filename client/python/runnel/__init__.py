@@ -14,6 +14,7 @@ from runnel.blocking import Client, Stream, connect
 from runnel.errors import (
     ClosedError,
     DataLossError,
+    HaltedError,
     InvalidArgumentError,
     NotFoundError,
     OverloadedError,
@@ -31,6 +32,7 @@ __all__ = [
     "ConnectOptions",
     "DataLossError",
     "Frame",
+    "HaltedError",
     "InvalidArgumentError",
     "Model",
     "NotFoundError",

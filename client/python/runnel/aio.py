@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from numpy.typing import ArrayLike
 
 from runnel._core.service import Handle, Service
-from runnel.errors import RunnelError
+from runnel.errors import InvalidArgumentError, RunnelError
 from runnel.options import ConnectOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
 
@@ -67,7 +67,7 @@ class Stream:
         self.model: Model = handle.model
 
     async def send(self, chunk: Chunk) -> list[Result]:
-        return await (await self.submit(chunk))
+        return await self._outcome(await self._submit(chunk))
 
     async def submit(self, chunk: Chunk) -> asyncio.Future[list[Result]]:
         """Sends ahead. Await the future that it returns for the results."""
@@ -75,17 +75,27 @@ class Stream:
 
     async def map(self, chunks: Iterable[Chunk] | AsyncIterable[Chunk]) -> AsyncIterator[Result]:
         answers: deque[Future[list[Result]]] = deque()
+        refusal = None
         async for chunk in chunks if isinstance(chunks, AsyncIterable) else _each(chunks):
-            answers.append(await self._submit(chunk))
+            try:
+                answers.append(await self._submit(chunk))
+            except InvalidArgumentError as error:
+                refusal = error
+                break
             while answers and answers[0].done():
-                for result in answers.popleft().result():
+                for result in self._handle.outcome(answers.popleft()):
                     yield result
         for answer in answers:
-            for result in await asyncio.wrap_future(answer):
+            for result in await self._outcome(answer):
                 yield result
+        if refusal:
+            raise refusal
+
+    def recover(self) -> None:
+        self._handle.recover()
 
     async def reset(self, initial_state: Mapping[str, ArrayLike] | None = None) -> None:
-        await asyncio.wrap_future(self._handle.reset(initial_state))
+        await self._outcome(self._handle.reset(initial_state))
 
     async def checkpoint(self) -> bytes:
         return await asyncio.wrap_future(self._handle.checkpoint())
@@ -104,6 +114,11 @@ class Stream:
                 await self.close()
         finally:
             self._handle.abandon()
+
+    async def _outcome(self, answer: Future[list[Result]]) -> list[Result]:
+        with suppress(RunnelError):
+            await asyncio.wrap_future(answer)
+        return self._handle.outcome(answer)
 
     async def _submit(self, chunk: Chunk) -> Future[list[Result]]:
         while oldest := self._handle.obstacle():

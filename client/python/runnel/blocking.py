@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from runnel._core.service import Handle, Service
+from runnel.errors import InvalidArgumentError
 from runnel.options import ConnectOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Stream:
-    """For one thread at a time. A chunk that is refused changes nothing; later ones go on."""
+    """For one thread at a time. A chunk that is refused changes nothing."""
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
@@ -26,7 +27,7 @@ class Stream:
 
     def send(self, chunk: Chunk) -> list[Result]:
         """One result; or, for a framed model, one for each window that the samples complete."""
-        return self.submit(chunk).result()
+        return self._handle.outcome(self.submit(chunk))
 
     def submit(self, chunk: Chunk) -> Future[list[Result]]:
         """Sends ahead. Waits only while `max_ahead` chunks have no answer."""
@@ -37,16 +38,28 @@ class Stream:
     def map(self, chunks: Iterable[Chunk]) -> Iterator[Result]:
         """Sends ahead, and yields the results in order."""
         answers: deque[Future[list[Result]]] = deque()
+        refusal = None
         for chunk in chunks:
-            answers.append(self.submit(chunk))
+            try:
+                answers.append(self.submit(chunk))
+            except InvalidArgumentError as error:
+                # It waits for the results of the chunks before it.
+                refusal = error
+                break
             while answers and answers[0].done():
-                yield from answers.popleft().result()
+                yield from self._handle.outcome(answers.popleft())
         for answer in answers:
-            yield from answer.result()
+            yield from self._handle.outcome(answer)
+        if refusal:
+            raise refusal
+
+    def recover(self) -> None:
+        """After a submitted chunk is refused, later ones get HaltedError until this is called."""
+        self._handle.recover()
 
     def reset(self, initial_state: Mapping[str, ArrayLike] | None = None) -> None:
         """Returns the stream to its start."""
-        self._handle.reset(initial_state).result()
+        self._handle.outcome(self._handle.reset(initial_state))
 
     def checkpoint(self) -> bytes:
         """The stream as it stands after all that was sent."""

@@ -20,6 +20,12 @@ class InvalidArgumentError(RunnelError, ValueError):
     code = StatusCode.INVALID_ARGUMENT
 
 
+class HaltedError(RunnelError):
+    """The chunk was not run, because an earlier one was refused."""
+
+    code = StatusCode.FAILED_PRECONDITION
+
+
 class NotFoundError(RunnelError, LookupError):
     """No server has the model or its version."""
 

@@ -25,16 +25,17 @@ absl::Status Send(Stream& stream, float value) {
   return stream.Send({{"x", View(values, kShape)}});
 }
 
-// The sum that the next answer holds, or its error.
-std::string Next(Stream& stream) {
-  const absl::StatusOr<Result> result = stream.Receive();
+// The sum that an answer holds, or its error.
+std::string Text(const absl::StatusOr<Result>& result) {
   return result.ok() ? std::to_string(std::lround(result->floats()[0]))
                      : result.status().ToString();
 }
 
+std::string Next(Stream& stream) { return Text(stream.Receive()); }
+
 std::string Add(Stream& stream, float value) {
-  const absl::Status status = Send(stream, value);
-  return status.ok() ? Next(stream) : status.ToString();
+  const float values[] = {value, 0};
+  return Text(stream.Process({{"x", View(values, kShape)}}));
 }
 
 class ClientTest : public testing::Test {
@@ -89,17 +90,21 @@ TEST_F(ClientTest, StartsFromStateResetsAndForks) {
   EXPECT_FALSE(client.Open({.model = "sum", .checkpoint = "damaged"}).ok());
 }
 
-TEST_F(ClientTest, ARefusedChunkLeavesThoseSentAheadToRun) {
+TEST_F(ClientTest, AStreamDoesNotGoPastARefusedChunkUnasked) {
   const Client client = Connect();
   Stream stream = client.Open({.model = "sum"}).value();
   client.SendTogether([&] {
-    for (const float value : {1.0F, NAN, 2.0F, NAN, 4.0F}) ASSERT_TRUE(Send(stream, value).ok());
+    for (const float value : {1.0F, NAN, 2.0F}) ASSERT_TRUE(Send(stream, value).ok());
   });
-  ASSERT_TRUE(stream.Close().ok());
-  for (const char* answer :
-       {"1", "INVALID_ARGUMENT", "3", "INVALID_ARGUMENT", "7", "OUT_OF_RANGE"}) {
+  for (const char* answer : {"1", "INVALID_ARGUMENT", "FAILED_PRECONDITION"}) {
     EXPECT_THAT(Next(stream), testing::StartsWith(answer));
   }
+  EXPECT_THAT(Add(stream, 4), HasSubstr("an earlier one was refused"));
+  stream.Recover();
+  ASSERT_TRUE(Send(stream, 10).ok());
+  ASSERT_TRUE(stream.Close().ok());
+  EXPECT_EQ(Next(stream), "11");
+  EXPECT_THAT(Next(stream), HasSubstr("OUT_OF_RANGE"));
   EXPECT_TRUE(absl::IsFailedPrecondition(Send(stream, 1)));
 }
 

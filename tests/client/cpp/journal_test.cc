@@ -26,8 +26,6 @@ class ModelServer {
       Save(*outbox.emplace_back().mutable_checkpoint());
     } else if (command.has_close()) {
       Save(*outbox.emplace_back().mutable_closed()->mutable_checkpoint());
-    } else if (command.has_skip()) {
-      Run(command.skip().sequence(), "_");
     } else {
       Run(command.chunk().sequence(), command.chunk().inputs(0).data());
     }
@@ -43,7 +41,9 @@ class ModelServer {
 
   void Run(uint64_t sequence, const std::string& chunk) {
     if (sequence != expected() || chunk == "!") {
-      return outbox.emplace_back().mutable_failure()->set_sequence(sequence);
+      v1::Failure& failure = *outbox.emplace_back().mutable_failure();
+      failure.set_code(static_cast<int>(absl::StatusCode::kInvalidArgument));
+      return failure.set_sequence(sequence);
     }
     state_ += chunk;
     v1::Result& result = *outbox.emplace_back().mutable_result();
@@ -84,8 +84,9 @@ class Simulation {
     const char chunk = random_() % 6 == 0 ? '!' : static_cast<char>('a' + random_() % 26);
     ASSERT_TRUE(
         journal_.AddChunk({{.tensor = {.bytes = std::as_bytes(std::span(&chunk, 1))}}}).ok());
-    state_ += chunk == '!' ? '_' : chunk;
-    expected_.push_back(chunk == '!' ? "refused" : state_);
+    failure_due_ = failure_due_ || chunk == '!';
+    if (!failure_due_) state_ += chunk;
+    expected_.push_back(failure_due_ ? "refused" : state_);
     if (random_() % 10 == 0) journal_.RequestCheckpoint();
   }
 
@@ -104,8 +105,11 @@ class Simulation {
     if (event.has_result() && journal_.OnResult(event.result().sequence())) {
       answers_.push_back(event.result().outputs(0).data());
     }
-    if (event.has_failure() && journal_.OnFailure(event.failure()).value()) {
-      answers_.emplace_back("refused");
+    if (event.has_failure()) {
+      const size_t refused = journal_.OnFailure(event.failure()).value().size();
+      answers_.insert(answers_.end(), refused, "refused");
+      failure_due_ = failure_due_ && refused == 0;
+      journal_.Recover();
     }
     if (event.has_closed()) {
       journal_.OnCheckpoint(*event.mutable_closed()->mutable_checkpoint());
@@ -125,6 +129,7 @@ class Simulation {
   std::string state_ = ">";
   std::vector<std::string> expected_;
   std::vector<std::string> answers_;
+  bool failure_due_ = false;
   bool closed_ = false;
 };
 

@@ -80,15 +80,24 @@ def test_a_refused_chunk_changes_nothing(chunk, client):
         assert add(stream, 1) == 1
         with pytest.raises(runnel.InvalidArgumentError):
             stream.send(chunk)
-        assert add(stream, 2) == 3
+        results = stream.map([[2, 0], chunk, [4, 0]])
+        assert next(results).value[0, 0] == 3
+        with pytest.raises(runnel.InvalidArgumentError):
+            next(results)
+        assert add(stream, 10) == 13
     assert client.resumes == 0
 
 
-def test_chunks_sent_ahead_of_a_refused_one_still_run(client):
-    with client.stream("sum", max_ahead=3) as stream:
-        answers = [stream.submit([value, 0]) for value in (1, np.nan, 2, np.nan, 4)]
-    assert [answer.result()[0].value[0, 0] for answer in answers[::2]] == [1, 3, 7]
-    assert all(isinstance(a.exception(), runnel.InvalidArgumentError) for a in answers[1::2])
+def test_a_stream_does_not_go_past_a_refused_chunk_unasked(client):
+    with client.stream("sum", max_ahead=3, checkpoint_interval=2) as stream:
+        answers = [stream.submit([value, 0]) for value in (1, np.nan, 2, 3, 4, 5)]
+        errors = [type(answer.exception()) for answer in answers[1:]]
+        assert errors == [runnel.InvalidArgumentError] + [runnel.HaltedError] * 4
+        stream.recover()
+        assert add(stream, 10) == 11
+        with pytest.raises(runnel.InvalidArgumentError):
+            list(stream.map([value, 0] for value in (100, np.nan, 2, 3, 4, 5)))
+        assert add(stream, 1000) == 1111
 
 
 def test_threads_share_one_client(client, server):

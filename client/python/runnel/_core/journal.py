@@ -8,7 +8,9 @@ import sys
 from collections import deque
 from dataclasses import dataclass
 
-from runnel.errors import DataLossError, InvalidArgumentError
+from grpc import StatusCode
+
+from runnel.errors import DataLossError, HaltedError, InvalidArgumentError, RunnelError, error_for
 from runnel.v1 import runnel_pb2 as pb
 
 # Room for the stream's number, the command's, and the message around it.
@@ -32,7 +34,7 @@ class _Visit:
     leaving: bool = False
     close_sent: bool = False
     next_to_send: int = 0
-    # Commands sent after one that failed. Each fails too, and is then sent again.
+    # Commands sent after one that failed. The server fails each too.
     doomed: int = 0
 
 
@@ -43,6 +45,8 @@ class Journal:
         self.resumable = interval > 0
         self.ever_opened = False
         self.max_message_bytes = sys.maxsize
+        # What a command gets that would run past a failed one. Add none while it is set.
+        self.halt: HaltedError | None = None
         self._interval = interval
         self._open = pb.Command(open=opening)
         self._close: pb.Command | None = None
@@ -129,7 +133,7 @@ class Journal:
             return _TAKE_CHECKPOINT
         if visit.next_to_send < self._end:
             return self._commands[visit.next_to_send - self._first]
-        # Not sent ahead: if a chunk failed, the server would close without running those after it.
+        # Not sent ahead: the padding's number depends on whether a chunk fails.
         return self._close if self._answered >= self._end else None
 
     def mark_sent(self, command: pb.Command) -> None:
@@ -160,22 +164,37 @@ class Journal:
         self._mark_answered()
         return True
 
-    def on_failure(self, failure: pb.Failure) -> bool:
-        """Whether the answer is new. Raises if the replay cannot match the first run."""
+    def on_failure(self, failure: pb.Failure) -> list[RunnelError]:
+        """Forgets the command and all after it, and returns the new answers, one for each.
+
+        Raises if the replay cannot match the first run.
+        """
         visit = self._visit
+        error = error_for(failure.code, failure.message)
+        # The server is ending the stream, and the next one will run the command.
+        if error.code == StatusCode.CANCELLED:
+            return []
         if visit.doomed:
             visit.doomed -= 1
-            return False
+            return []
         sequence = self._answered
         if failure.sequence != sequence:
             raise DataLossError(f"a server refused a chunk that another had run: {failure.message}")
-        if sequence < self._end:
-            self._commands[sequence - self._first] = pb.Command(skip=pb.Skip(sequence=sequence))
-            visit.doomed = visit.next_to_send - sequence - 1
-            visit.next_to_send = sequence
-            visit.checkpoint_sent = False
-        self._mark_answered()
-        return True
+        if sequence == self._end:
+            self._mark_answered()
+            return [error]
+        self.halt = HaltedError(
+            "the chunk was not run, because an earlier one was refused. Call recover(), then send "
+            f"it again. The earlier error: {error}"
+        )
+        answers = [error, *[self.halt] * (self.unanswered - 1)]
+        for _ in answers:
+            self._commands.pop()
+        visit.doomed = visit.next_to_send - sequence - 1
+        self._end = visit.next_to_send = sequence
+        if self._wanted_checkpoint is not None and self._wanted_checkpoint > sequence:
+            self.request_checkpoint()
+        return answers
 
     def on_checkpoint(self, checkpoint: pb.Checkpoint) -> None:
         sequence = checkpoint.next_sequence

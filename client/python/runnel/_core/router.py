@@ -150,8 +150,8 @@ class Router:
 
     def _on_failure(self, session: Session, failure: pb.Failure) -> None:
         try:
-            if session.journal.on_failure(failure):
-                self._deliver(session, error_for(failure.code, failure.message))
+            for answer in session.journal.on_failure(failure):
+                self._deliver(session, answer)
         except RunnelError as error:
             self.end(session, error)
 

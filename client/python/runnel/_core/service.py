@@ -17,7 +17,7 @@ from runnel.values import Chunk, Model, Result
 
 
 class Handle:
-    """An open stream. No call waits."""
+    """An open stream. Only `outcome` waits."""
 
     def __init__(self, router: Router, session: Session, max_ahead: int) -> None:
         self.model = session.codec.model
@@ -59,6 +59,16 @@ class Handle:
                 self._router.push(self._session)
         return self._session.closed
 
+    def recover(self) -> None:
+        with self._router.lock:
+            self._session.journal.halt = None
+
+    def outcome(self, answer: Future[list[Result]]) -> list[Result]:
+        """Waits for the answer. A caller to whom it raises knows of the gap, and may go on."""
+        if answer.exception() is not None:
+            self.recover()
+        return answer.result()
+
     def abandon(self) -> None:
         with self._router.changing():
             self._router.end(self._session, None)
@@ -67,6 +77,9 @@ class Handle:
         future: Future[list[Result]] = promise()
         with self._router.changing():
             self._check_open()
+            if halt := self._session.journal.halt:
+                future.set_exception(halt)
+                return future
             self._session.journal.add(command)
             self._session.answers.append(future)
             self._router.push(self._session)
