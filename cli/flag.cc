@@ -22,13 +22,6 @@ FlagSetter SetText(std::string& target) {
   };
 }
 
-FlagSetter AppendText(std::vector<std::string>& target) {
-  return [&target](const std::string& text) {
-    target.push_back(text);
-    return absl::OkStatus();
-  };
-}
-
 FlagSetter SetPositive(int& target, int most) {
   return [&target, most](const std::string& text) {
     int64_t count = target;

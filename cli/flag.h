@@ -26,7 +26,6 @@ struct Flag {
 using FlagSetter = decltype(Flag::set);
 FlagSetter SetTrue(bool& target);
 FlagSetter SetText(std::string& target);
-FlagSetter AppendText(std::vector<std::string>& target);
 FlagSetter SetPositive(int& target, int most = INT_MAX);
 FlagSetter SetPositive(double& target);
 

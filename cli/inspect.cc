@@ -19,8 +19,8 @@ struct Report {
   bool timed = false;
   // The chunk that the steps are for.
   std::vector<Tensor> example;
-  // An error where only the user can say what a chunk is.
-  absl::StatusOr<std::vector<StepInfo>> steps = std::vector<StepInfo>();
+  // None where only the user can say what a chunk is.
+  std::vector<StepInfo> steps;
 
   int64_t state_bytes() const { return model.info().state_size * int64_t{sizeof(float)}; }
 };
@@ -99,7 +99,7 @@ Json AsJson(const Report& report) {
                              {"reason", state.reason}});
   }
   if (!model.unsettled_shape.empty()) json["unsettled_shape"] = model.unsettled_shape;
-  for (const StepInfo& step : report.steps.value_or(std::vector<StepInfo>())) {
+  for (const StepInfo& step : report.steps) {
     Json item = {{"kind", step.kind},
                  {"detail", step.detail},
                  {"node", step.node},
@@ -160,13 +160,13 @@ std::string AsText(const Report& report) {
                                   AlignColumns(inputs), "\nOutputs\n", AlignColumns(outputs),
                                   "\nState: ", report.state_bytes(), " bytes for each stream\n  ",
                                   Printable(info.state_summary), "\n", AlignColumns(state));
-  if (report.steps.ok()) {
+  if (model.unsettled_shape.empty()) {
     absl::StrAppend(&text, "\nSteps for ", Printable(ExampleText(report)), ", in a batch of ",
                     report.streams, " on ", std::string(InstructionSet()), "\n",
-                    StepsText(*report.steps, report.timed));
-  }
-  if (!model.unsettled_shape.empty()) {
-    absl::StrAppend(&text, "\nBefore it can be served\n  ", Printable(model.unsettled_shape), "\n");
+                    StepsText(report.steps, report.timed));
+  } else {
+    absl::StrAppend(&text, "\nBefore it can be served, or its steps shown\n  ",
+                    Printable(model.unsettled_shape), "\n");
   }
   return text;
 }
@@ -184,11 +184,14 @@ class InspectCommand : public Command {
   absl::Status Run() override {
     const auto model = model_.Load(model_.settings());
     if (!model.ok()) return model.status();
-    Report report = {**model, streams_, profile_, (*model)->model->ExampleInputs()};
-    report.steps = StepsOf(report);
-    if (!report.steps.ok()) {
-      if ((*model)->unsettled_shape.empty()) return report.steps.status();
-      if (profile_) return absl::FailedPreconditionError((*model)->unsettled_shape);
+    Report report = {**model, streams_, profile_};
+    if (const std::string& unsettled = (*model)->unsettled_shape; unsettled.empty()) {
+      report.example = (*model)->model->ExampleInputs();
+      absl::StatusOr<std::vector<StepInfo>> steps = StepsOf(report);
+      if (!steps.ok()) return steps.status();
+      report.steps = *std::move(steps);
+    } else if (profile_) {
+      return absl::FailedPreconditionError(unsettled);
     }
     std::cout << (json_ ? JsonText(AsJson(report), 2) + "\n" : AsText(report));
     return absl::OkStatus();

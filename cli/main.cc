@@ -35,8 +35,9 @@ void Declare(const Flag& flag, CLI::App& app) {
                             ? app.add_option(flag.name)->type_name(flag.value_name)
                             : app.add_flag(flag.name)->disable_flag_override();
   option->description(flag.help)->required(flag.required);
-  if (flag.repeatable) option->take_all();
-  // A repeatable option takes one value each time, so that it never swallows the next argument.
+  // Given twice, an option that holds one value keeps the later.
+  if (flag.repeatable || !positional) option->take_all();
+  // An option takes one value each time, so that it never swallows the next argument.
   if (flag.repeatable && positional) option->expected(0, -1)->allow_extra_args();
   option->each([flag](const std::string& text) {
     const absl::Status status = flag.set(text);
@@ -54,7 +55,10 @@ int Main(int argc, char** argv) {
   const std::vector<Subcommand> subcommands = Subcommands();
   for (const Subcommand& subcommand : subcommands) {
     CLI::App* parser = app.add_subcommand(subcommand.name, subcommand.summary);
-    for (const Flag& flag : subcommand.command->Flags()) Declare(flag, *parser);
+    // Declaring the flags of all would slow every start.
+    parser->preparse_callback([parser, &subcommand](size_t) {
+      for (const Flag& flag : subcommand.command->Flags()) Declare(flag, *parser);
+    });
   }
   try {
     app.parse(argc, argv);
@@ -64,7 +68,8 @@ int Main(int argc, char** argv) {
 
   for (const Subcommand& subcommand : subcommands) {
     if (!app.got_subcommand(subcommand.name)) continue;
-    const absl::Status status = subcommand.command->Run();
+    absl::Status status = subcommand.command->Run();
+    if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
     if (status.ok()) return 0;
     std::cerr << "runnel " << subcommand.name << ": " << status.message() << "\n";
     return IsUsageError(status) ? kWrongUsage : kFailed;

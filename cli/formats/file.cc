@@ -9,8 +9,16 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 
 namespace runnel {
+namespace {
+
+constexpr char kDescriptors[] = "/proc/self/fd/";
+
+std::string DraftOf(const std::string& path) { return absl::StrCat(path, ".", getpid(), ".part"); }
+
+}  // namespace
 
 absl::Status About(const std::string& context, const absl::Status& status) {
   if (status.ok()) return status;
@@ -36,18 +44,24 @@ absl::StatusOr<Array> MapFile(const std::string& path) {
 }
 
 absl::StatusOr<std::unique_ptr<NewFile>> NewFile::Create(const std::string& path) {
-  std::string draft_path = absl::StrCat(path, ".", getpid(), ".part");
-  const int descriptor = open(draft_path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  // A file with no name goes with the process, even one that is killed. Not every file system has
+  // them, and naming one needs /proc.
+  const std::filesystem::path folder = std::filesystem::path(path).remove_filename() / ".";
+  int descriptor = access(kDescriptors, X_OK) == 0
+                       ? open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666)
+                       : -1;
+  const bool named = descriptor < 0;
+  if (named) descriptor = open(DraftOf(path).c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
-  return std::unique_ptr<NewFile>(new NewFile(path, std::move(draft_path), descriptor));
+  return std::unique_ptr<NewFile>(new NewFile(path, descriptor, named));
 }
 
-NewFile::NewFile(std::string path, std::string draft_path, int descriptor)
-    : path_(std::move(path)), draft_path_(std::move(draft_path)), descriptor_(descriptor) {}
+NewFile::NewFile(std::string path, int descriptor, bool named)
+    : path_(std::move(path)), descriptor_(descriptor), named_(named) {}
 
 NewFile::~NewFile() {
   close(descriptor_);
-  if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  unlink(DraftOf(path_).c_str());
 }
 
 void NewFile::Reserve(int64_t size) const { fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size); }
@@ -62,13 +76,17 @@ absl::Status NewFile::WriteAt(int64_t offset, std::string_view bytes) const {
   return absl::OkStatus();
 }
 
-absl::Status NewFile::Commit() {
-  // Renaming over a file makes ext4 write the new one out first, which takes longer than the run.
-  unlink(path_.c_str());
-  if (std::rename(draft_path_.c_str(), path_.c_str()) != 0) {
+absl::Status NewFile::Commit() const {
+  const std::string draft = DraftOf(path_);
+  if (!named_ && linkat(AT_FDCWD, absl::StrCat(kDescriptors, descriptor_).c_str(), AT_FDCWD,
+                        draft.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     return absl::ErrnoToStatus(errno, "cannot write " + path_);
   }
-  draft_path_.clear();
+  // Renaming over a file makes ext4 write the new one out first, which takes longer than the run.
+  unlink(path_.c_str());
+  if (std::rename(draft.c_str(), path_.c_str()) != 0) {
+    return absl::ErrnoToStatus(errno, "cannot write " + path_);
+  }
   return absl::OkStatus();
 }
 

@@ -39,14 +39,15 @@ class NewFile {
   void Reserve(int64_t size) const;
   // Safe from several threads at once.
   absl::Status WriteAt(int64_t offset, std::string_view bytes) const;
-  absl::Status Commit();
+  absl::Status Commit() const;
 
  private:
-  NewFile(std::string path, std::string draft_path, int descriptor);
+  NewFile(std::string path, int descriptor, bool named);
 
   std::string path_;
-  std::string draft_path_;
   int descriptor_;
+  // Whether the unfinished file has a name.
+  bool named_;
 };
 
 }  // namespace runnel

@@ -167,13 +167,4 @@ std::string NpyHeader(DataType type, std::span<const int64_t> shape) {
   return header + '\n';
 }
 
-absl::Status WriteNpy(const std::string& path, const TensorView& tensor) {
-  const absl::StatusOr<std::unique_ptr<NewFile>> file = NewFile::Create(path);
-  if (!file.ok()) return file.status();
-  const std::string header = NpyHeader(tensor.type, tensor.shape);
-  absl::Status status = (*file)->WriteAt(0, header);
-  status.Update((*file)->WriteAt(std::ssize(header), AsText(tensor.bytes)));
-  return status.ok() ? (*file)->Commit() : status;
-}
-
 }  // namespace runnel

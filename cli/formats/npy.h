@@ -17,6 +17,5 @@ absl::StatusOr<Array> ReadNpy(const std::string& path);
 // What precedes the elements. Its length depends only on the rank, so that a writer can fill in
 // the sizes last. NumPy has no bfloat16.
 std::string NpyHeader(DataType type, std::span<const int64_t> shape);
-absl::Status WriteNpy(const std::string& path, const TensorView& tensor);
 
 }  // namespace runnel

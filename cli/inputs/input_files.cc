@@ -70,9 +70,11 @@ std::vector<Flag> InputFiles::Flags() {
     if (format.ok()) raw_ = *format;
     return format.status();
   };
+  const auto add = [this](const std::string& text) { return Add(text); };
   return {
-      Repeatable({"--input", "NAME=FILE", "A .npy, CSV, TSV or audio file; - is standard input",
-                  [this](const std::string& text) { return Add(text); }}),
+      Repeatable(
+          {"--input", "NAME=FILE", "A .npy, CSV, TSV or audio file; - is standard input", add}),
+      Repeatable({"MORE", "", "Further inputs, as in --input a=a.npy b=b.npy", add}),
       {"--columns", "A,B,...", "The columns to take from a table, by name or number", set_columns},
       {"--raw", "FORMAT", "Audio has no header, and is f32, s16, mulaw or alaw", set_raw},
       {"--channels", "N", "The channels of raw audio (default 1)", SetPositive(raw_channels_)},

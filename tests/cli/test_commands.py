@@ -67,6 +67,28 @@ def test_inspect_shows_state_and_steps():
     assert "absent.onnx" in runnel("inspect", "absent.onnx", status=1).stderr
 
 
+def test_inspect_shows_no_steps_for_a_chunk_that_only_the_user_can_name(tmp_path):
+    graph = """m (float[1,n] x, float[1,1] state_in) => (float[1,1] y, float[1,1] state_out) {
+        mean = ReduceMean<axes = [1]>(x)
+        state_out = Add(state_in, mean)
+        y = Neg(state_out)
+    }"""
+    model = write_model(tmp_path / "m.onnx", graph)
+    text = runnel("inspect", model).stdout
+    assert "--shape x=1,SIZE" in text and "Steps" not in text
+    assert "Steps for x [1,5]" in runnel("inspect", model, "--shape=x=1,5").stdout
+
+
+def test_a_killed_run_leaves_no_file(tmp_path):
+    command = [RUNNEL, "run", VAD, "--input=audio=-", "--raw=s16", "--out", tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        # Far more than a pipe holds, so the first results have been written.
+        process.stdin.write(bytes(1 << 20))
+        process.stdin.flush()
+        process.kill()
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(("streams", "threads"), [(1, 2), (5, 2), (150, 1), (150, 3)])
 def test_run_keeps_each_streams_state(streams, threads, model, tmp_path):
     chunks = noise(streams, 5000 // streams, 1, 2)
@@ -96,6 +118,8 @@ def test_inputs_must_be_the_models_and_agree(tmp_path):
         return runnel("run", model, *files, status=status)
 
     assert printed(run(0, b=[[1]], a=[[5]]), "y") == 4
+    pairs = [f"{name}={tmp_path / name}.npy" for name in "ab"]
+    assert printed(runnel("run", model, "--input", *pairs, "--threads=1", "--threads=2"), "y") == 4
     assert "also takes 'b'" in run(a=[[1]]).stderr
     assert "no input 'c'; it takes 'a', 'b'" in run(c=[[1]]).stderr
     assert "has 2 chunks" in run(a=noise(2, 1), b=noise(3, 1)).stderr
