@@ -105,15 +105,21 @@ class Search {
       : model_(model), free_(FreeAxes(model, &OpenInput::allowed)) {}
 
   ProbeSearch Run() && {
-    const Specialisation smallest = SmallestChoice(model_);
-    if (!Attempt(smallest) && !AttemptExamples(smallest) && !AttemptNamesakes(smallest) &&
-        !Climb(smallest)) {
-      AddAdvice();
-    }
+    // The likeliest values get every shape before others get any, since they make the example.
+    if (AttemptShapes()) return std::move(result_);
+    turns_ = SIZE_MAX;
+    lowerings_ = 1;
+    if (!result_.guessed_values || !AttemptShapes()) AddAdvice();
     return std::move(result_);
   }
 
  private:
+  bool AttemptShapes() {
+    const Specialisation smallest = SmallestChoice(model_);
+    return Attempt(smallest) || AttemptExamples(smallest) || AttemptNamesakes(smallest) ||
+           Climb(smallest);
+  }
+
   bool Attempt(const Specialisation& choice) {
     if (++lowerings_ > kMaxLowerings) return false;
     try {
@@ -132,7 +138,7 @@ class Search {
   bool AttemptValues(Specialisation choice, const std::vector<std::string>& names) {
     result_.guessed_values = true;
     deciding_.insert(names.begin(), names.end());
-    for (size_t turn = 0;; ++turn) {
+    for (size_t turn = 0; turn < turns_; ++turn) {
       bool is_new = false;
       for (const std::string& name : names) {
         const std::vector<int64_t> values = LikelyValues(*model_.graph, name);
@@ -145,6 +151,7 @@ class Search {
       if (!is_new) return false;
       if (Attempt(choice)) return true;
     }
+    return false;
   }
 
   bool AttemptExamples(const Specialisation& smallest) {
@@ -217,6 +224,8 @@ class Search {
   ProbeSearch result_;
   std::set<std::string> deciding_;
   int lowerings_ = 0;
+  // How many of its likely values an input may take.
+  size_t turns_ = 1;
 };
 
 }  // namespace

@@ -22,8 +22,9 @@ function(runnel_fuzzer name)
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
 endfunction()
 
-runnel_fuzzer(model_fuzzer LINK runnel_engine
+runnel_fuzzer(model_fuzzer LINK runnel_engine onnx_proto protobuf::libprotobuf
   SEEDS ../conformance/exports/*.onnx /usr/share/libonnx-testdata/data/node/*/model.onnx)
+target_sources(model_fuzzer PRIVATE onnx_mutator.cc)
 if(RUNNEL_SERVICE)
   runnel_fuzzer(checkpoint_fuzzer
     LINK runnel_streams runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
