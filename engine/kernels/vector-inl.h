@@ -37,7 +37,7 @@ HWY_INLINE Vec ReadOrSplat(const float* from) {
 }
 
 // A NaN in the first operand comes through, on every CPU. x86 does that by itself, for the second.
-inline constexpr bool kSecondOperandWins = HWY_ARCH_X86 && kLanes > 1;
+inline constexpr bool kSecondOperandWins = HWY_ARCH_X86 && kLanes > 1 && HWY_TARGET != HWY_EMU128;
 HWY_INLINE Vec Larger(Vec a, Vec b) {
   return kSecondOperandWins ? hn::Max(b, a) : hn::IfThenElse(hn::Gt(b, a), b, a);
 }

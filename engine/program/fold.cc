@@ -9,11 +9,6 @@
 namespace runnel {
 namespace {
 
-int64_t Truncate(double value) {
-  if (std::isnan(value)) return 0;
-  return value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63));
-}
-
 int64_t Wrap(int64_t value, DataType type) {
   if (type == DataType::kBool) return value != 0 ? 1 : 0;
   if (ByteSize(type) == 8) return value;
@@ -85,6 +80,11 @@ std::vector<T> CombineRuns(const std::vector<T>& values, int64_t rows, Combine c
 }
 
 }  // namespace
+
+int64_t Truncate(double value) {
+  if (std::isnan(value)) return 0;
+  return value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63));
+}
 
 IntegerRange RangeOf(DataType type) {
   switch (type) {

@@ -17,6 +17,9 @@ Value FoldRows(ReduceOp op, const Value& x);
 // a [count,m,k] times b [count,k,n], as float32.
 Value FoldProduct(const Value& a, const Value& b);
 
+// Rounds towards zero, saturates, and takes NaN to 0.
+int64_t Truncate(double value);
+
 struct IntegerRange {
   int64_t low;
   int64_t high;

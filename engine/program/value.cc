@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/program/error.h"
+#include "engine/program/fold.h"
 
 namespace runnel {
 namespace {
@@ -41,7 +42,7 @@ Value Value::Ints(Shape shape, std::vector<int64_t> values, DataType type) {
 
 Value Value::Scalar(double value, DataType type) {
   if (IsFloat(type)) return Floats({}, {static_cast<float>(value)}, type);
-  return Ints({}, {static_cast<int64_t>(value)}, type);
+  return Ints({}, {Truncate(value)}, type);
 }
 
 Value Value::FromTensor(const TensorView& tensor) {
