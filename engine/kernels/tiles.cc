@@ -105,6 +105,7 @@ struct Tile {
     constexpr int64_t kNextVector = kWide ? 1 : kLanes;
     constexpr bool kHoldRows = kRows <= kVectors;
     constexpr int kHeld = std::min(kRows, kVectors);
+    constexpr int kPassing = std::max(kRows, kVectors);
     Vec held[kHeld];
     RUNNEL_UNROLL
     for (int i = 0; i < kHeld; ++i) {
@@ -112,7 +113,7 @@ struct Tile {
                           : ReadOrSplat<kWide>(weights + i * kNextVector);
     }
     RUNNEL_UNROLL
-    for (int j = 0; j < std::max(kRows, kVectors); ++j) {
+    for (int j = 0; j < kPassing; ++j) {
       Vec passing = kHoldRows ? ReadOrSplat<kWide>(weights + j * kNextVector)
                               : ReadOrSplat<!kWide>(in[j] + term);
       if (kHeld > 1) KeepInRegister(passing);
