@@ -1,10 +1,17 @@
 #include "server/triton/gap.h"
 
+#include <functional>
+#include <string>
 #include <utility>
 
 #include "inference/inference.pb.h"
 
 namespace runnel::triton {
+namespace {
+
+size_t IdOf(const Inference& request) { return std::hash<std::string>()(request.message().id()); }
+
+}  // namespace
 
 void Gap::Add(const Inference& failed) {
   const Origin& origin = failed.origin();
@@ -13,9 +20,9 @@ void Gap::Add(const Inference& failed) {
     *this = {};
     call_ = origin.call;
     first_number_ = origin.number;
-    first_id_ = failed.message().id();
+    first_id_ = IdOf(failed);
   } else if (origin.responses_sent <= last_number_ && !std::exchange(sent_ahead_, true)) {
-    second_id_ = failed.message().id();
+    second_id_ = IdOf(failed);
   }
   last_number_ = origin.number;
 }
@@ -25,7 +32,7 @@ bool Gap::Blocks(const Inference& request) const {
   if (call_ == kUnary || origin.call != call_) return false;
   // A client that sends ahead may have more on the way, whenever it comes. Only ids can tell.
   if (sent_ahead_ && first_id_ != second_id_ && !request.only_ends()) {
-    const std::string& id = request.message().id();
+    const size_t id = IdOf(request);
     return origin.responses_sent <= first_number_ || (id != first_id_ && id != second_id_);
   }
   return origin.responses_sent <= last_number_;

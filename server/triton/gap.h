@@ -3,8 +3,8 @@
 // Triton's requests have no numbers, so the evidence is when a request came, and its id.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "server/triton/inference.h"
 
@@ -24,8 +24,9 @@ class Gap {
   // Whether one came before the error of the one in front of it had left.
   bool sent_ahead_ = false;
   // The client goes on by sending the first again, or skips it by sending the second again.
-  std::string first_id_;
-  std::string second_id_;
+  // These are hashes, since an id may be as long as a message.
+  size_t first_id_ = 0;
+  size_t second_id_ = 0;
 };
 
 }  // namespace runnel::triton
