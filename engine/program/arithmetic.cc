@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 
 #include "engine/program/fold.h"
@@ -30,9 +31,13 @@ Value EmitMap(Builder& builder, MapOp op, const std::vector<Value>& operands) {
   return builder.Emit(std::move(map), DataType::kFloat32, shape);
 }
 
-std::optional<float> ScalarConstant(const Value& x) {
-  if (!x.IsConstant() || x.size() != 1) return std::nullopt;
-  return x.AsFloats()->front();
+// Of any size, so that a constant as long as the chunk lowers alike for one step and for many.
+std::optional<float> UniformConstant(const Value& x) {
+  if (!x.IsConstant() || x.size() == 0) return std::nullopt;
+  const SharedFloats values = x.AsFloats();
+  if (std::ranges::adjacent_find(*values, std::not_equal_to()) != values->end())
+    return std::nullopt;
+  return values->front();
 }
 
 // A cheaper form of `x op constant`, if there is one.
@@ -54,10 +59,10 @@ std::optional<Value> Simplify(Builder& builder, MapOp op, const Value& x, float 
 }
 
 Value ApplyToData(Builder& builder, MapOp op, const std::vector<Value>& operands) {
-  if (const std::optional<float> constant = ScalarConstant(operands.back());
+  if (const std::optional<float> constant = UniformConstant(operands.back());
       constant && operands.size() == 2) {
     if (const std::optional<Value> simple = Simplify(builder, op, operands[0], *constant)) {
-      return Reshape(*simple, BroadcastShapes(operands[0].shape(), operands[1].shape()));
+      return Expand(builder, *simple, BroadcastShapes(operands[0].shape(), operands[1].shape()));
     }
   }
   return EmitMap(builder, op, operands);
@@ -160,7 +165,7 @@ Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands) {
     for (const Value& operand : operands) expanded.push_back(Expand(builder, operand, shape));
     return FoldMap(op, expanded, type);
   }
-  if (const std::optional<float> known = ScalarConstant(operands[0]);
+  if (const std::optional<float> known = UniformConstant(operands[0]);
       known && op == MapOp::kWhere) {
     return Expand(builder, operands[*known != 0 ? 1 : 2], shape);
   }
@@ -221,11 +226,11 @@ void Require(Builder& builder, const Value& ok, std::string_view message) {
   if (ok.size() == 0) return;
   const Value flags = Reshape(Cast(builder, ok, DataType::kBool), {ok.size()});
   Value all = Reshape(ReduceAxes(builder, ReduceOp::kMin, flags, {0}), {});
-  if (ScalarConstant(all) == 1) return;
+  if (UniformConstant(all) == 1) return;
   for (const Value& live : builder.conditions()) {
     all = Apply(builder, MapOp::kWhere, {Reshape(live, {}), all, Value::Scalar(1, all.type())});
   }
-  if (ScalarConstant(all) == 0) Refuse(std::string(message));
+  if (UniformConstant(all) == 0) Refuse(std::string(message));
   if (!all.IsConstant()) builder.AddCheck(all.slots()[0], message);
 }
 
