@@ -5,6 +5,7 @@
 #include "engine/analysis/cut_proof.h"
 #include "engine/analysis/dataflow.h"
 #include "engine/analysis/grain.h"
+#include "engine/analysis/time_pooling.h"
 #include "engine/program/error.h"
 
 namespace runnel {
@@ -135,6 +136,11 @@ class Decider {
                                   " looks ahead: it needs several steps to give one"));
     }
     if (const Site* site = FindSite(grain.sites, &Site::ragged)) return Ragged(grain, *site);
+    if (pairs_.empty() && !must_carry_) {
+      if (const auto node = NodeThatPoolsTime(model_, first_.choice, grain.timeline)) {
+        return Blocked(absl::StrCat(NodeText(*node), " looks ahead: it pools over time"));
+      }
+    }
 
     Specialiser streamed = model_;
     streamed.carried = Carriable(grain.sites);

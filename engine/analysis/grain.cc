@@ -9,6 +9,7 @@ namespace runnel {
 namespace {
 
 constexpr int64_t kLongestStride = 8192;
+constexpr int64_t kLongestInnerStride = 8;
 
 class GrainFinder {
  public:
@@ -52,6 +53,22 @@ class GrainFinder {
     return entry->second ? &entry->second->program : nullptr;
   }
 
+  void NoteSites(const Program& shorter, const Program& longer) {
+    sites_.clear();
+    for (const Site* site : SitesAlongTime(shorter, longer)) {
+      sites_.push_back(*site);
+      if (site->kind <= Site::Kind::kLoop) layers_.insert(site->name);
+    }
+  }
+
+  // A layer behind a further stride responds later than the first, which did at `steps`.
+  void FindSlowerLayers(const Program& shorter, int64_t steps) {
+    if (std::ranges::count_if(shorter.sites, IsRecurrent) <= std::ssize(layers_)) return;
+    const std::optional<Probe> longer =
+        model_.TryCheaply(steps_.WithGrains(choice_, steps * kLongestInnerStride));
+    if (longer) NoteSites(shorter, longer->program);
+  }
+
   // Lengthens the chunk until the recurrent layers, or without any an output, respond.
   bool FindSites(int64_t shortest) {
     const Program& shorter = *At(shortest);
@@ -59,12 +76,11 @@ class GrainFinder {
     for (int64_t steps = 2 * shortest; steps <= shortest + kLongestStride; steps *= 2) {
       const Program* longer = At(steps);
       if (longer == nullptr) return false;
-      sites_.clear();
-      for (const Site* site : SitesAlongTime(shorter, *longer)) {
-        sites_.push_back(*site);
-        if (site->kind <= Site::Kind::kLoop) layers_.insert(site->name);
+      NoteSites(shorter, *longer);
+      if (!layers_.empty()) {
+        FindSlowerLayers(shorter, steps);
+        return true;
       }
-      if (!layers_.empty()) return true;
       for (const Port& output : shorter.outputs) {
         const Port* grown = FindPort(longer->outputs, output.name);
         if (grown != nullptr && grown->slots.size() > output.slots.size()) {

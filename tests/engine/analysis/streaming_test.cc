@@ -187,6 +187,13 @@ TEST_F(StreamingTest, RunningSum) {
   ExpectStreams();
 }
 
+TEST_F(StreamingTest, ZerosAsLongAsTheChunk) {
+  const std::string level = AddDense(onnx_, Gru(Sequence()), kWidth, 1);
+  const std::string zeros = onnx_.Node("ConstantOfShape", {onnx_.Node("Shape", {level})});
+  onnx_.Output("y", onnx_.Node("Add", {level, zeros}));
+  ExpectStreams();
+}
+
 TEST_F(StreamingTest, CellInAScan) {
   OnnxBuilder body = onnx_.Subgraph();
   const std::string h = body.Input("h", {1, kWidth});
@@ -209,6 +216,36 @@ TEST_F(StreamingTest, StrideMakesAGrain) {
       std::string(model->Prepare(ViewsOf({NoiseTensor({4, 1, kWidth})})).status().message()),
       HasSubstr("input 'x' has 4 steps along axis 0; expected a multiple of 3"));
   EXPECT_TRUE(model->Prepare(ViewsOf(model->ExampleInputs())).ok());
+}
+
+TEST_F(StreamingTest, StrideBetweenLayersMakesAGrain) {
+  const std::string fast = Gru(Sequence());
+  onnx_.Output("y", Gru(AddTimeConv(onnx_, fast, {{"pads", Sizes{2, 0}}, {"strides", Sizes{3}}})));
+  ExpectStreams({}, {3, 12, 6, 33});
+}
+
+class StridedPoolTest : public StreamingTest {
+ protected:
+  // Over [batch,1,steps,2*kWidth], with windows that leave kWidth features.
+  void Build(int64_t steps) {
+    const std::string x = onnx_.Input("x", {1, 1, kAnySize, 2 * kWidth});
+    const std::string slow =
+        onnx_.Node("Conv", {x, onnx_.Weights({1, 1, 2, 1})}, {{"strides", Sizes{2, 1}}});
+    const std::string pooled = onnx_.Node(
+        "MaxPool", {slow}, {{"kernel_shape", Sizes{steps, 2}}, {"strides", Sizes{steps, 2}}});
+    onnx_.Output("y", Gru(onnx_.Node("Reshape", {pooled, onnx_.Ints({-1, 1, kWidth})})));
+  }
+};
+
+TEST_F(StridedPoolTest, OverFeaturesStreams) {
+  Build(1);
+  ExpectStreams({}, {2, 12, 6});
+}
+
+TEST_F(StridedPoolTest, OverTimeStandsAloneUnlessAsked) {
+  Build(2);
+  ExpectStandsAlone("pools over time");
+  ExpectStreams(kCarry, {4, 12, 8});
 }
 
 TEST_F(StreamingTest, FramesCutFromSamplesMakeAGrain) {
