@@ -1,8 +1,11 @@
 """Builds the Dockerfile with buildah, on base images made here, and streams through the result."""
 
 import json
+import os
 import shutil
+import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -42,16 +45,32 @@ def container(debian_root):
     buildah("rm", name)
 
 
+def innermost(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    children = [child for task in tasks for child in (task / "children").read_text().split()]
+    return innermost(children[0]) if children else int(pid)
+
+
+@contextmanager
 def start_container(container, *options):
     """Runs the image's own command, moved to free loopback ports."""
     config = json.loads(buildah("inspect", container))["OCIv1"]["config"]
     command = [*config["Entrypoint"], *config["Cmd"]]
     command = ["127.0.0.1:0" if word.startswith("0.0.0.0:") else word for word in command]
-    return ServerProcess(*BUILDAH, "run", "--isolation=chroot", *options, container, *command)
+    with ServerProcess(
+        *BUILDAH, "run", "--isolation=chroot", *options, container, *command
+    ) as server:
+        try:
+            yield server
+        finally:
+            # Killing buildah would leave the server running.
+            os.kill(innermost(server.process.pid), signal.SIGTERM)
+        assert server.process.wait(30) == 0
 
 
 def files(folder):
-    return {path: path.lstat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
+    paths = set(Path(folder).rglob("*")) - {Path(folder, "run/.containerenv")}  # buildah's own.
+    return {path: path.lstat().st_mtime_ns for path in paths if path.is_file()}
 
 
 def test_serves_the_bundled_model_on_a_current_grpc_and_writes_nothing(container):
