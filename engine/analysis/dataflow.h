@@ -24,7 +24,7 @@ struct InputElement {
   int input;
   int64_t index;
 
-  auto operator<=>(const InputElement&) const = default;
+  bool operator==(const InputElement&) const = default;
 };
 
 std::optional<InputElement> InputAt(const Program& program, Slot slot);

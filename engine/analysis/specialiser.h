@@ -36,6 +36,7 @@ struct InputAxis {
   int input;
   int axis;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
   auto operator<=>(const InputAxis&) const = default;
 };
 

@@ -141,8 +141,5 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
     return LLVMFuzzerMutate(data, size, max_size);
   }
   runnel::Mutator(seed).Change(model);
-  const std::string changed = model.SerializeAsString();
-  if (changed.size() > max_size) return size;
-  std::memcpy(data, changed.data(), changed.size());
-  return changed.size();
+  return model.SerializeToArray(data, static_cast<int>(max_size)) ? model.ByteSizeLong() : size;
 }
