@@ -92,10 +92,16 @@ Value MultiplyMatrices(Builder& builder, const Value& a, const Value& b, bool tr
   if (!a.IsConstant() && b.IsConstant() && b.size() == k * n) {
     return Reshape(MultiplyRows(builder, a, b, n, transpose_b), shape);
   }
-  if (a.IsConstant() && !b.IsConstant() && a.size() == m * k) {
+  if (a.IsConstant() && !b.IsConstant()) {
     const Value rows = transpose_b ? b : SwapLastAxes(builder, b);
-    const Value swapped = MultiplyRows(builder, rows, a, m, true);
-    return SwapLastAxes(builder, Reshape(swapped, Joined(batch, {n, m})));
+    return SwapLastAxes(builder, MultiplyMatrices(builder, rows, a, true));
+  }
+  if (!a.IsConstant() && b.IsConstant() && a.size() == m * k) {
+    // Many matrices on the same rows are one wide matrix.
+    const int64_t count = ElementCount(batch);
+    const Value wide =
+        MultiplyRows(builder, a, transpose_b ? b : SwapLastAxes(builder, b), count * n, true);
+    return Reshape(Transpose(builder, Reshape(wide, {m, count, n}), {1, 0, 2}), shape);
   }
   const Value right = transpose_b ? SwapLastAxes(builder, b) : b;
   if (!a.IsConstant() && b.IsConstant() && n >= kNarrowestGroupProduct) {
