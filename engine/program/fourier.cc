@@ -49,10 +49,10 @@ int64_t FirstRadix(int64_t n) {
   return n < kShortestFactored || radix == n ? 1 : radix;
 }
 
-// The product of `terms`, whose column c stands for `basis[c]` times its value, with the weights
-// that give each of `parts`.
-template <class Basis>
-Value Project(Builder& builder, Grid terms, const std::vector<Part>& parts, Basis basis) {
+// The product of `terms`, whose column c stands for `basis(c, bin)` times its value, with the
+// weights that give each of `parts`.
+template <class Factor>
+Value Project(Builder& builder, Grid terms, const std::vector<Part>& parts, Factor basis) {
   std::vector<float> weights;
   weights.reserve(builder.Reserve({std::ssize(terms.columns), std::ssize(parts)}));
   for (int64_t column = 0; column < std::ssize(terms.columns); ++column) {
@@ -172,12 +172,71 @@ std::optional<std::vector<float>> FitWindow(const Matrix& weights, const std::ve
   return peak > 0 ? std::optional(window) : std::nullopt;
 }
 
-// Row 0 of any basis holds only the window's first value, and zeros.
+// Row 0 of any basis holds only zeros, and the window's first value once or twice over.
 bool StartsLikeBasis(const Matrix& weights) {
   for (int64_t c = 1; c < weights.columns; ++c) {
-    if (weights.at(0, c) != 0 && weights.at(0, c) != weights.at(0, 0)) return false;
+    const float weight = weights.at(0, c);
+    if (weight != 0 && weight != weights.at(0, 0) && weight != 2 * weights.at(0, 0)) return false;
   }
   return true;
+}
+
+// Column c of a matrix at row t is window[t] times parts[c] of exp(-2 pi i t bin / n).
+struct Basis {
+  std::vector<Part> parts;
+  int64_t n;
+  std::vector<float> window;
+};
+
+// In an `inverse` of a one-sided spectrum, the bins that have no mirror image count half.
+std::optional<Basis> FindBasis(const Matrix& weights, bool inverse) {
+  const int64_t length = weights.rows;
+  if (length < kShortestFactored || weights.columns < kShortestFactored ||
+      !StartsLikeBasis(weights))
+    return std::nullopt;
+  for (std::vector<Part>& parts : Arrangements(weights.columns)) {
+    // A window may be shorter than a one-sided transform.
+    for (const int64_t n : {length, 2 * parts.back().bin}) {
+      if (n < length || FirstRadix(n) == 1 || (inverse && parts.back().bin >= n)) continue;
+      Basis basis{parts, n};
+      for (Part& part : basis.parts) part.scale *= inverse && 2 * part.bin % n == 0 ? 0.5 : 1;
+      if (std::optional<std::vector<float>> window = FitWindow(weights, basis.parts, n)) {
+        basis.window = *std::move(window);
+        return basis;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// frames [rows,window] give [rows,parts].
+Value Analyse(Builder& builder, const Value& frames, const Basis& basis) {
+  const int64_t rows = frames.shape()[0];
+  const int64_t length = frames.shape()[1];
+  const Value windowed =
+      Apply(builder, MapOp::kMul, {frames, Value::Floats({length}, basis.window)});
+  const Value zeros = Expand(builder, Value::Scalar(0), {rows, basis.n - length});
+  return Transform(builder, Reshape(Concat(builder, {windowed, zeros}, 1), {rows, basis.n, 1}),
+                   basis.parts);
+}
+
+// spectra [rows,parts] give [rows,window]: the real part of the transform of their conjugates.
+Value Synthesise(Builder& builder, const Value& spectra, const Basis& basis) {
+  const int64_t rows = spectra.shape()[0];
+  const int64_t count = spectra.shape()[1];
+  std::vector<float> scales;
+  std::vector<int64_t> sources(2 * basis.n, count);
+  for (const Part& part : basis.parts) {
+    sources[2 * part.bin + (part.imaginary ? 1 : 0)] = std::ssize(scales);
+    scales.push_back(static_cast<float>(part.imaginary ? -part.scale : part.scale));
+  }
+  const Value scaled = Apply(builder, MapOp::kMul, {spectra, Value::Floats({count}, scales)});
+  const Value with_zero =
+      Concat(builder, {scaled, Expand(builder, Value::Scalar(0), {rows, 1})}, 1);
+  std::vector<Part> samples;
+  for (const float weight : basis.window) samples.push_back({std::ssize(samples), false, weight});
+  return Transform(builder, Reshape(Take(builder, with_zero, 1, sources), {rows, basis.n, 2}),
+                   samples);
 }
 
 }  // namespace
@@ -207,27 +266,17 @@ Value Dft(Builder& builder, const Value& x, bool inverse) {
 
 std::optional<Value> MultiplyByFourierBasis(Builder& builder, const Grid& a,
                                             const Matrix& weights) {
-  const int64_t length = weights.rows;
-  if (length < kShortestFactored || weights.columns < kShortestFactored ||
-      !StartsLikeBasis(weights)) {
-    return std::nullopt;
-  }
-  for (const std::vector<Part>& parts : Arrangements(weights.columns)) {
-    // A window may be shorter than a one-sided transform.
-    for (const int64_t n : {length, 2 * parts.back().bin}) {
-      if (n < length || FirstRadix(n) == 1) continue;
-      const std::optional<std::vector<float>> window = FitWindow(weights, parts, n);
-      if (!window) continue;
-      const int64_t rows = std::ssize(a.rows);
-      builder.Reserve({rows, length});
-      const Value frames(DataType::kFloat32, {rows, length}, a.Elements());
-      const Value windowed =
-          Apply(builder, MapOp::kMul, {frames, Value::Floats({length}, *window)});
-      const Value zeros = Expand(builder, Value::Scalar(0), {rows, n - length});
-      return Transform(builder, Reshape(Concat(builder, {windowed, zeros}, 1), {rows, n, 1}),
-                       parts);
-    }
-  }
+  const auto rows = [&] {
+    const Shape shape = {std::ssize(a.rows), weights.rows};
+    builder.Reserve(shape);
+    return Value(DataType::kFloat32, shape, a.Elements());
+  };
+  if (const std::optional<Basis> basis = FindBasis(weights, false))
+    return Analyse(builder, rows(), *basis);
+  const Matrix transposed{weights.data,          weights.columns,    weights.rows,
+                          weights.column_stride, weights.row_stride, weights.offset};
+  if (const std::optional<Basis> basis = FindBasis(transposed, true))
+    return Synthesise(builder, rows(), *basis);
   return std::nullopt;
 }
 

@@ -57,6 +57,21 @@ TEST_P(StructuredWeights, AFourierBasisRunsFactored) {
   EXPECT_LT(WorkFor(100, Basis(100, 128, 1, false)), 0.5);
 }
 
+TEST_P(StructuredWeights, AnInverseFourierBasisRunsFactored) {
+  constexpr int kLength = 256;
+  constexpr int kParts = kLength + 2;
+  for (const bool interleaved : {false, true}) {
+    const std::vector<float> forward = Basis(kLength, kLength, -1, interleaved);
+    std::vector<float> inverse;
+    for (int part = 0; part < kParts; ++part) {
+      const int bin = interleaved ? part / 2 : part % (kParts / 2);
+      for (int t = 0; t < kLength; ++t)
+        inverse.push_back(forward[t * kParts + part] * (2 * bin % kLength == 0 ? 0.5F : 1));
+    }
+    EXPECT_LT(WorkFor(kParts, inverse), 0.4);
+  }
+}
+
 TEST_P(StructuredWeights, ABasisThatTrainingChangedRunsDense) {
   std::vector<float> basis = Basis(128, 128, -1, false);
   basis[5000] += 1e-4F;
