@@ -1,6 +1,7 @@
 #include "engine/analysis/grain.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "engine/analysis/axis_roles.h"
@@ -25,9 +26,7 @@ class GrainFinder {
     int64_t shortest = 1;
     while (shortest < known_ && At(shortest) == nullptr) shortest = std::min(2 * shortest, known_);
     if (At(shortest) == nullptr || !FindSites(shortest)) return std::nullopt;
-    while (spacing_ < shortest && At(shortest + spacing_) == nullptr) {
-      spacing_ = std::min(2 * spacing_, shortest);
-    }
+    while (spacing_ < shortest && !IsSpacing(spacing_, shortest)) ++spacing_;
     const std::optional<int64_t> first_rise = NextRise(shortest);
     const std::optional<int64_t> second_rise = first_rise ? NextRise(*first_rise) : std::nullopt;
     if (!second_rise) return std::nullopt;
@@ -51,6 +50,13 @@ class GrainFinder {
     const auto [entry, is_new] = probes_.try_emplace(steps);
     if (is_new) entry->second = model_.Try(steps_.WithGrains(choice_, steps));
     return entry->second ? &entry->second->program : nullptr;
+  }
+
+  // Only likely distances are worth a lowering.
+  bool IsSpacing(int64_t distance, int64_t shortest) {
+    const bool is_likely =
+        shortest % distance == 0 || std::has_single_bit(static_cast<uint64_t>(distance));
+    return is_likely && At(shortest + distance) != nullptr;
   }
 
   void NoteSites(const Program& shorter, const Program& longer) {

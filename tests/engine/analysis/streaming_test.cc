@@ -248,6 +248,13 @@ TEST_F(StridedPoolTest, OverTimeStandsAloneUnlessAsked) {
   ExpectStreams(kCarry, {4, 12, 8});
 }
 
+TEST_F(StreamingTest, StackedFramesMakeAGrain) {
+  const std::string x = onnx_.Input("x", {kAnySize, kWidth});
+  const std::string stacked = onnx_.Node("Reshape", {x, onnx_.Ints({-1, 1, 3 * kWidth})});
+  onnx_.Output("y", Gru(AddDense(onnx_, stacked, 3 * kWidth)));
+  ExpectStreams({}, {3, 12, 6});
+}
+
 TEST_F(StreamingTest, FramesCutFromSamplesMakeAGrain) {
   const std::string samples = onnx_.Input("x", {kAnySize});
   onnx_.Output("y", Gru(onnx_.Node("Reshape", {samples, onnx_.Ints({-1, 1, kWidth})})));
