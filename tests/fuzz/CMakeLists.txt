@@ -1,26 +1,32 @@
 # runnel_fuzzer(NAME LINK LIBRARY... [SEEDS GLOB...]) makes a libFuzzer target from NAME.cc, which
-# ends in _fuzzer. Without RUNNEL_FUZZ the source is only compiled, so that it keeps up.
+# ends in _fuzzer. Without RUNNEL_FUZZ it becomes a short test instead.
 function(runnel_fuzzer name)
   cmake_parse_arguments(ARG "" "" "LINK;SEEDS" ${ARGN})
-  if(RUNNEL_FUZZ)
-    add_executable(${name} ${name}.cc)
-    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-    set(corpus ${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus)
-    file(MAKE_DIRECTORY ${corpus})
-    if(ARG_SEEDS)
-      file(GLOB seeds ${ARG_SEEDS})
-    endif()
-    # Named by content, as libFuzzer names its own finds.
-    foreach(seed IN LISTS seeds)
-      file(SHA1 ${seed} digest)
-      file(COPY_FILE ${seed} ${corpus}/${digest})
-    endforeach()
-  else()
-    add_library(${name} OBJECT ${name}.cc)
+  set(corpus ${CMAKE_CURRENT_BINARY_DIR}/${name}_corpus)
+  file(MAKE_DIRECTORY ${corpus})
+  if(ARG_SEEDS)
+    file(GLOB seeds ${ARG_SEEDS})
   endif()
+  # Named by content, as libFuzzer names its own finds.
+  foreach(seed IN LISTS seeds)
+    file(SHA1 ${seed} digest)
+    file(COPY_FILE ${seed} ${corpus}/${digest} ONLY_IF_DIFFERENT)
+  endforeach()
+
+  add_executable(${name} ${name}.cc)
   runnel_target_defaults(${name})
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
+  if(RUNNEL_FUZZ)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(${name} PRIVATE runnel_short_run)
+    add_test(NAME ${name} COMMAND ${name} ${corpus})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  endif()
 endfunction()
+
+add_library(runnel_short_run OBJECT short_run.cc)
+runnel_target_defaults(runnel_short_run)
 
 runnel_fuzzer(model_fuzzer LINK runnel_engine onnx_proto protobuf::libprotobuf
   SEEDS ../conformance/exports/*.onnx /usr/share/libonnx-testdata/data/node/*/model.onnx)
