@@ -144,7 +144,7 @@ def time_run(case: Case, inputs: list[str], threads: int, out: Path) -> float:
 
 def threads(run: Run) -> None:
     """`runnel run` on 128 streams with one thread and two, loading and files included."""
-    streams, chunks = 128, 512
+    streams, chunks = 128, 1024
     columns = ["model", "1 thread", "2 threads", "gain"]
     with run.table("Threads: microseconds for one chunk of one stream", columns) as table:
         for case in run.cases(run.core_names()):
