@@ -52,7 +52,7 @@ limits:
   message_bytes: 16MiB
   message_commands: 65536
   result_bytes: 64MiB
-  call_queued_bytes: 4MiB
+  call_queued_bytes: 16MiB
   queued_bytes: 1GiB
   idle_timeout: 10m     # 0 never closes an idle stream.
   overload_wait: 10ms   # 0 never sheds load.

@@ -1,4 +1,6 @@
 // Drains, limits, and clients that misbehave.
+#include <dlfcn.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -256,10 +258,11 @@ TEST_F(ResilienceTest, ChurnAndReloadsLeaveNothingBehind) {
   const int64_t last = ResidentKilobytes(server);
   std::cout << round << " rounds; resident " << warm << " kB when warm, " << last
             << " kB at last\n";
-#ifndef __SANITIZE_ADDRESS__  // It holds freed memory back, and finds leaks itself.
-  // Leaking each stream would add 30 MB in the shortest run.
-  EXPECT_LT(last, warm + 16'000);
-#endif
+  // Leaking each stream would add 30 MB in the shortest run. A sanitizer holds freed memory back,
+  // and finds leaks itself.
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr) {
+    EXPECT_LT(last, warm + 16'000);
+  }
   server.Signal(SIGTERM);
   EXPECT_EQ(server.Wait(), 0);
 }
