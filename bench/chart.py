@@ -22,12 +22,15 @@ def main(results: str, out: str) -> None:
     for offset, (streams, (label, colour)) in zip([0.2, -0.2], SERIES.items(), strict=True):
         places = [i + offset for i in range(len(models))]
         values = [ratios[model, streams] for model in models]
-        bars = axes.barh(places, values, height=0.4, color=colour, label=label)
-        axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=7)
+        bars = axes.barh(places, [v - 1 for v in values], 0.4, left=1, color=colour, label=label)
+        axes.bar_label(bars, [f"{value:.1f}" for value in values], padding=2, fontsize=7)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(models)), models)
     axes.set_xlabel("Times as fast as the faster of ONNX Runtime and OpenVINO, on one thread")
-    axes.margins(y=0.01)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.07, y=0.01)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower right", frameon=False)
     figure.savefig(out, metadata={"Date": None})

@@ -14,6 +14,11 @@ SERVERS = ["runnel", "baseline", "echo"]
 STREAMS = 256
 # Silero VAD's window.
 REAL_TIME_MILLISECONDS = 32
+# With the most connections and the most streams to try. `runnel load` opens up to 1,024.
+REAL_TIME_TRIALS = [
+    ("real time, 16 connections", 16, 16_000),
+    ("real time, a connection each", 1024, 1024),
+]
 
 
 def served_names() -> list[str]:
@@ -54,9 +59,14 @@ def service(run: Run) -> None:
                     )
 
 
-def keeps_up(server: ServerProcess, case: Case, streams: int) -> bool:
+def keeps_up(server: ServerProcess, case: Case, streams: int, connections: int) -> bool:
     rate = 1000 / REAL_TIME_MILLISECONDS
-    flags = [f"--streams={streams}", f"--rate={rate}", "--connections=16", "--no-resume"]
+    flags = [
+        f"--streams={streams}",
+        f"--rate={rate}",
+        f"--connections={connections}",
+        "--no-resume",
+    ]
     try:
         load = drive(server, case, *flags, seconds=2)
     except subprocess.CalledProcessError:
@@ -64,11 +74,11 @@ def keeps_up(server: ServerProcess, case: Case, streams: int) -> bool:
     return load.latency("p99") < REAL_TIME_MILLISECONDS and not load.report["unsent"]
 
 
-def real_time_streams(server: ServerProcess, case: Case) -> int | None:
+def real_time_streams(server: ServerProcess, case: Case, connections: int, high: int) -> int | None:
     """The most that were seen to keep up, to within a tenth."""
-    low, high, best = 100, 16_000, None
+    low, best = 100, None
     while high > 1.1 * low:
-        if keeps_up(server, case, middle := math.isqrt(low * high)):
+        if keeps_up(server, case, middle := math.isqrt(low * high), connections):
             low = best = middle
         else:
             high = middle
@@ -102,6 +112,10 @@ def latency(run: Run) -> None:
                 before = cpu_seconds(servers["runnel"])
                 time.sleep(2)
                 table.add("idle CPU, %", 50 * (cpu_seconds(servers["runnel"]) - before), None, None)
-                most = {n: real_time_streams(s, case) for n, s in servers.items() if n != "echo"}
-                table.add("streams with p99 under 32 ms", *map(most.get, SERVERS))
+                for title, connections, high in REAL_TIME_TRIALS:
+                    most = {
+                        name: real_time_streams(servers[name], case, connections, high)
+                        for name in servers.keys() - {"echo"}
+                    }
+                    table.add(title, *map(most.get, SERVERS))
             table.add("bytes for an open stream", bytes_for_a_stream(case), None, None)
