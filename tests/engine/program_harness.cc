@@ -15,7 +15,8 @@
 namespace runnel {
 namespace {
 
-std::shared_ptr<const Plan> PlanOf(const Program& program, Layout layout = Layout::kFastest, Precision precision = Precision::kFloat32) {
+std::shared_ptr<const Plan> PlanOf(const Program& program, Layout layout = Layout::kFastest,
+                                   Precision precision = Precision::kFloat32) {
   WeightStore weights;
   return Compile(program, {}, {.precision = precision}, weights, layout);
 }
@@ -107,7 +108,8 @@ Program Returning(Builder& builder, const std::vector<Value>& outputs) {
   return std::move(builder).Finish();
 }
 
-Floats RunAlone(const Program& program, const Floats& inputs, Precision precision) { return RunTogether(program, *PlanOf(program, Layout::kFastest, precision),  {inputs})[0];
+Floats RunAlone(const Program& program, const Floats& inputs, Precision precision) {
+  return RunTogether(program, *PlanOf(program, Layout::kFastest, precision), {inputs})[0];
 }
 
 std::vector<std::string> StepsOf(const Program& program) {
