@@ -7,6 +7,7 @@ import wave
 from collections.abc import Callable
 from pathlib import Path
 
+import grpc
 import numpy as np
 import tritonclient.grpc as triton
 
@@ -17,6 +18,7 @@ from bench.contest import check
 from bench.programs import ROOT
 from bench.run import Run, find_case
 from bench.service_suites import served_names
+from runnel.v1 import runnel_pb2 as wire
 from tests.support.server_process import ServerProcess
 
 CHUNKS = 10_000
@@ -33,6 +35,32 @@ def python_waiting(address: str, case: Case, chunks: list[Array]) -> list[Array]
 def python_ahead(address: str, case: Case, chunks: list[Array]) -> list[Array]:
     with runnel.connect(address) as client, client.stream(case.name) as stream:
         return [result.value for result in stream.map(chunks)]
+
+
+def native_unary(address: str, case: Case, chunks: list[Array]) -> list[Array]:
+    """One call for each chunk, with the state carried in a checkpoint."""
+    outputs = []
+    checkpoint = b""
+    with grpc.insecure_channel(address) as channel:
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(
+            "/runnel.v1.RunnelService/Run"
+        )
+        for chunk in chunks:
+            tensor = wire.Tensor(
+                name=next(iter(case.inputs)),
+                type=wire.DATA_TYPE_FLOAT32,
+                shape=chunk.shape,
+                data=chunk.tobytes(),
+            )
+            request = wire.RunRequest(
+                open=wire.Open(model=case.name, checkpoint=checkpoint),
+                chunks=[wire.Chunk(inputs=[tensor])],
+                close=wire.Close(checkpoint=True),
+            )
+            answer = wire.RunResponse.FromString(call(request.SerializeToString()))
+            checkpoint = answer.checkpoint.data
+            outputs.append(np.frombuffer(answer.results[0].outputs[0].data, np.float32))
+    return outputs
 
 
 def triton_request(case: Case, chunks: list[Array], index: int) -> dict[str, object]:
@@ -105,7 +133,13 @@ def interfaces(run: Run) -> None:
     ):
         table.note(f"model: {case.name}")
         with service.serve_case(case) as server:
-            for client in (python_waiting, python_ahead, triton_streaming, triton_unary):
+            for client in (
+                python_waiting,
+                python_ahead,
+                native_unary,
+                triton_streaming,
+                triton_unary,
+            ):
                 times = time_client(server, client, case, chunks, expected[0])
                 table.add(client.__name__.replace("_", ", "), *times)
 
