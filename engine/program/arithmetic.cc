@@ -77,7 +77,7 @@ void RefuseFloat64(DataType type) {
 // Whether `op` can take integers out of their type's range.
 bool CanOverflow(MapOp op) {
   return op == MapOp::kAdd || op == MapOp::kSub || op == MapOp::kMul || op == MapOp::kPow ||
-         op == MapOp::kNeg || op == MapOp::kAbs;
+         op == MapOp::kLeak || Arity(op) == 1;
 }
 
 bool IsComparison(MapOp op) {

@@ -59,6 +59,21 @@ TEST_P(PlannedState, AFaultKeepsItsStreamsStateAndSparesTheOthers) {
   }
 }
 
+TEST_P(PlannedState, AnIntegerThatComesOutInfiniteFailsItsChunk) {
+  Builder builder = NewBuilder();
+  const Value x = builder.AddInput("x", DataType::kInt64, {1});
+  WeightStore weights;
+  const auto plan =
+      Compile(Returning(builder, {Apply(builder, MapOp::kAtanh, {x})}), {}, {}, weights);
+  const float one = 1;
+  float result = 0;
+  const float* input = &one;
+  float* output = &result;
+  StreamData stream = {&input, &output};
+  Executor().Run(*plan, {&stream, 1});
+  EXPECT_EQ(stream.fault.kind, Fault::Kind::kCheck);
+}
+
 TEST_P(PlannedState, PlansAndLayoutsShareOneCopyOfTheWeights) {
   const Value matrix = Weights({30, 20});
   WeightStore weights;
