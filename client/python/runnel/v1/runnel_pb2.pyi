@@ -7,6 +7,19 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Accept(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ACCEPT_UNSPECIFIED: _ClassVar[Accept]
+    ACCEPT_SAME_WEIGHTS: _ClassVar[Accept]
+    ACCEPT_UPDATE: _ClassVar[Accept]
+
+class OnUpdate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ON_UPDATE_UNSPECIFIED: _ClassVar[OnUpdate]
+    ON_UPDATE_RESTART: _ClassVar[OnUpdate]
+    ON_UPDATE_KEEP: _ClassVar[OnUpdate]
+    ON_UPDATE_FAIL: _ClassVar[OnUpdate]
+
 class Encoding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ENCODING_UNSPECIFIED: _ClassVar[Encoding]
@@ -30,6 +43,13 @@ class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DATA_TYPE_UINT32: _ClassVar[DataType]
     DATA_TYPE_UINT64: _ClassVar[DataType]
     DATA_TYPE_BFLOAT16: _ClassVar[DataType]
+ACCEPT_UNSPECIFIED: Accept
+ACCEPT_SAME_WEIGHTS: Accept
+ACCEPT_UPDATE: Accept
+ON_UPDATE_UNSPECIFIED: OnUpdate
+ON_UPDATE_RESTART: OnUpdate
+ON_UPDATE_KEEP: OnUpdate
+ON_UPDATE_FAIL: OnUpdate
 ENCODING_UNSPECIFIED: Encoding
 ENCODING_PCM16: Encoding
 ENCODING_MULAW: Encoding
@@ -54,10 +74,12 @@ class ListModelsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListModelsResponse(_message.Message):
-    __slots__ = ("models",)
+    __slots__ = ("models", "max_message_bytes")
     MODELS_FIELD_NUMBER: _ClassVar[int]
+    MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
     models: _containers.RepeatedCompositeFieldContainer[Model]
-    def __init__(self, models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ...) -> None: ...
+    max_message_bytes: int
+    def __init__(self, models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., max_message_bytes: _Optional[int] = ...) -> None: ...
 
 class DescribeModelRequest(_message.Message):
     __slots__ = ("model", "version")
@@ -104,7 +126,7 @@ class RunResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class Command(_message.Message):
-    __slots__ = ("stream", "open", "chunk", "skip", "reset", "take_checkpoint", "close")
+    __slots__ = ("stream", "open", "chunk", "skip", "reset", "take_checkpoint", "close", "open_piece")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +134,7 @@ class Command(_message.Message):
     RESET_FIELD_NUMBER: _ClassVar[int]
     TAKE_CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     CLOSE_FIELD_NUMBER: _ClassVar[int]
+    OPEN_PIECE_FIELD_NUMBER: _ClassVar[int]
     stream: int
     open: Open
     chunk: Chunk
@@ -119,26 +142,29 @@ class Command(_message.Message):
     reset: Reset
     take_checkpoint: TakeCheckpoint
     close: Close
-    def __init__(self, stream: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., take_checkpoint: _Optional[_Union[TakeCheckpoint, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ...) -> None: ...
+    open_piece: OpenPiece
+    def __init__(self, stream: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., take_checkpoint: _Optional[_Union[TakeCheckpoint, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., open_piece: _Optional[_Union[OpenPiece, _Mapping]] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ("stream", "opened", "result", "failure", "checkpoint", "closed")
+    __slots__ = ("stream", "opened", "result", "failure", "checkpoint", "closed", "notice")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     OPENED_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     CLOSED_FIELD_NUMBER: _ClassVar[int]
+    NOTICE_FIELD_NUMBER: _ClassVar[int]
     stream: int
     opened: Opened
     result: Result
     failure: Failure
     checkpoint: Checkpoint
     closed: Closed
-    def __init__(self, stream: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., closed: _Optional[_Union[Closed, _Mapping]] = ...) -> None: ...
+    notice: Notice
+    def __init__(self, stream: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., closed: _Optional[_Union[Closed, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("model", "version", "initial_state", "seed", "checkpoint", "checkpoint_interval", "resumable", "sample_rate", "channels")
+    __slots__ = ("model", "version", "initial_state", "seed", "checkpoint", "checkpoint_interval", "resumable", "sample_rate", "channels", "wants_notice", "resume")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INITIAL_STATE_FIELD_NUMBER: _ClassVar[int]
@@ -148,6 +174,8 @@ class Open(_message.Message):
     RESUMABLE_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    WANTS_NOTICE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: int
     initial_state: _containers.RepeatedCompositeFieldContainer[Tensor]
@@ -157,7 +185,29 @@ class Open(_message.Message):
     resumable: bool
     sample_rate: int
     channels: int
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., initial_state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., seed: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., checkpoint_interval: _Optional[int] = ..., resumable: _Optional[bool] = ..., sample_rate: _Optional[int] = ..., channels: _Optional[int] = ...) -> None: ...
+    wants_notice: bool
+    resume: Resume
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., initial_state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., seed: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., checkpoint_interval: _Optional[int] = ..., resumable: _Optional[bool] = ..., sample_rate: _Optional[int] = ..., channels: _Optional[int] = ..., wants_notice: _Optional[bool] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ...) -> None: ...
+
+class Resume(_message.Message):
+    __slots__ = ("accept", "origin", "next_answer")
+    ACCEPT_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    NEXT_ANSWER_FIELD_NUMBER: _ClassVar[int]
+    accept: Accept
+    origin: bytes
+    next_answer: int
+    def __init__(self, accept: _Optional[_Union[Accept, str]] = ..., origin: _Optional[bytes] = ..., next_answer: _Optional[int] = ...) -> None: ...
+
+class OpenPiece(_message.Message):
+    __slots__ = ("total_bytes", "offset", "data")
+    TOTAL_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    total_bytes: int
+    offset: int
+    data: bytes
+    def __init__(self, total_bytes: _Optional[int] = ..., offset: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class Chunk(_message.Message):
     __slots__ = ("sequence", "inputs", "encoding")
@@ -188,36 +238,52 @@ class TakeCheckpoint(_message.Message):
     def __init__(self) -> None: ...
 
 class Close(_message.Message):
-    __slots__ = ("pad", "inputs", "checkpoint")
+    __slots__ = ("pad", "inputs", "checkpoint", "discard")
     PAD_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    DISCARD_FIELD_NUMBER: _ClassVar[int]
     pad: bool
     inputs: _containers.RepeatedCompositeFieldContainer[Tensor]
     checkpoint: bool
-    def __init__(self, pad: _Optional[bool] = ..., inputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., checkpoint: _Optional[bool] = ...) -> None: ...
+    discard: bool
+    def __init__(self, pad: _Optional[bool] = ..., inputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., checkpoint: _Optional[bool] = ..., discard: _Optional[bool] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("version", "next_sequence", "max_message_bytes")
+    __slots__ = ("version", "next_sequence", "max_message_bytes", "model", "update")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     NEXT_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_FIELD_NUMBER: _ClassVar[int]
     version: int
     next_sequence: int
     max_message_bytes: int
-    def __init__(self, version: _Optional[int] = ..., next_sequence: _Optional[int] = ..., max_message_bytes: _Optional[int] = ...) -> None: ...
+    model: Model
+    update: OnUpdate
+    def __init__(self, version: _Optional[int] = ..., next_sequence: _Optional[int] = ..., max_message_bytes: _Optional[int] = ..., model: _Optional[_Union[Model, _Mapping]] = ..., update: _Optional[_Union[OnUpdate, str]] = ...) -> None: ...
+
+class Notice(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("sequence", "count", "position", "outputs")
+    __slots__ = ("sequence", "count", "position", "outputs", "update")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     count: int
     position: int
     outputs: _containers.RepeatedCompositeFieldContainer[Tensor]
-    def __init__(self, sequence: _Optional[int] = ..., count: _Optional[int] = ..., position: _Optional[int] = ..., outputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ...) -> None: ...
+    update: OnUpdate
+    def __init__(self, sequence: _Optional[int] = ..., count: _Optional[int] = ..., position: _Optional[int] = ..., outputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., update: _Optional[_Union[OnUpdate, str]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("sequence", "code", "message")
@@ -230,22 +296,26 @@ class Failure(_message.Message):
     def __init__(self, sequence: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
-    __slots__ = ("next_sequence", "data")
+    __slots__ = ("next_sequence", "data", "origin")
     NEXT_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
     next_sequence: int
     data: bytes
-    def __init__(self, next_sequence: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+    origin: bytes
+    def __init__(self, next_sequence: _Optional[int] = ..., data: _Optional[bytes] = ..., origin: _Optional[bytes] = ...) -> None: ...
 
 class Closed(_message.Message):
-    __slots__ = ("code", "message", "checkpoint")
+    __slots__ = ("code", "message", "checkpoint", "on_update")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    ON_UPDATE_FIELD_NUMBER: _ClassVar[int]
     code: int
     message: str
     checkpoint: Checkpoint
-    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
+    on_update: OnUpdate
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., on_update: _Optional[_Union[OnUpdate, str]] = ...) -> None: ...
 
 class Model(_message.Message):
     __slots__ = ("name", "version", "fingerprint", "inputs", "outputs", "state", "state_summary", "sample_rate")
