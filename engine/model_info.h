@@ -50,6 +50,11 @@ struct ModelInfo {
   std::string unsettled_shape;
   // Hex digest of the weights and of the options that change results. Stable across releases.
   std::string fingerprint;
+  // Those that earlier releases gave this model, when it carried less. Their checkpoints open here,
+  // and the state that they lack starts from its initial value.
+  std::vector<std::string> former_fingerprints;
+  // The same for all models of one file and precision, whatever their other options.
+  std::string weights_fingerprint;
 };
 
 // One fused step of a compiled plan.

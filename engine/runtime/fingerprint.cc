@@ -21,11 +21,25 @@ std::string ValueText(const Value& value) {
   });
 }
 
+std::set<std::string> WeightsLines(const Analysis& analysis, Precision precision) {
+  return {absl::StrCat("file ", analysis.model.graph->digest),
+          absl::StrCat("precision ", static_cast<int>(precision))};
+}
+
+std::string DigestOfLines(const std::set<std::string>& lines) {
+  const std::string text = absl::StrJoin(lines, "\n");
+  const XXH128_hash_t digest = XXH3_128bits(text.data(), text.size());
+  return absl::StrFormat("%016x%016x", digest.high64, digest.low64);
+}
+
 }  // namespace
 
+std::string WeightsFingerprint(const Analysis& analysis, Precision precision) {
+  return DigestOfLines(WeightsLines(analysis, precision));
+}
+
 std::string Fingerprint(const Analysis& analysis, Precision precision) {
-  std::set<std::string> lines = {absl::StrCat("file ", analysis.model.graph->digest),
-                                 absl::StrCat("precision ", static_cast<int>(precision))};
+  std::set<std::string> lines = WeightsLines(analysis, precision);
   for (const auto& [name, value] : analysis.model.pinned) {
     lines.insert(absl::StrCat("set ", Field(name), " ", absl::StrJoin(value.shape(), ","), " ",
                               ValueText(value)));
@@ -36,9 +50,7 @@ std::string Fingerprint(const Analysis& analysis, Precision precision) {
     }
   }
   if (!analysis.model.carried.empty()) lines.insert("carry");
-  const std::string text = absl::StrJoin(lines, "\n");
-  const XXH128_hash_t digest = XXH3_128bits(text.data(), text.size());
-  return absl::StrFormat("%016x%016x", digest.high64, digest.low64);
+  return DigestOfLines(lines);
 }
 
 }  // namespace runnel
