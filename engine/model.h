@@ -19,6 +19,12 @@ namespace runnel {
 // All that one stream carries: the tensors of ModelInfo::state, each row-major at its offset.
 using StreamState = std::vector<float>;
 
+// The most that a Runner allocates for a plan, in bytes. It keeps that for later runs.
+struct WorkingMemory {
+  int64_t for_batch = 0;
+  int64_t for_each_job = 0;
+};
+
 // How to run chunks of one set of shapes. Immutable, and keeps what it needs of its model alive.
 class ChunkPlan {
  public:
@@ -31,6 +37,7 @@ class ChunkPlan {
   virtual std::span<const Shape> output_shapes() const = 0;
   // The work in one chunk, for a scheduler that bounds a batch.
   virtual int64_t multiply_adds() const = 0;
+  virtual WorkingMemory working_memory() const = 0;
   // The fused steps that run when `streams` share a batch. With `timed`, runs and times them.
   virtual std::vector<StepInfo> Steps(int streams, bool timed) const = 0;
 };
@@ -60,6 +67,9 @@ class Model {
   // As Prepare, but returns null where that would compile.
   virtual absl::StatusOr<std::shared_ptr<const ChunkPlan>> FindPrepared(
       std::span<const TensorView> inputs) const = 0;
+  // Forgets the least recently used of the plans that hold a Supervisor's receipt and that no
+  // caller holds. Returns false if there is none.
+  virtual bool DropIdlePlan() const = 0;
 
   // Inputs that the model accepts, for warming up, profiling and load tests.
   virtual std::vector<Tensor> ExampleInputs() const = 0;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "engine/analysis/dataflow.h"
+#include "engine/supervisor.h"
 
 namespace runnel {
 namespace {
@@ -19,6 +20,7 @@ class Numberer {
       for (int64_t i = 0; i < input.slots.size(); ++i) numbers_[input.slots[i]] = given.at(i);
     }
     for (const Operation& operation : program.operations) {
+      StopIfAsked();
       seed_ = operation.primitive.index();
       std::visit([&](const auto& primitive) { Number(primitive, operation.outputs); },
                  operation.primitive);

@@ -1,9 +1,8 @@
 #include "engine/onnx/convert.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "engine/graph/limits.h"
 #include "engine/onnx/functions.h"
@@ -34,7 +33,7 @@ struct Frame {
 struct Scope {
   const Frame& frame;
   const Scope* outer = nullptr;
-  absl::flat_hash_map<std::string, ValueId> ids;
+  std::unordered_map<std::string, ValueId> ids;
 
   ValueId Find(const std::string& name, const std::string& reader) const {
     if (name.empty()) return kNoValue;
@@ -288,7 +287,7 @@ class Converter {
   TensorReader& reader_;
   std::vector<std::string>& problems_;
   Graph graph_;
-  absl::flat_hash_map<std::string, int> name_counts_;
+  std::unordered_map<std::string, int> name_counts_;
   int depth_ = 0;
 };
 

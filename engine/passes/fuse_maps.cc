@@ -4,6 +4,7 @@
 #include "engine/kernels/steps.h"
 #include "engine/passes/dataflow.h"
 #include "engine/passes/optimise.h"
+#include "engine/supervisor.h"
 
 namespace runnel {
 namespace {
@@ -64,8 +65,7 @@ class MapFuser {
 
   void Run() {
     for (int index = 0; index < std::ssize(program_.operations); ++index) {
-      while (AbsorbAnySource(index)) {
-      }
+      while (AbsorbAnySource(index)) StopIfAsked();
     }
     RemoveEmptied(program_);
   }

@@ -104,4 +104,10 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
 
 int64_t MultiplyAdds(const Plan& plan) { return plan.multiply_adds; }
 
+int64_t ArenaBytes(const Plan& plan) {
+  const int64_t floats = std::max(plan.narrow.arena_floats * plan.narrow.streams,
+                                  plan.wide ? plan.wide->arena_floats : 0);
+  return floats * int64_t{sizeof(float)};
+}
+
 }  // namespace runnel

@@ -29,5 +29,7 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
                                     Layout layout = Layout::kFastest);
 
 int64_t MultiplyAdds(const Plan& plan);
+// For the largest batch.
+int64_t ArenaBytes(const Plan& plan);
 
 }  // namespace runnel

@@ -4,6 +4,7 @@
 
 #include "engine/program/movement.h"
 #include "engine/program/overloaded.h"
+#include "engine/supervisor.h"
 
 namespace runnel {
 namespace {
@@ -56,6 +57,7 @@ void Planner::PlanOperations() {
     }
   }
   for (const Operation& operation : program_.operations) {
+    StopIfAsked();
     SetNode(operation.node);
     std::visit(Overloaded{[](const Input&) {}, [](const Literal&) {},
                           [&](const auto& primitive) {

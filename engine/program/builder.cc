@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "engine/supervisor.h"
+
 namespace runnel {
 namespace {
 
@@ -101,6 +103,7 @@ void Builder::AddCheck(Slot ok, std::string_view message) {
 }
 
 void Builder::Spend(int64_t bytes) {
+  StopIfAsked();
   spent_bytes_ += bytes;
   if (spent_bytes_ > memory_bytes_) {
     throw LimitError(

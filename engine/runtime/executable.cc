@@ -4,6 +4,7 @@
 
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
+#include "engine/supervisor.h"
 
 namespace runnel {
 namespace {
@@ -78,6 +79,7 @@ std::shared_ptr<const Executable> BuildExecutable(const Analysis& analysis, Spec
     executable->inputs.push_back(*index);
   }
   executable->plan = Compile(std::move(program), state, options, weights);
+  executable->receipt = TakePlanReceipt();
   return executable;
 }
 

@@ -21,6 +21,8 @@ struct Executable {
   std::vector<int> state;
   // The bytes of the inputs that were compiled in, by index in ModelInfo::inputs.
   std::map<int, std::vector<std::byte>> values;
+  // See Supervisor::PlanReceipt.
+  std::shared_ptr<const void> receipt;
 };
 
 // Lowers for `choice`, taking from `inputs` whichever values turn out to decide a shape or a

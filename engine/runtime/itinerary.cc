@@ -1,5 +1,7 @@
 #include "engine/runtime/itinerary.h"
 
+#include <algorithm>
+
 #include "engine/runtime/example_values.h"
 #include "engine/runtime/executor.h"
 
@@ -33,6 +35,23 @@ std::vector<StepInfo> Profile(const Itinerary& itinerary, const Leg& leg, int st
 }
 
 }  // namespace
+
+WorkingMemory Itinerary::working_memory() const {
+  WorkingMemory bytes;
+  for (const Leg& leg : legs) {
+    bytes.for_batch = std::max(bytes.for_batch, ArenaBytes(*leg.executable->plan));
+  }
+  // Tensors that are staged, and the state that is put back if a later part fails.
+  const int64_t grains = legs.empty() ? 0 : legs.front().grains;
+  int64_t floats = is_plain ? 0 : model->info.state_size;
+  for (const auto* layouts : {&inputs, &outputs}) {
+    for (const TensorLayout& layout : *layouts) {
+      if (!layout.IsFloatRun()) floats += layout.Elements(grains);
+    }
+  }
+  bytes.for_each_job = floats * int64_t{sizeof(float)};
+  return bytes;
+}
 
 std::vector<StepInfo> Itinerary::Steps(int streams, bool timed) const {
   std::vector<StepInfo> all;

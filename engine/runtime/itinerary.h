@@ -41,6 +41,7 @@ struct Itinerary final : ChunkPlan {
   bool Fits(std::span<const TensorView> given) const override { return Matches(form, given); }
   std::span<const Shape> output_shapes() const override { return shapes; }
   int64_t multiply_adds() const override { return work; }
+  WorkingMemory working_memory() const override;
   std::vector<StepInfo> Steps(int streams, bool timed) const override;
 
   std::shared_ptr<const ModelFacts> model;

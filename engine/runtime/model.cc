@@ -85,6 +85,8 @@ class LoadedModel final : public Model {
     return PlanFor(inputs, /*may_compile=*/false);
   }
 
+  bool DropIdlePlan() const override { return planner_.DropIdle(); }
+
   std::vector<Tensor> ExampleInputs() const override { return planner_.ExampleInputs(); }
 
  private:

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -52,6 +53,20 @@ class PlanCache {
       entries_.pop_back();
     }
     entries_.insert(entries_.begin(), entry);
+  }
+
+  // Drops the least recently used entry that passes `may_go` and that no one else holds, if any.
+  template <class MayGo>
+  bool DropIdle(MayGo may_go) {
+    Handle dropped;  // Freed after the lock is released.
+    const std::lock_guard lock(mutex_);
+    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const Handle& entry) {
+      return entry.use_count() == 1 && may_go(*entry);
+    });
+    if (found == entries_.rend()) return false;
+    dropped = std::move(*found);
+    entries_.erase(std::prev(found.base()));
+    return true;
   }
 
  private:

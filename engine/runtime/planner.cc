@@ -130,6 +130,13 @@ std::shared_ptr<const Itinerary> ChunkPlanner::Make(std::span<const TensorView> 
   return itinerary;
 }
 
+bool ChunkPlanner::DropIdle() {
+  return itineraries_.DropIdle([](const Itinerary& itinerary) {
+    return std::ranges::any_of(itinerary.legs,
+                               [](const Leg& leg) { return leg.executable->receipt != nullptr; });
+  });
+}
+
 std::shared_ptr<const Itinerary> ChunkPlanner::Build(const Specialisation& choice,
                                                      std::span<const TensorView> inputs,
                                                      bool may_compile) {

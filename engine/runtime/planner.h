@@ -27,6 +27,7 @@ class ChunkPlanner {
   // `inputs` have passed CheckInputs. Null if that needs compiling, and `may_compile` is false.
   // Throws ModelError.
   std::shared_ptr<const Itinerary> Make(std::span<const TensorView> inputs, bool may_compile);
+  bool DropIdle();
 
   std::vector<Tensor> ExampleInputs() const;
 
