@@ -140,6 +140,7 @@ class LoadedModel final : public Model {
 std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
   Analysis analysis = Analyse(std::make_shared<const Graph>(std::move(graph)), options);
   analysis.info.fingerprint = Fingerprint(analysis, options.precision);
+  analysis.info.weights_fingerprint = WeightsFingerprint(analysis, options.precision);
   CheckStreaming(analysis, options);
   return std::make_shared<LoadedModel>(std::move(analysis), options);
 }
