@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/model_options.h"
 #include "engine/tensor.h"
 
 namespace runnel {
@@ -50,11 +52,15 @@ struct ModelInfo {
   std::string unsettled_shape;
   // Hex digest of the weights and of the options that change results. Stable across releases.
   std::string fingerprint;
-  // Those that earlier releases gave this model, when it carried less. Their checkpoints open here,
-  // and the state that they lack starts from its initial value.
+  // Those that this model had when it carried less, or before its file gained an entry of metadata.
+  // Their checkpoints open here, and the state that they lack starts from its initial value.
   std::vector<std::string> former_fingerprints;
   // The same for all models of one file and precision, whatever their other options.
   std::string weights_fingerprint;
+  // The file's own keys and values.
+  std::map<std::string, std::string> metadata;
+  // Whether the results depend on a stream's seed. The generator is then one entry of `state`.
+  bool draws_random = false;
 };
 
 // One fused step of a compiled plan.
@@ -63,6 +69,8 @@ struct StepInfo {
   std::string detail;  // "4x387x128 +relu"
   std::string node;    // The node that it came from.
   int64_t multiply_adds = 0;
+  // The narrowest among its weights.
+  Precision precision = Precision::kFloat32;
   // For one chunk of one stream. Zero unless profiled.
   double microseconds = 0;
 };

@@ -67,6 +67,8 @@ struct ModelDescription {
   std::vector<TensorInfo> state;
   std::string state_summary;
   int64_t sample_rate = 0;
+  // The model takes audio in int16's range, so floats must come in that range too.
+  bool unscaled = false;
 };
 
 struct Input {
@@ -80,7 +82,8 @@ inline TensorView View(std::span<const float> values, std::span<const int64_t> s
   return {DataType::kFloat32, shape, std::as_bytes(values)};
 }
 
-// How a framed input's samples are written: in a float32, an int16, or a uint8 tensor.
+// How samples are written: in a float32, an int16, or a uint8 tensor. With kFloat32, int16 is PCM
+// all the same for a framed input or a model with a sample rate.
 enum class Encoding : uint8_t { kFloat32, kPcm16, kMuLaw, kALaw };
 
 struct Result {
@@ -104,7 +107,8 @@ struct StreamOptions {
   // Unset means the checkpoint's, or else the highest.
   std::optional<int64_t> version;
   Inputs initial_state;
-  uint64_t seed = 0;
+  // For a model that draws random numbers. Unset, the stream has its own, or its checkpoint's.
+  std::optional<uint64_t> seed;
   // From Stream::Checkpoint, to go on from there.
   std::string checkpoint;
   // What the audio has, if known. The server refuses what the model does not take.

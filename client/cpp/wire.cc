@@ -39,7 +39,7 @@ v1::Open ToWire(const StreamOptions& options) {
   open.set_model(options.model);
   if (options.version) open.set_version(*options.version);
   ToWire(options.initial_state, *open.mutable_initial_state());
-  open.set_seed(options.seed);
+  if (options.seed) open.set_seed(*options.seed);
   open.set_checkpoint(options.checkpoint);
   open.set_resumable(options.checkpoint_interval > 0 && options.allow_handback);
   open.set_sample_rate(options.sample_rate);
@@ -67,7 +67,8 @@ ModelDescription FromWire(const v1::Model& model) {
           .outputs = FromWire(model.outputs()),
           .state = FromWire(model.state()),
           .state_summary = model.state_summary(),
-          .sample_rate = model.sample_rate()};
+          .sample_rate = model.sample_rate(),
+          .unscaled = model.unscaled()};
 }
 
 absl::Status FromWire(int code, const std::string& message) {

@@ -57,6 +57,9 @@ struct Declaration {
   std::vector<std::string> symbols;
 };
 
+// What wrote the file. Where frameworks round an index differently, the model's own is followed.
+enum class Exporter : uint8_t { kOther, kPyTorch, kTensorFlow };
+
 struct Graph {
   // In the file's order, as are body.inputs and body.outputs. Initializers are never inputs, and
   // an output that the file names twice comes once.
@@ -67,6 +70,10 @@ struct Graph {
   std::vector<std::optional<Value>> constants;
   // XXH3-128, in hex, of the file and then of its tensors' external data. Stable across releases.
   std::string digest;
+  // What `digest` was before the file's last entry of metadata was added. Empty if it has none.
+  std::string former_digest;
+  std::map<std::string, std::string> metadata;
+  Exporter exporter = Exporter::kOther;
 };
 
 // The nodes of `body` that `values` depend on, in order.

@@ -39,16 +39,44 @@ onnx::ModelProto Parse(std::string_view bytes) {
   return model;
 }
 
+// Where the file's last entry of metadata lies in it. Adding one, such as a sample rate, changes no
+// result, and so must not cost a model its checkpoints.
+std::string_view LastMetadata(const onnx::ModelProto& model, std::string_view bytes) {
+  if (model.metadata_props().empty()) return {};
+  onnx::ModelProto alone;
+  *alone.add_metadata_props() = *model.metadata_props().rbegin();
+  const std::string entry = alone.SerializeAsString();
+  const size_t start = bytes.rfind(entry);
+  return start == std::string_view::npos ? std::string_view() : bytes.substr(start, entry.size());
+}
+
+Exporter ExporterOf(const onnx::ModelProto& model) {
+  const std::string& name = model.producer_name();
+  if (name == "pytorch") return Exporter::kPyTorch;
+  return name == "tf2onnx" || name == "keras2onnx" ? Exporter::kTensorFlow : Exporter::kOther;
+}
+
+// The parsed file is freed on return, before constants are folded.
+Graph ReadGraph(std::string_view bytes, std::optional<fs::path> folder, int64_t memory_bytes,
+                std::vector<std::string>& problems) {
+  const onnx::ModelProto model = Parse(bytes);
+  TensorReader reader(bytes, LastMetadata(model, bytes), std::move(folder), memory_bytes);
+  Graph graph = ConvertModel(model, reader, problems);
+  graph.digest = reader.Digest();
+  graph.former_digest = reader.FormerDigest();
+  for (const auto& entry : model.metadata_props()) graph.metadata[entry.key()] = entry.value();
+  graph.exporter = ExporterOf(model);
+  return graph;
+}
+
 Graph Import(std::string_view bytes, std::optional<fs::path> folder, int64_t memory_bytes) {
-  TensorReader reader(bytes, std::move(folder), memory_bytes);
   std::vector<std::string> problems;
-  Graph graph = ConvertModel(Parse(bytes), reader, problems);
+  Graph graph = ReadGraph(bytes, std::move(folder), memory_bytes, problems);
   for (std::string& problem : FindUnsupported(graph.body)) problems.push_back(std::move(problem));
   if (!problems.empty()) {
     Refuse("the model cannot be run:", problems.size() > 1 ? "\n  " : " ",
            absl::StrJoin(problems, "\n  "));
   }
-  graph.digest = reader.Digest();
   SortNodes(graph.body);
   CountNonZeros(graph);
   FoldConstants(graph, memory_bytes);

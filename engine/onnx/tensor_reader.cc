@@ -95,15 +95,28 @@ std::vector<T> Densify(const Shape& shape, const Value& indices, const std::vect
   return dense;
 }
 
+std::shared_ptr<XXH3_state_s> StartDigest(std::initializer_list<std::string_view> parts) {
+  std::shared_ptr<XXH3_state_s> state(XXH3_createState(), XXH3_freeState);
+  XXH3_128bits_reset(state.get());
+  for (const std::string_view part : parts)
+    XXH3_128bits_update(state.get(), part.data(), part.size());
+  return state;
+}
+
+std::string DigestText(const XXH3_state_s& state) {
+  XXH128_canonical_t digest;
+  XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(&state));
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.digest), sizeof(digest)});
+}
+
 }  // namespace
 
-TensorReader::TensorReader(std::string_view file, std::optional<fs::path> folder,
-                           int64_t memory_bytes)
-    : folder_(std::move(folder)),
-      memory_bytes_(memory_bytes),
-      digest_(XXH3_createState(), XXH3_freeState) {
-  XXH3_128bits_reset(digest_.get());
-  XXH3_128bits_update(digest_.get(), file.data(), file.size());
+TensorReader::TensorReader(std::string_view file, std::string_view addition,
+                           std::optional<std::filesystem::path> folder, int64_t memory_bytes)
+    : folder_(std::move(folder)), memory_bytes_(memory_bytes), digest_(StartDigest({file})) {
+  if (addition.empty()) return;
+  const size_t start = addition.data() - file.data();
+  former_digest_ = StartDigest({file.substr(0, start), file.substr(start + addition.size())});
 }
 
 Value TensorReader::Read(const onnx::TensorProto& tensor) {
@@ -140,10 +153,10 @@ void TensorReader::Spend(int64_t count, int64_t bytes_each) {
   spent_bytes_ += count * bytes_each;
 }
 
-std::string TensorReader::Digest() const {
-  XXH128_canonical_t digest;
-  XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(digest_.get()));
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.digest), sizeof(digest)});
+std::string TensorReader::Digest() const { return DigestText(*digest_); }
+
+std::string TensorReader::FormerDigest() const {
+  return former_digest_ ? DigestText(*former_digest_) : "";
 }
 
 Shape TensorReader::ReadShape(const google::protobuf::RepeatedField<int64_t>& dims, DataType type) {
@@ -168,6 +181,7 @@ std::string TensorReader::ReadExternal(const onnx::TensorProto& tensor, int64_t 
     Refuse("cannot read ", size, " bytes at offset ", offset, " of external data '", location, "'");
   }
   XXH3_128bits_update(digest_.get(), bytes.data(), bytes.size());
+  if (former_digest_) XXH3_128bits_update(former_digest_.get(), bytes.data(), bytes.size());
   return bytes;
 }
 

@@ -18,9 +18,10 @@ namespace runnel {
 
 class TensorReader {
  public:
-  // `file` is the model's bytes. Without a `folder`, external data is refused.
-  TensorReader(std::string_view file, std::optional<std::filesystem::path> folder,
-               int64_t memory_bytes);
+  // `file` is the model's bytes, and `addition` the part of them that FormerDigest leaves out.
+  // Without a `folder`, external data is refused.
+  TensorReader(std::string_view file, std::string_view addition,
+               std::optional<std::filesystem::path> folder, int64_t memory_bytes);
 
   Value Read(const onnx::TensorProto& tensor);
   Value Read(const onnx::SparseTensorProto& tensor);
@@ -29,6 +30,8 @@ class TensorReader {
   void Spend(int64_t count, int64_t bytes_each);
   // Of the file and of the external data read so far.
   std::string Digest() const;
+  // Empty if there is no addition.
+  std::string FormerDigest() const;
 
  private:
   Shape ReadShape(const google::protobuf::RepeatedField<int64_t>& dims, DataType type);
@@ -38,6 +41,7 @@ class TensorReader {
   int64_t memory_bytes_;
   int64_t spent_bytes_ = 0;
   std::shared_ptr<XXH3_state_s> digest_;
+  std::shared_ptr<XXH3_state_s> former_digest_;
 };
 
 }  // namespace runnel

@@ -57,7 +57,7 @@ Lowering LowerReduceSum, LowerReduceMean, LowerReduceProd, LowerReduceMax, Lower
 // signal.cc
 Lowering LowerDft, LowerStft, LowerHannWindow, LowerBlackmanWindow, LowerHammingWindow;
 // sampling.cc
-Lowering LowerRandomNormal, LowerMultinomial;
+Lowering LowerRandomNormal, LowerRandomUniform, LowerBernoulli, LowerMultinomial;
 // branch.cc
 Lowering LowerIf;
 // scan.cc

@@ -4,6 +4,8 @@
 
 #include "engine/graph/limits.h"
 #include "engine/ops/families.h"
+#include "engine/ops/fraction.h"
+#include "engine/ops/walk.h"
 
 namespace runnel {
 namespace {
@@ -16,8 +18,8 @@ struct Stretch {
   // The output's length before it was rounded to `to`.
   double exact;
   // The part of the input that tf_crop_and_resize reads.
-  double start = 0;
-  double end = 1;
+  float start = 0;
+  float end = 1;
 };
 
 std::string_view Transformation(const Op& op) {
@@ -27,16 +29,29 @@ std::string_view Transformation(const Op& op) {
                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
-// Where in the input the output's position `i` lies.
-double Source(std::string_view mode, const Stretch& s, int64_t i) {
-  const double centre = (i + 0.5) / s.scale;
-  const double fraction = s.to == 1 ? 0.5 : i / (s.to - 1.0);
-  if (mode == "asymmetric") return i / s.scale;
+// Where in the input the output's position `i` lies. Its rounding decides which element is nearest,
+// so it is worked out in float32 and in the order that the model's framework takes: PyTorch and
+// TensorFlow multiply by a step where ONNX Runtime divides by the scale.
+float Source(std::string_view mode, Exporter exporter, const Stretch& s, float i) {
+  const auto unscale = [&](float position) {
+    return exporter == Exporter::kOther ? position / static_cast<float>(s.scale)
+                                        : position * static_cast<float>(1 / s.scale);
+  };
+  const auto last_in = static_cast<float>(s.from - 1);
+  const auto last_out = static_cast<float>(s.to - 1);
+  if (mode == "asymmetric") return unscale(i);
+  if (mode == "align_corners") return s.to == 1 ? 0 : i * last_in / last_out;
+  if (mode == "tf_crop_and_resize") {
+    if (s.to == 1) return (s.start + s.end) / 2 * last_in;
+    return s.start * last_in + i * (s.end - s.start) * last_in / last_out;
+  }
+  if (mode == "half_pixel_symmetric") {
+    const float offset = s.from / 2.0F * (1 - s.to / (static_cast<float>(s.scale) * s.from));
+    return static_cast<float>(offset + (i + 0.5) / static_cast<float>(s.scale) - 0.5);
+  }
+  const float centre = unscale(i + 0.5F);
   if (mode == "tf_half_pixel_for_nn") return centre;
-  if (mode == "align_corners") return s.to == 1 ? 0 : fraction * (s.from - 1);
-  if (mode == "tf_crop_and_resize") return (s.start + fraction * (s.end - s.start)) * (s.from - 1);
-  if (mode == "half_pixel_symmetric") return centre - 0.5 + s.from / 2.0 * (1 - s.to / s.exact);
-  return mode == "pytorch_half_pixel" && s.to == 1 ? 0 : centre - 0.5;
+  return mode == "pytorch_half_pixel" && s.to == 1 ? 0 : centre - 0.5F;
 }
 
 double Nearest(const Op& op, const Stretch& stretch, double source) {
@@ -98,7 +113,7 @@ Expr ResizeAxis(const Op& op, const Expr& x, const Stretch& stretch) {
   std::vector<int64_t> nearest;
   std::vector<int64_t> within;
   for (int64_t i = 0; i < stretch.to; ++i) {
-    sources[i] = Source(transformation, stretch, i);
+    sources[i] = Source(transformation, op.walk().exporter(), stretch, i);
     nearest.push_back(Inside(stretch, Nearest(op, stretch, sources[i])));
     within.push_back(sources[i] >= 0 && sources[i] <= stretch.from - 1 ? 1 : 0);
   }
@@ -139,10 +154,14 @@ std::vector<Stretch> FromScales(const Op& op, const Expr& x, const Axes& axes) {
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t from = x.dim(axes[i]);
-    const double exact = scales[i] * static_cast<float>(from);
+    // The file has only a float32, where the framework had the number as it was typed.
+    const bool as_typed = op.walk().exporter() != Exporter::kOther;
+    const double scale = as_typed ? SimplestFraction(scales[i]) : scales[i];
+    const double exact =
+        op.walk().exporter() == Exporter::kPyTorch ? scale * from : scales[i] * from;
     if (!(scales[i] > 0 && exact <= kMaxElements)) Refuse("it cannot scale by ", scales[i]);
     stretches.push_back(
-        {static_cast<int>(axes[i]), from, static_cast<int64_t>(exact), scales[i], exact});
+        {static_cast<int>(axes[i]), from, static_cast<int64_t>(exact), scale, exact});
   }
   return stretches;
 }

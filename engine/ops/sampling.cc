@@ -1,4 +1,6 @@
 // Operators that draw random numbers. Each stream has its own.
+#include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "engine/ops/families.h"
@@ -16,15 +18,48 @@ Expr Exponential(const Op& op, const Shape& shape) {
   return -Log(Max(Uniform(op, shape), 0x1p-25));
 }
 
+// The operators named "Like" take their shape and type from an input.
+Shape DrawnShape(const Op& op) { return op.Has(0) ? op.Input(0).shape() : op.Get<Shape>("shape"); }
+
+DataType DrawnType(const Op& op) {
+  return op.Type("dtype", op.Has(0) ? op.Input(0).type() : DataType::kFloat32);
+}
+
+// The largest value of `type` below `high`, or else `low`.
+float LastBelow(float high, float low, DataType type) {
+  float last = RoundTo(type, high);
+  for (float gap = high - std::nextafter(high, low); last >= high && last > low && gap > 0;
+       gap *= 2) {
+    last = RoundTo(type, std::max(high - gap, low));
+    if (gap >= high - low) break;
+  }
+  return last;
+}
+
 }  // namespace
 
-// By Box and Muller's transform. RandomNormalLike takes its shape and type from an input.
+// By Box and Muller's transform.
 Outputs LowerRandomNormal(const Op& op) {
-  const Shape shape = op.Has(0) ? op.Input(0).shape() : op.Get<Shape>("shape");
-  const DataType type = op.Type("dtype", op.Has(0) ? op.Input(0).type() : DataType::kFloat32);
+  const Shape shape = DrawnShape(op);
   const Expr radius = Sqrt(Exponential(op, shape) * 2);
   const Expr normal = radius * Apply(MapOp::kCos, Uniform(op, shape) * (2 * std::numbers::pi));
-  return (normal * op.Float("scale", 1) + op.Float("mean", 0)).Cast(type);
+  return (normal * op.Float("scale", 1) + op.Float("mean", 0)).Cast(DrawnType(op));
+}
+
+// No draw may round up to `high`: models take floor(u * n) as an index, and log(1 - u).
+Outputs LowerRandomUniform(const Op& op) {
+  const float low = op.Float("low", 0);
+  const float high = op.Float("high", 1);
+  if (!(low <= high && std::isfinite(high - low)))
+    Refuse("it cannot draw from ", low, " to ", high);
+  const DataType type = DrawnType(op);
+  if (!IsFloat(type)) Refuse("it draws ", std::string(TypeName(type)), "; expected floating point");
+  const Expr drawn = Uniform(op, DrawnShape(op)) * (high - low) + low;
+  return Min(drawn, LastBelow(high, low, type)).Cast(type);
+}
+
+Outputs LowerBernoulli(const Op& op) {
+  return Less(Uniform(op, DrawnShape(op)), op.Input(0).ToFloat()).Cast(DrawnType(op));
 }
 
 // The largest of the logits plus Gumbel noise is a draw from their softmax.

@@ -4,6 +4,8 @@
 
 #include "engine/graph/limits.h"
 #include "engine/ops/families.h"
+#include "engine/ops/fraction.h"
+#include "engine/ops/walk.h"
 
 namespace runnel {
 namespace {
@@ -13,11 +15,31 @@ Expr IntVector(const Op& op, std::vector<int64_t> values) {
   return op.Wrap(Value::Ints(shape, std::move(values)));
 }
 
-// 0, 1, 2, ... while below `span`.
-Expr CountUpTo(const Op& op, double span) {
+// How many of 0, 1, 2, ... are below `span`.
+int64_t CountUpTo(const Op& op, double span) {
   if (!(span <= kMaxElements)) Refuse("the range has no end, or too many elements");
-  const int64_t count = span > 0 ? static_cast<int64_t>(std::ceil(span)) : 0;
-  return IntVector(op, Iota(0, op.builder().Reserve({count})));
+  return op.builder().Reserve({span > 0 ? static_cast<int64_t>(std::ceil(span)) : 0});
+}
+
+// Range(0, 1, 0.01) has 100 elements in PyTorch, which has the numbers as they were typed, and in
+// TensorFlow, which divides in float32. It has 101 in ONNX Runtime, which also adds step by step.
+Value FloatRange(const Op& op, DataType type, float start, float limit, float delta) {
+  const Exporter exporter = op.walk().exporter();
+  std::vector<float> values;
+  if (exporter == Exporter::kPyTorch || type == DataType::kFloat64) {
+    const double first = SimplestFraction(start);
+    const double step = SimplestFraction(delta);
+    values.resize(CountUpTo(op, (SimplestFraction(limit) - first) / step));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(first + i * step);
+  } else if (exporter == Exporter::kTensorFlow || type != DataType::kFloat32) {
+    values.resize(CountUpTo(op, (limit - start) / delta));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = RoundTo(type, start + i * delta);
+  } else {
+    values.resize(CountUpTo(op, (static_cast<double>(limit) - start) / delta));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = i == 0 ? start : values[i - 1] + delta;
+  }
+  const Shape shape = {std::ssize(values)};
+  return Value::Floats(shape, std::move(values), type);
 }
 
 }  // namespace
@@ -50,12 +72,14 @@ Outputs LowerConstantFill(const Op& op) {
 
 Outputs LowerRange(const Op& op) {
   const Expr start = op.Known(0).Reshape({});
-  const Expr length = op.Known(1).Reshape({}) - start;
+  const Expr limit = op.Known(1).Reshape({});
   const Expr delta = op.Known(2).Reshape({});
-  const Expr steps = IsFloat(start.type())
-                         ? CountUpTo(op, (length / delta).floats()[0]).ToFloat()
-                         : CountUpTo(op, static_cast<double>(length.ints()[0]) / delta.ints()[0]);
-  return (steps * delta + start).Cast(start.type());
+  if (IsFloat(start.type())) {
+    return op.Wrap(
+        FloatRange(op, start.type(), start.floats()[0], limit.floats()[0], delta.floats()[0]));
+  }
+  const double span = static_cast<double>((limit - start).ints()[0]) / delta.ints()[0];
+  return (IntVector(op, Iota(0, CountUpTo(op, span))) * delta + start).Cast(start.type());
 }
 
 Outputs LowerEyeLike(const Op& op) {

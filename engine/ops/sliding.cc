@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/ops/walk.h"
+
 namespace runnel {
 namespace {
 
@@ -12,6 +14,15 @@ std::vector<int64_t> ReadEach(const Op& op, const char* name, size_t count, int6
   std::vector<int64_t> values = op.IntForEach(name, count, least);
   for (const int64_t value : values) CheckRange(name, value, least, kLargestStep);
   return values;
+}
+
+// With a stride above the kernel, SAME windows may leave a `surplus` of elements over. TensorFlow
+// starts at the first element even so. ONNX Runtime centres the windows, and rounds that otherwise
+// for a convolution than for pooling.
+int64_t SkippedInFront(const Op& op, int64_t surplus) {
+  if (op.walk().exporter() == Exporter::kTensorFlow) return 0;
+  const bool pools = op.node().op.ends_with("Pool");
+  return (surplus - (pools ? 0 : 1) - (AutoPad(op) == "SAME_LOWER" ? 1 : 0)) / 2;
 }
 
 }  // namespace
@@ -57,7 +68,12 @@ Sliding ReadSliding(const Op& op, const Expr& x, const Shape& kernel) {
     const int64_t size = x.dim(axis + 2);
     const int64_t stride = sliding.window.strides[axis];
     const int64_t last_start = (size - 1) / stride * stride;
-    sliding.SplitPadding(op, axis, std::max<int64_t>(last_start + sliding.Span(axis) - size, 0));
+    const int64_t total = last_start + sliding.Span(axis) - size;
+    if (total >= 0) {
+      sliding.SplitPadding(op, axis, total);
+    } else {
+      sliding.before[axis] = -SkippedInFront(op, -total);
+    }
   }
   return sliding;
 }

@@ -185,9 +185,12 @@ constexpr Operator kOperators[] = {
     {"HannWindow", LowerHannWindow, 1, "output_datatype periodic"},
     {"STFT", LowerStft, 4, "onesided"},
     // Sampling.
+    {"Bernoulli", LowerBernoulli, 1, "dtype seed"},
     {"Multinomial", LowerMultinomial, 1, "dtype sample_size seed"},
     {"RandomNormal", LowerRandomNormal, 0, "dtype mean scale seed shape"},
     {"RandomNormalLike", LowerRandomNormal, 1, "dtype mean scale seed"},
+    {"RandomUniform", LowerRandomUniform, 0, "dtype high low seed shape"},
+    {"RandomUniformLike", LowerRandomUniform, 1, "dtype high low seed"},
     // Control flow.
     {"If", LowerIf, 1, "else_branch then_branch"},
     {"Loop", LowerLoop, kMany, "body"},

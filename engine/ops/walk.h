@@ -22,6 +22,7 @@ class Walk {
   Walk(const Graph& graph, Builder& builder);
 
   Builder& builder() const { return builder_; }
+  Exporter exporter() const { return graph_.exporter; }
   RandomSource& random() { return random_; }
   // The node being lowered; after an exception, the innermost one that threw.
   const Node* current() const { return current_; }

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "engine/plan/cost.h"
@@ -43,6 +44,7 @@ class Describer {
     const Panels& weights = step.layer.weights;
     StepInfo info{"product", absl::StrCat(step.count, "x", weights.depth, "x", weights.width,
                                           PrecisionNote(step.layer))};
+    info.precision = weights.precision;
     for (const Finish& finish : step.layer.finishes) {
       info.detail += kNames[static_cast<int>(finish.kind)];
     }
@@ -58,7 +60,8 @@ class Describer {
     return {.kind = kNames[static_cast<int>(step.cell.kind)],
             .detail = absl::StrCat(step.steps, " steps, ", step.batch, " rows, ", input.depth,
                                    PrecisionNote(step.input), " to ", hidden,
-                                   PrecisionNote(step.recurrent), step.reverse ? ", reverse" : "")};
+                                   PrecisionNote(step.recurrent), step.reverse ? ", reverse" : ""),
+            .precision = std::max(input.precision, step.recurrent.weights.precision)};
   }
   StepInfo operator()(const LookupStep& step) const {
     return {"lookup", absl::StrCat(step.indices.size(), " rows of ", step.width)};

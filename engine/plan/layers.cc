@@ -29,7 +29,8 @@ std::vector<int32_t> Connect(Planner& planner, Layer& layer, const Grid& grid) {
     Operand operand = AsOperand(planner, grid);
     layer.skips_zeros = !planner.wide() && weights.is_packed() && operand.terms == layer.terms &&
                         weights.floats() >= kFewestWeightsToSkip &&
-                        weights.depth <= Layer::kDeepestToSkip;
+                        weights.depth <= Layer::kDeepestToSkip &&
+                        planner.packer().AreFinite(weights);
     layer.terms = planner.Floats(std::move(operand.terms));
     return planner.Floats(std::move(operand.starts));
   }

@@ -48,14 +48,27 @@ void PackInt8(const Matrix& matrix, const Int8Scales& scales, const Panels& pane
   });
 }
 
+// In the order of memory, and with no early exit, so that it vectorises.
+bool IsFinite(const Matrix& matrix) {
+  const bool by_rows = matrix.column_stride <= matrix.row_stride;
+  int flawed = 0;
+  for (int64_t i = 0; i < (by_rows ? matrix.rows : matrix.columns); ++i) {
+    for (int64_t j = 0; j < (by_rows ? matrix.columns : matrix.rows); ++j) {
+      flawed |= static_cast<int>(!std::isfinite(by_rows ? matrix.at(i, j) : matrix.at(j, i)));
+    }
+  }
+  return flawed == 0;
+}
+
 }  // namespace
 
 const Packer::Packed& Packer::Pack(const Matrix& matrix, bool takes_bytes) {
   Packed& packed = packed_[{matrix.data, matrix.offset, matrix.rows, matrix.columns,
                             matrix.row_stride, matrix.column_stride, takes_bytes}];
   if (packed.data) return packed;
+  const bool finite = IsFinite(matrix);
   const auto may_use = [&](Precision precision) {
-    return matrix.rows >= kShallowestReduced && matrix.rows <= kDeepestReduced &&
+    return finite && matrix.rows >= kShallowestReduced && matrix.rows <= kDeepestReduced &&
            matrix.columns >= kNarrowestReduced && HasDotProducts(precision);
   };
   std::optional<Int8Scales> scales;
@@ -80,6 +93,7 @@ const Packer::Packed& Packer::Pack(const Matrix& matrix, bool takes_bytes) {
   }
   packed_bytes_ += std::ssize(out) * int64_t{sizeof(float)};
   packed.data = store_.Share(out);
+  if (!finite) not_finite_.insert(packed.data.get());
   return packed;
 }
 

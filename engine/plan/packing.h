@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 
 #include "engine/kernels/steps.h"
@@ -42,6 +43,10 @@ class Packer {
   // to gain from it and even enough to bear it. If the model has rounded both them and the rows
   // that they multiply to bytes, int8 loses nothing and needs no asking.
   const Packed& Pack(const Matrix& matrix, bool takes_bytes);
+  // Zero times an infinite weight is NaN, so only finite ones may be skipped, or narrowed.
+  bool AreFinite(const Panels& panels) const {
+    return !not_finite_.contains(panels.data.constants);
+  }
   SharedConstants Table(std::span<const float> values) { return store_.Share(values); }
   int64_t packed_bytes() const { return packed_bytes_; }
 
@@ -51,6 +56,7 @@ class Packer {
   WeightStore& store_;
   Precision precision_;
   std::map<MatrixKey, Packed> packed_;
+  std::set<const float*> not_finite_;
   int64_t packed_bytes_ = 0;
 };
 

@@ -33,13 +33,14 @@ class StreamOptions(TypedDict, total=False):
     """By default the checkpoint's, or else the highest."""
     initial_state: Mapping[str, ArrayLike]
     seed: int
+    """For a model that draws random numbers. By default the stream's own, or its checkpoint's."""
     checkpoint: bytes
     """From `Stream.checkpoint`, to go on from there."""
     sample_rate: int
     """The audio's. The server refuses a rate or channel count that the model does not take."""
     channels: int
     encoding: Encoding
-    """Of framed samples. Needed for bytes; otherwise int16 is PCM and other numbers are values."""
+    """Needed for bytes and G.711. Otherwise int16 is PCM if the model is framed or has a rate."""
     checkpoint_interval: int
     """Chunks between the checkpoints that resuming needs, as a rule. Default 32; 0 turns it off."""
     max_ahead: int

@@ -41,6 +41,8 @@ class Model:
     state: tuple[TensorSpec, ...]
     state_summary: str
     sample_rate: int | None
+    unscaled: bool = False
+    """The model takes audio in int16's range, so floats must come in that range too."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

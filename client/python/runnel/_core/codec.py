@@ -34,6 +34,7 @@ def describe(model: pb.Model) -> Model:
         state=tuple(map(_describe_tensor, model.state)),
         state_summary=model.state_summary,
         sample_rate=model.sample_rate or None,
+        unscaled=model.unscaled,
     )
 
 
@@ -68,7 +69,7 @@ class Codec:
             if spec.frame.hop:
                 chunk.encoding = self._write_samples(value, spec, chunk.inputs.add())
             else:
-                _write(_fit(_array(value, name), spec), name, spec.type, chunk.inputs.add())
+                self._write_unframed(value, spec, chunk)
 
     def state(self, values: Mapping[str, ArrayLike]) -> list[pb.Tensor]:
         tensors = [pb.Tensor() for _ in values]
@@ -95,17 +96,33 @@ class Codec:
             raise InvalidArgumentError(f"the model takes {self._used_inputs}; send a dict")
         return ((self._used_inputs[0], inputs),)
 
+    def _write_unframed(
+        self, value: ArrayLike | bytes, spec: pb.TensorSpec, chunk: pb.Chunk
+    ) -> None:
+        """Integers that could be samples keep their type, and the server says what they mean."""
+        is_float = _DTYPES[spec.type].kind == "f"
+        stated = None if self._hop else self._encoding
+        if stated and isinstance(value, bytes | bytearray | memoryview):
+            array = self._unpack(bytes(value), spec)
+        else:
+            array = _array(value, spec.name)
+        data_type = spec.type
+        if is_float and array.dtype.kind in "iu" and self._encoding != "float32":
+            if stated:
+                chunk.encoding = _ENCODINGS[stated][0]
+            if stated or array.dtype.type is np.int16:
+                data_type = _type_of(array)
+        _write(_fit(array, spec), spec.name, data_type, chunk.inputs.add())
+
     def _write_samples(
         self, value: ArrayLike | bytes, spec: pb.TensorSpec, tensor: pb.Tensor
     ) -> pb.Encoding:
+        samples: NDArray[Any]
         if isinstance(value, bytes | bytearray | memoryview):
-            samples = self._unpack(bytes(value), spec)
+            samples = self._unpack(bytes(value), spec).reshape(-1, spec.frame.channels)
         else:
             samples = _array(value, spec.name)
-        if self._encoding is None and samples.dtype == np.uint8:
-            raise InvalidArgumentError("for uint8 samples, open the stream with `encoding`")
-        is_pcm = samples.dtype.type is np.int16
-        encoding, data_type = _ENCODINGS[self._encoding or ("pcm16" if is_pcm else "float32")]
+        encoding, data_type = _ENCODINGS[self._encoding or self._implied_encoding(samples, spec)]
         channels = spec.frame.channels
         if channels == 1 and samples.size in samples.shape:
             samples = samples.reshape(-1)
@@ -114,17 +131,27 @@ class Codec:
         _write(samples, spec.name, data_type, tensor)
         return encoding
 
+    def _implied_encoding(self, samples: NDArray[Any], spec: pb.TensorSpec) -> Encoding:
+        if samples.dtype.type is np.int16:
+            return "pcm16"
+        if samples.dtype == np.uint8 or (self.model.sample_rate and samples.dtype.kind in "iu"):
+            raise InvalidArgumentError(
+                f"{spec.name!r} is {samples.dtype}; expected floats for values as they are, or "
+                f"int16 for PCM. Or open the stream with `encoding`, one of {list(_ENCODINGS)}"
+            )
+        return "float32"
+
     def _unpack(self, packet: bytes, spec: pb.TensorSpec) -> NDArray[Any]:
         if self._encoding is None:
             raise InvalidArgumentError(
                 f"to send bytes, open the stream with `encoding`, one of {list(_ENCODINGS)}"
             )
         dtype = _DTYPES[_ENCODINGS[self._encoding][1]]
-        if len(packet) % (dtype.itemsize * spec.frame.channels):
+        if len(packet) % (dtype.itemsize * max(spec.frame.channels, 1)):
             raise InvalidArgumentError(
                 f"{len(packet)} bytes are not whole {self._encoding} samples"
             )
-        return np.frombuffer(packet, dtype).reshape(-1, spec.frame.channels)
+        return np.frombuffer(packet, dtype)
 
 
 def _find(specs: Mapping[str, pb.TensorSpec], name: str, kind: str) -> pb.TensorSpec:
@@ -141,6 +168,11 @@ def _array(value: ArrayLike | bytes, name: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise InvalidArgumentError(f"{name!r} is of type {array.dtype}; expected numbers")
     return array
+
+
+def _type_of(array: NDArray[Any]) -> pb.DataType:
+    data_type: pb.DataType = getattr(pb, f"DATA_TYPE_{array.dtype.name.upper()}")
+    return data_type
 
 
 def _fit(array: NDArray[Any], spec: pb.TensorSpec) -> NDArray[Any]:

@@ -318,7 +318,7 @@ class Closed(_message.Message):
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., on_update: _Optional[_Union[OnUpdate, str]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "fingerprint", "inputs", "outputs", "state", "state_summary", "sample_rate")
+    __slots__ = ("name", "version", "fingerprint", "inputs", "outputs", "state", "state_summary", "sample_rate", "unscaled")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
@@ -327,6 +327,7 @@ class Model(_message.Message):
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_SUMMARY_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
+    UNSCALED_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     fingerprint: str
@@ -335,7 +336,8 @@ class Model(_message.Message):
     state: _containers.RepeatedCompositeFieldContainer[TensorSpec]
     state_summary: str
     sample_rate: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state_summary: _Optional[str] = ..., sample_rate: _Optional[int] = ...) -> None: ...
+    unscaled: bool
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state_summary: _Optional[str] = ..., sample_rate: _Optional[int] = ..., unscaled: _Optional[bool] = ...) -> None: ...
 
 class TensorSpec(_message.Message):
     __slots__ = ("name", "type", "shape", "time_axis", "unused", "frame", "overlap_add_hop")
