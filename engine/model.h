@@ -56,6 +56,8 @@ class Model {
 
   // The state at the start of a stream. `seed` matters only to models that draw random numbers.
   virtual StreamState NewState(uint64_t seed = 0) const = 0;
+  // Makes the numbers that `state` draws from here on those of `seed`.
+  virtual void Reseed(uint64_t seed, StreamState& state) const = 0;
   // Replaces one state tensor, after checking its name, type, shape and values.
   virtual absl::Status SetState(std::string_view name, const TensorView& value,
                                 StreamState& state) const = 0;
@@ -104,5 +106,7 @@ class Runner {
 
 // The instruction set that the kernels use on this machine, such as "AVX3" or "NEON".
 std::string_view InstructionSet();
+// Whether this machine has the products that `precision` needs. If not, layers stay in float32.
+bool CanNarrowTo(Precision precision);
 
 }  // namespace runnel

@@ -62,7 +62,9 @@ double Nearest(const Op& op, const Stretch& stretch, double source) {
       op.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (mode == "floor") return std::floor(source);
   if (mode == "ceil") return std::ceil(source);
-  return mode == "round_prefer_ceil" ? std::floor(source + 0.5) : std::ceil(source - 0.5);
+  // ONNX Runtime takes what is this close to a half for a tie.
+  const double half = op.walk().exporter() == Exporter::kOther ? 0.5 + 1e-6 : 0.5;
+  return mode == "round_prefer_ceil" ? std::floor(source + half) : std::ceil(source - half);
 }
 
 // Keys's kernel.

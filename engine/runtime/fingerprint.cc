@@ -21,8 +21,8 @@ std::string ValueText(const Value& value) {
   });
 }
 
-std::set<std::string> WeightsLines(const Analysis& analysis, Precision precision) {
-  return {absl::StrCat("file ", analysis.model.graph->digest),
+std::set<std::string> WeightsLines(const std::string& file_digest, Precision precision) {
+  return {absl::StrCat("file ", file_digest),
           absl::StrCat("precision ", static_cast<int>(precision))};
 }
 
@@ -35,11 +35,12 @@ std::string DigestOfLines(const std::set<std::string>& lines) {
 }  // namespace
 
 std::string WeightsFingerprint(const Analysis& analysis, Precision precision) {
-  return DigestOfLines(WeightsLines(analysis, precision));
+  return DigestOfLines(WeightsLines(analysis.model.graph->digest, precision));
 }
 
-std::string Fingerprint(const Analysis& analysis, Precision precision) {
-  std::set<std::string> lines = WeightsLines(analysis, precision);
+std::string Fingerprint(const Analysis& analysis, const std::string& file_digest,
+                        Precision precision) {
+  std::set<std::string> lines = WeightsLines(file_digest, precision);
   for (const auto& [name, value] : analysis.model.pinned) {
     lines.insert(absl::StrCat("set ", Field(name), " ", absl::StrJoin(value.shape(), ","), " ",
                               ValueText(value)));

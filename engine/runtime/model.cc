@@ -8,6 +8,7 @@
 #include <new>
 
 #include "engine/analysis/analysis.h"
+#include "engine/kernels/steps.h"
 #include "engine/onnx/import.h"
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
@@ -48,13 +49,17 @@ class LoadedModel final : public Model {
 
   StreamState NewState(uint64_t seed) const override {
     StreamState state = planner_.analysis().initial_state;
-    if (const StateSpec* random = FindState(kRandomState)) {
-      // The top 16 bits have no word of their own, so they are spread over the other 48.
-      const uint64_t folded = seed ^ ((seed >> 48) * 0x9e3779b97f4b);
-      state[random->offset] = static_cast<float>(folded & kMaxExactInteger);
-      state[random->offset + 1] = static_cast<float>((folded >> 24) & kMaxExactInteger);
-    }
+    Reseed(seed, state);
     return state;
+  }
+
+  void Reseed(uint64_t seed, StreamState& state) const override {
+    const StateSpec* random = FindState(kRandomState);
+    if (random == nullptr) return;
+    // The top 16 bits have no word of their own, so they are spread over the other 48.
+    const uint64_t folded = seed ^ ((seed >> 48) * 0x9e3779b97f4b);
+    state[random->offset] = static_cast<float>(folded & kMaxExactInteger);
+    state[random->offset + 1] = static_cast<float>((folded >> 24) & kMaxExactInteger);
   }
 
   absl::Status SetState(std::string_view name, const TensorView& value,
@@ -139,8 +144,16 @@ class LoadedModel final : public Model {
 
 std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
   Analysis analysis = Analyse(std::make_shared<const Graph>(std::move(graph)), options);
-  analysis.info.fingerprint = Fingerprint(analysis, options.precision);
-  analysis.info.weights_fingerprint = WeightsFingerprint(analysis, options.precision);
+  const Graph& file = *analysis.model.graph;
+  ModelInfo& info = analysis.info;
+  info.metadata = file.metadata;
+  info.draws_random = std::ranges::count(info.state, kRandomState, &StateSpec::name) > 0;
+  info.fingerprint = Fingerprint(analysis, file.digest, options.precision);
+  if (!file.former_digest.empty()) {
+    info.former_fingerprints.push_back(
+        Fingerprint(analysis, file.former_digest, options.precision));
+  }
+  info.weights_fingerprint = WeightsFingerprint(analysis, options.precision);
   CheckStreaming(analysis, options);
   return std::make_shared<LoadedModel>(std::move(analysis), options);
 }
@@ -158,5 +171,7 @@ absl::StatusOr<std::shared_ptr<const Model>> Model::Parse(std::string_view onnx,
   return Guarded([&] { return Build(ImportBytes(onnx, options.limits.memory_bytes), options); },
                  [] { return std::string(); });
 }
+
+bool CanNarrowTo(Precision precision) { return HasDotProducts(precision); }
 
 }  // namespace runnel

@@ -1,5 +1,10 @@
-"""The ONNX project's node tests: each passes, or is refused for a limit in docs/models.md."""
+"""The ONNX project's node tests: each passes, or is refused for a limit in docs/models.md.
 
+The folder `refused` lists those that are, so that a pass cannot turn into a refusal unseen. With
+RUNNEL_UPDATE_REFUSED=1 the test writes the lists anew, and the change shows in the diff.
+"""
+
+import os
 import re
 import warnings
 from dataclasses import dataclass
@@ -15,6 +20,10 @@ from onnx.backend.test.case.node import collect_testcases
 from tests.conformance.engine import Refused
 
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
+
+REFUSED = Path(__file__).parent / "refused"
+# Each case runs in three forms: by name, the first of its inputs that becomes a constant.
+FORMS = {"given": None, "constant_weights": 1, "all_constant": 0}
 
 STATED_LIMITS = re.compile(
     "|".join(
@@ -35,6 +44,8 @@ STATED_LIMITS = re.compile(
 
 # These expect float32's rounding noise in results near zero, to the usual absolute bound of 1e-7.
 NOISY = re.compile(r"test_(dft_inverse|geglu)")
+# These expect another generator's draws. tests/engine/ops/sampling_test.cc checks the distribution.
+RANDOM = re.compile(r"test_bernoulli")
 
 
 @dataclass
@@ -103,6 +114,9 @@ def check(engine, case, model):
     for declared, value in zip(model.graph.output, case.outputs, strict=True):
         actual, expected = found[declared.name], as_declared(declared, value)
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if RANDOM.match(case.name):
+            assert set(actual.flat) <= {0, 1}
+            continue
         if expected.dtype.kind in "iub":
             np.testing.assert_array_equal(actual, expected)
             continue
@@ -112,24 +126,42 @@ def check(engine, case, model):
         np.testing.assert_allclose(actual.astype(float), expected.astype(float), relative, absolute)
 
 
-@pytest.mark.parametrize("first", [None, 1, 0], ids=["given", "constant_weights", "all_constant"])
+def forms_of(case):
+    for form, first in FORMS.items():
+        if first is None:
+            yield form, case.model
+        elif len(case.inputs) > first and has_only_tensors(case.model):
+            yield form, with_constants(case, first)
+
+
 @pytest.mark.parametrize("source", [debian_cases, package_cases])
-def test_each_case_passes_or_meets_a_stated_limit(engine, source, first):
+def test_each_case_passes_or_is_listed_as_refused_for_a_stated_limit(engine, source):
     if not source():
         pytest.skip("libonnx-testdata is not installed")
-    passed, refused, faults = 0, 0, []
+    lines, faults = set(), []
     for case in source():
-        if first is not None and (len(case.inputs) <= first or not has_only_tensors(case.model)):
-            continue
-        try:
-            check(engine, case, case.model if first is None else with_constants(case, first))
-            passed += 1
-        except Refused as refusal:
-            refused += 1
-            if not STATED_LIMITS.search(str(refusal)):
-                faults.append(f"{case.name} was refused: {refusal}")
-        except AssertionError as error:
-            faults.append(f"{case.name} is wrong: {' '.join(str(error).split())[:300]}")
-    print(f"{passed} passed, {refused} refused")
+        models, refused = dict(forms_of(case)), []
+        for form, model in models.items():
+            try:
+                check(engine, case, model)
+            except Refused as refusal:
+                refused.append(form)
+                if not STATED_LIMITS.search(str(refusal)):
+                    faults.append(f"{case.name}, {form}, was refused: {refusal}")
+            except AssertionError as error:
+                faults.append(
+                    f"{case.name}, {form}, is wrong: {' '.join(str(error).split())[:300]}"
+                )
+        if refused:
+            # A name alone is refused in every form.
+            lines.add(case.name if refused == [*models] else " ".join([case.name, *refused]))
     assert not faults, "\n".join(faults)
-    assert passed > refused
+
+    path = REFUSED / f"{source.__name__}.txt"
+    if os.environ.get("RUNNEL_UPDATE_REFUSED"):
+        path.write_text("".join(f"{line}\n" for line in sorted(lines)))
+    listed = set(path.read_text().splitlines())
+    assert not lines - listed, f"newly refused: {sorted(lines - listed)}"
+    assert not listed - lines, (
+        f"no longer refused, so remove them from {path}: {sorted(listed - lines)}"
+    )
