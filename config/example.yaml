@@ -17,6 +17,7 @@ models:
     sample_rate: 16000         # Refuse audio at any other rate.
     output: [speech]           # Return only these.
     precision: f32             # f32, bf16 or int8.
+    on_update: restart         # For live streams from other weights: restart, keep or fail.
 
   # With no path, an entry gives settings to a model that is found in a folder.
   # - name: silero_vad
@@ -28,7 +29,8 @@ models:
 listen: 127.0.0.1:8001          # 0.0.0.0:8001 takes calls from other machines.
 metrics_listen: 127.0.0.1:8002  # /metrics, /healthz, /readyz and the status page.
 # threads: 4                    # Unset follows the CPUs and the CPU quota.
-drain_timeout: 20s              # Longest wait for clients after SIGTERM.
+drain_timeout: 20s              # After SIGTERM, serve streams that cannot move for this long.
+keep_replaced: 1h               # Checkpoints find a replaced model this long after its last stream.
 keepalive: 30s                  # Ping a silent peer after this long.
 reload_interval: 2s             # Check for changed models. 0 waits for SIGHUP.
 

@@ -113,6 +113,13 @@ absl::Status SetPrecision(const std::string& text, ModelSettings& settings) {
   return ParseChoice(text, {"f32", "bf16", "int8"}, settings.model.precision);
 }
 
+absl::Status SetOnUpdate(const std::string& text, ModelSettings& settings) {
+  OnUpdate update = OnUpdate::kRestart;
+  absl::Status status = ParseChoice(text, {kOnUpdateNames.begin(), kOnUpdateNames.end()}, update);
+  if (status.ok()) settings.on_update = update;
+  return status;
+}
+
 }  // namespace
 
 const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
@@ -130,6 +137,9 @@ const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
       {"sample_rate", "HERTZ", "Refuse audio at any other rate", SetSampleRate},
       {"precision", "f32|bf16|int8", "Arithmetic of the large products (default: f32)",
        SetPrecision},
+      {"on_update", "restart|keep|fail",
+       "What becomes of a live stream that comes from other weights (default: restart)",
+       SetOnUpdate},
   };
   return kTable;
 }

@@ -43,9 +43,15 @@ Table ProcessSettings() {
       {"metrics_listen", "HOST:PORT", "Address for metrics and status (default: 127.0.0.1:8002)",
        [](Text text, auto& to) { return ParseAddress(text, to.metrics_listen); }},
       {"threads", "N", "Worker threads (default: the CPUs that the process may use)", SetThreads},
-      {"drain_timeout", "TIME", "Longest wait for clients after SIGTERM (default: 20s)",
+      {"drain_timeout", "TIME",
+       "After SIGTERM, serve streams that cannot move for this long (default: 20s)",
        [](Text text, auto& to) {
          return ParseDuration(text, kMayBeZero, to.server.drain_timeout);
+       }},
+      {"keep_replaced", "TIME",
+       "Checkpoints find a replaced model for this long after its last stream (default: 1h)",
+       [](Text text, auto& to) {
+         return ParseDuration(text, kMayBeZero, to.server.keep_replaced);
        }},
       {"keepalive", "TIME", "Ping a silent peer after this long (default: 30s)",
        [](Text text, auto& to) { return ParseDuration(text, kAboveZero, to.server.keepalive); }},

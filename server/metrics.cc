@@ -74,6 +74,11 @@ void AddErrors(const std::string& name, const ModelStatistics& model, MetricFami
                      model.handed_back[cause], labels(cause));
     }
   }
+  for (const Cause cause : {Cause::kOverload, Cause::kDrain}) {
+    const auto index = static_cast<size_t>(cause);
+    out.AddCounter("runnel_notices_total", "Times that a stream was asked to move, and kept.",
+                   model.notices[index], labels(index));
+  }
 }
 
 void AddModel(const std::string& name, const ModelStatistics& model, MetricFamilies& out) {
@@ -85,6 +90,11 @@ void AddModel(const std::string& name, const ModelStatistics& model, MetricFamil
   out.AddCounter("runnel_resumes_total", "Streams opened from a checkpoint.", model.resumes,
                  labels);
   out.AddCounter("runnel_checkpoints_total", "Checkpoints written.", model.checkpoints, labels);
+  for (size_t update = 0; update < kOnUpdateNames.size(); ++update) {
+    out.AddCounter("runnel_updates_total", "Live streams that came from other weights.",
+                   model.updates[update],
+                   {{"model", name}, {"outcome", std::string(kOnUpdateNames[update])}});
+  }
   AddErrors(name, model, out);
   out.AddHistogram("runnel_batch_size", "Streams in one run of the engine.", model.batch_size, 1,
                    labels);

@@ -25,6 +25,8 @@ namespace {
 constexpr std::chrono::seconds kSweepInterval{1};
 // For clients to acknowledge the end of their connections, so that closing loses them no data.
 constexpr std::chrono::seconds kGoodbye{1};
+// For clients to read the checkpoints of the streams that stayed to the end of a drain.
+constexpr std::chrono::milliseconds kLastCheckpoints{2000};
 
 int ToInt(int64_t value) { return static_cast<int>(std::min<int64_t>(value, INT_MAX)); }
 
@@ -50,6 +52,7 @@ class GrpcServer final : public Server {
  public:
   GrpcServer(const ServerOptions& options, const Catalog& catalog, grpc::ServerBuilder& builder)
       : drain_timeout_(options.drain_timeout),
+        keep_replaced_(options.keep_replaced),
         threads_(options.threads > 0 ? options.threads : UsableCpus()),
         queue_(builder.AddCompletionQueue()),
         loop_(*queue_),
@@ -90,14 +93,19 @@ class GrpcServer final : public Server {
 
   void Drain() override {
     std::call_once(drained_, [this] {
-      const Clock::time_point deadline = Clock::now() + drain_timeout_;
+      Clock::time_point deadline = Clock::now() + drain_timeout_;
       host_.draining = true;
+      BeforeStreamsEnd(drain_timeout_);
+      scheduler_.Drain();
+      calls_.Drain();
+      AwaitNoStreams(deadline);
+
+      host_.stopping = true;
       stop_sweeping_.set_value();
       sweeper_.join();
-      // Most of the time is kept for clients to read their checkpoints.
-      const Clock::time_point queues_deadline = Clock::now() + drain_timeout_ / 4;
-      for (const auto& protocol : protocols_) protocol->BeginDrain(queues_deadline);
-      scheduler_.Drain();
+      const std::chrono::milliseconds grace = std::min(kLastCheckpoints, drain_timeout_);
+      BeforeStreamsEnd(grace);
+      if (scheduler_.EndDrain() > 0) deadline = Clock::now() + grace;
       calls_.Drain();
       calls_.AwaitNoneInProgress(deadline);
       AwaitNoStreams(deadline);
@@ -116,21 +124,28 @@ class GrpcServer final : public Server {
   }
 
  private:
+  // Most of the `time` is kept for clients to read their checkpoints.
+  void BeforeStreamsEnd(std::chrono::milliseconds time) {
+    const Clock::time_point deadline = Clock::now() + time / 4;
+    for (const auto& protocol : protocols_) protocol->BeforeStreamsEnd(deadline);
+  }
+
   void Sweep(const std::function<bool()>& access_changed) {
     while (sweeping_stopped_.wait_for(kSweepInterval) == std::future_status::timeout) {
       scheduler_.Sweep();
+      host_.catalog.ReleaseUnused(keep_replaced_);
       if (access_changed && access_changed()) calls_.Reauthenticate();
     }
   }
 
-  // Those that belong to no call, which end within a few batches.
   void AwaitNoStreams(Clock::time_point deadline) const {
     while (statistics().streams_open > 0 && Clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
   }
 
   const std::chrono::milliseconds drain_timeout_;
+  const std::chrono::milliseconds keep_replaced_;
   const int threads_;
   int port_ = 0;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;

@@ -26,8 +26,10 @@ struct ServerOptions {
   // Zero follows the CPUs and the CPU quota that the process has.
   int threads = 0;
   Limits limits;
-  // How long a drain waits for clients to read their checkpoints.
+  // How long a drain serves the streams that no other replica takes, and waits for slow readers.
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(20);
+  // How long checkpoints still find a replaced model after its last stream has ended.
+  std::chrono::milliseconds keep_replaced = std::chrono::hours(1);
   // A silent peer is pinged after this long, and dropped if it stays silent as long again.
   std::chrono::milliseconds keepalive = std::chrono::seconds(30);
   // Null means no TLS.
@@ -50,8 +52,8 @@ class Server {
   // Drains, if that has not been done.
   virtual ~Server() = default;
 
-  // Turns readiness off, refuses new streams, answers what was accepted, hands each stream its
-  // checkpoint, and returns when every call has ended or the drain timeout has passed.
+  // Turns readiness off, refuses new streams, and asks the others to leave. Those still here at the
+  // drain timeout get their checkpoints. Returns when every call has ended, or seconds after that.
   virtual void Drain() = 0;
 
   virtual int port() const = 0;

@@ -21,6 +21,7 @@ class Service final
       return ToGrpc(caller.status());
     }
     for (const auto& model : host_.catalog.List()) WriteModel(*model, *response->add_models());
+    response->set_max_message_bytes(host_.scheduler.limits().message_bytes);
     return grpc::Status::OK;
   }
 

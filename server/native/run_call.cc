@@ -2,8 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 
-#include <utility>
-
 namespace runnel {
 
 void RunCall::OnRequest(const v1::RunRequest& request) {
@@ -12,9 +10,11 @@ void RunCall::OnRequest(const v1::RunRequest& request) {
       !status.ok()) {
     return Reply(status);
   }
-  auto opened = OpenStream(request.open(), host().catalog, scheduler, Shared<RunCall>());
-  if (!opened.ok()) return Reply(opened.status());
-  opened_ = *std::move(opened);
+  if (request.open().has_resume()) {
+    return Reply(absl::InvalidArgumentError("Open.resume is for live streams; use Stream"));
+  }
+  opened_ = OpenStream(request.open(), host(), Shared<RunCall>());
+  if (!opened_.refusal.ok()) return Reply(opened_.refusal);
   wants_checkpoint_ = request.close().checkpoint();
 
   requests_.resize(request.chunks_size());
@@ -52,7 +52,8 @@ void RunCall::OnEnd(const Ending& ending) {
     return Reply(ending.status.ok() ? absl::AbortedError("the stream ended early") : ending.status);
   }
   if (wants_checkpoint_) {
-    WriteCheckpoint(ending.next_sequence, ending.checkpoint, *response()->mutable_checkpoint());
+    WriteCheckpoint(*opened_.model, ending.next_sequence, ending.checkpoint,
+                    *response()->mutable_checkpoint());
   }
   Reply(absl::OkStatus());
 }

@@ -39,6 +39,10 @@ struct StreamCall::Member final : StreamListener {
     const auto lock = call->Lock();
     call->Flush();
   }
+  void OnNotice(const absl::Status& why) override {
+    const auto lock = call->Lock();
+    call->SendNotice(*this, why);
+  }
 
   std::shared_ptr<StreamCall> call;
   uint64_t id = 0;
@@ -47,7 +51,7 @@ struct StreamCall::Member final : StreamListener {
   uint64_t next_sequence = 0;
 };
 
-StreamCall::StreamCall(ProtocolHost& host) : BidiCall(host) {}
+StreamCall::StreamCall(ProtocolHost& host) : BidiCall(host), partial_opens_(host.scheduler) {}
 StreamCall::~StreamCall() = default;
 
 void StreamCall::OnMessage(const Received& message) {
@@ -58,33 +62,58 @@ void StreamCall::OnMessage(const Received& message) {
 }
 
 void StreamCall::Open(uint64_t id, const v1::Open& open) {
-  if (members_.contains(id)) {
-    return Fail(id, 0, absl::AlreadyExistsError(absl::StrCat("stream ", id, " is already open")));
-  }
   const auto member = std::make_shared<Member>();
   member->call = Shared<StreamCall>();
   member->id = id;
-  absl::StatusOr<OpenedStream> opened = OpenStream(open, host().catalog, host().scheduler, member);
-  if (!opened.ok()) return SendClosed(id, {.status = opened.status()});
-  member->opened = *std::move(opened);
-  member->next_sequence = FirstSequence(*member->opened.stream);
+  const OpenedStream& opened = member->opened = OpenStream(open, host(), member);
+  if (!opened.refusal.ok()) {
+    return SendClosed(id, opened.refusal).set_on_update(ToWire(opened.update));
+  }
+  member->next_sequence = FirstSequence(*opened.stream);
   members_.emplace(id, member.get());
   v1::Opened& event = *NewEvent(id).mutable_opened();
-  event.set_version(member->opened.model->version);
+  event.set_version(opened.model->version);
   event.set_next_sequence(member->next_sequence);
   event.set_max_message_bytes(host().scheduler.limits().message_bytes);
+  event.set_update(ToWire(opened.update));
+  WriteModel(*opened.model, *event.mutable_model());
+  UnsentMessage()->Charge(static_cast<int64_t>(event.ByteSizeLong()));
+  // The old checkpoint must not outlive the update. After a replay, its last answer brings one.
+  if (opened.update && open.resume().next_answer() == member->next_sequence) {
+    Submit(*member, v1::TakeCheckpoint(), nullptr);
+  }
+}
+
+void StreamCall::AddPiece(uint64_t id, const v1::OpenPiece& piece) {
+  const absl::StatusOr<PartialOpens::Whole> whole = partial_opens_.Add(id, piece);
+  if (!whole.ok()) SendClosed(id, whole.status());
+  if (whole.ok() && *whole != nullptr) Open(id, ***whole);
+}
+
+void StreamCall::ApplyUnopened(const v1::Command& command) {
+  const uint64_t id = command.stream();
+  const bool partial = partial_opens_.Has(id);
+  if (command.has_open_piece() && (partial || command.open_piece().offset() == 0)) {
+    return AddPiece(id, command.open_piece());
+  }
+  if (command.has_open() || command.has_close()) partial_opens_.Drop(id);
+  if (command.has_open()) return Open(id, command.open());
+  if (command.has_close() && partial) {
+    SendClosed(id, absl::CancelledError("the stream was closed before its Open was whole"));
+    return;
+  }
+  Fail(id, SequenceOf(command), absl::NotFoundError(absl::StrCat("stream ", id, " is not open")));
 }
 
 void StreamCall::Apply(const v1::Command& command, const Received& message) {
   const uint64_t id = command.stream();
-  if (command.has_open()) return Open(id, command.open());
   const auto found = members_.find(id);
-  if (found == members_.end()) {
-    return Fail(id, SequenceOf(command),
-                absl::NotFoundError(absl::StrCat("stream ", id, " is not open")));
-  }
+  if (found == members_.end()) return ApplyUnopened(command);
   Member& member = *found->second;
   switch (command.action_case()) {
+    case v1::Command::kOpen:
+    case v1::Command::kOpenPiece:
+      return Fail(id, 0, absl::AlreadyExistsError(absl::StrCat("stream ", id, " is already open")));
     case v1::Command::kChunk:
       return Submit(member, command.chunk(), message);
     case v1::Command::kSkip:
@@ -94,6 +123,7 @@ void StreamCall::Apply(const v1::Command& command, const Received& message) {
     case v1::Command::kTakeCheckpoint:
       return Submit(member, command.take_checkpoint(), message);
     case v1::Command::kClose:
+      if (command.close().discard()) return host().scheduler.Cancel(*member.opened.stream);
       if (command.close().pad()) Submit(member, command.close(), message);
       return host().scheduler.Close(*member.opened.stream, command.close().checkpoint());
     default:
@@ -123,7 +153,7 @@ void StreamCall::Answered(Member& member, Pending& request, const Answer& answer
     UnsentMessage()->Charge(WriteResult(member.opened.model->info(), answer, result));
   }
   if (!answer.checkpoint.empty()) {
-    WriteCheckpoint(answer.sequence + (numbered ? 1 : 0), answer.checkpoint,
+    WriteCheckpoint(*member.opened.model, answer.sequence + (numbered ? 1 : 0), answer.checkpoint,
                     *NewEvent(member.id, std::ssize(answer.checkpoint)).mutable_checkpoint());
   }
   if (congested() && !done()) {
@@ -137,8 +167,21 @@ void StreamCall::Answered(Member& member, Pending& request, const Answer& answer
 
 void StreamCall::Ended(Member& member, const Ending& ending) {
   members_.erase(member.id);
-  SendClosed(member.id, ending);
+  v1::Closed& closed = SendClosed(member.id, ending.status, std::ssize(ending.checkpoint));
+  if (!ending.checkpoint.empty()) {
+    WriteCheckpoint(*member.opened.model, ending.next_sequence, ending.checkpoint,
+                    *closed.mutable_checkpoint());
+  }
   FinishIfOver();
+}
+
+void StreamCall::SendNotice(const Member& member, const absl::Status& why) {
+  const auto found = members_.find(member.id);
+  if (found == members_.end() || found->second != &member) return;
+  v1::Notice& notice = *NewEvent(member.id, std::ssize(why.message())).mutable_notice();
+  notice.set_code(why.raw_code());
+  notice.set_message(std::string(why.message()));
+  Flush();
 }
 
 void StreamCall::OnHalfClose() {
@@ -153,6 +196,7 @@ void StreamCall::OnWritten() {
 }
 
 void StreamCall::OnDone() {
+  partial_opens_.DropAll();
   for (const auto& [id, member] : members_) host().scheduler.Cancel(*member->opened.stream);
 }
 
@@ -172,14 +216,11 @@ void StreamCall::Fail(uint64_t id, uint64_t sequence, const absl::Status& status
   failure.set_message(std::string(status.message()));
 }
 
-void StreamCall::SendClosed(uint64_t id, const Ending& ending) {
-  const int64_t bytes = std::ssize(ending.status.message()) + std::ssize(ending.checkpoint);
-  v1::Closed& closed = *NewEvent(id, bytes).mutable_closed();
-  closed.set_code(ending.status.raw_code());
-  closed.set_message(std::string(ending.status.message()));
-  if (!ending.checkpoint.empty()) {
-    WriteCheckpoint(ending.next_sequence, ending.checkpoint, *closed.mutable_checkpoint());
-  }
+v1::Closed& StreamCall::SendClosed(uint64_t id, const absl::Status& status, int64_t bytes) {
+  v1::Closed& closed = *NewEvent(id, std::ssize(status.message()) + bytes).mutable_closed();
+  closed.set_code(status.raw_code());
+  closed.set_message(std::string(status.message()));
+  return closed;
 }
 
 void StreamCall::FinishIfOver() {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/streams/inputs.h"
+#include "server/streams/resumption.h"
 
 namespace runnel {
 namespace {
@@ -71,28 +72,53 @@ void WriteOutput(const TensorSpec& spec, const OverlappedOutput* overlapped, v1:
   }
 }
 
+absl::StatusOr<Resume> ReadResume(const v1::Resume& resume) {
+  if (!v1::Accept_IsValid(resume.accept())) {
+    return absl::InvalidArgumentError(absl::StrCat("resume.accept is ",
+                                                   static_cast<int>(resume.accept()),
+                                                   "; expected SAME_WEIGHTS, UPDATE or none"));
+  }
+  return Resume{.accept = static_cast<Distance>(resume.accept()),
+                .origin = ReadOrigin(resume.origin()),
+                .next_answer = resume.next_answer()};
+}
+
 }  // namespace
 
-absl::StatusOr<OpenedStream> OpenStream(const v1::Open& open, const Catalog& catalog,
-                                        Scheduler& scheduler,
-                                        std::shared_ptr<StreamListener> listener) {
-  auto model = catalog.Find(open.model(), VersionOf(open), open.checkpoint());
-  if (!model.ok()) return model.status();
+OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
+                        std::shared_ptr<StreamListener> listener) {
+  const absl::StatusOr<Resume> resume = ReadResume(open.resume());
+  if (!resume.ok()) return {resume.status()};
+  auto model = host.catalog.Find(open.model(), VersionOf(open), open.checkpoint(), resume->origin);
+  if (!model.ok()) return {model.status()};
   std::vector<NamedTensor> initial_state;
   if (absl::Status status = ReadTensors(open.initial_state(), initial_state); !status.ok()) {
-    return status;
+    return {status};
   }
-  auto stream = scheduler.Open(*model,
-                               {.initial_state = initial_state,
-                                .seed = open.seed(),
-                                .checkpoint = open.checkpoint(),
-                                .checkpoint_interval = open.checkpoint_interval(),
-                                .resumable = open.resumable(),
-                                .sample_rate = open.sample_rate(),
-                                .channels = open.channels()},
-                               std::move(listener));
-  if (!stream.ok()) return stream.status();
-  return OpenedStream{*std::move(stream), *std::move(model)};
+  // Before admission, so that a client which hears "busy" knows that the model would do. A draining
+  // server offers nothing, and the scheduler says so.
+  const bool resumes = open.has_resume() && !open.checkpoint().empty() && !host.draining;
+  const auto [refusal, update] = resumes ? Judge(**model, open.checkpoint(), *resume) : Verdict{};
+  if (!refusal.ok()) {
+    if (update == OnUpdate::kFail && resume->accept != Distance::kIdentical) {
+      ++host.scheduler.statistics().ForModel((*model)->name).updates[static_cast<size_t>(*update)];
+    }
+    return {refusal, update};
+  }
+  auto stream = host.scheduler.Open(*model,
+                                    {.initial_state = initial_state,
+                                     .seed = open.seed(),
+                                     .checkpoint = open.checkpoint(),
+                                     .checkpoint_interval = open.checkpoint_interval(),
+                                     .resumable = open.resumable(),
+                                     .sample_rate = open.sample_rate(),
+                                     .channels = open.channels(),
+                                     .wants_notice = open.wants_notice(),
+                                     .resume = resumes ? &*resume : nullptr,
+                                     .update = update},
+                                    std::move(listener));
+  if (!stream.ok()) return {stream.status()};
+  return {.update = update, .stream = *std::move(stream), .model = *std::move(model)};
 }
 
 void ReadRequest(const v1::Chunk& chunk, Request& request) {
@@ -132,6 +158,7 @@ int64_t WriteResult(const ModelInfo& model, const Answer& answer, v1::Result& re
   result.set_sequence(answer.sequence);
   result.set_count(answer.count);
   result.set_position(answer.position);
+  result.set_update(ToWire(answer.update));
   int64_t bytes = kObjectBytes;
   for (size_t i = 0; i < answer.outputs.size(); ++i) {
     const TensorView& output = answer.outputs[i];
@@ -146,9 +173,15 @@ int64_t WriteResult(const ModelInfo& model, const Answer& answer, v1::Result& re
   return bytes;
 }
 
-void WriteCheckpoint(uint64_t next_sequence, std::string_view data, v1::Checkpoint& checkpoint) {
+v1::OnUpdate ToWire(std::optional<OnUpdate> update) {
+  return static_cast<v1::OnUpdate>(update ? static_cast<int>(*update) + 1 : 0);
+}
+
+void WriteCheckpoint(const ServedModel& model, uint64_t next_sequence, std::string_view data,
+                     v1::Checkpoint& checkpoint) {
   checkpoint.set_next_sequence(next_sequence);
   checkpoint.mutable_data()->assign(data);
+  checkpoint.set_origin(model.written_origin);
 }
 
 void WriteModel(const ServedModel& model, v1::Model& out) {

@@ -7,8 +7,7 @@
 #include <optional>
 
 #include "runnel/v1/runnel.pb.h"
-#include "server/streams/catalog.h"
-#include "server/streams/scheduler.h"
+#include "server/rpc/protocol.h"
 
 namespace runnel {
 
@@ -18,13 +17,16 @@ std::optional<int64_t> VersionOf(const Proto& message) {
 }
 
 struct OpenedStream {
+  // If not OK, there is no stream.
+  absl::Status refusal;
+  // See Verdict::update.
+  std::optional<OnUpdate> update;
   std::shared_ptr<Stream> stream;
   std::shared_ptr<const ServedModel> model;
 };
 
-absl::StatusOr<OpenedStream> OpenStream(const v1::Open& open, const Catalog& catalog,
-                                        Scheduler& scheduler,
-                                        std::shared_ptr<StreamListener> listener);
+OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
+                        std::shared_ptr<StreamListener> listener);
 
 // Each overwrites `request`, which then views the message.
 void ReadRequest(const v1::Chunk& chunk, Request& request);
@@ -38,7 +40,9 @@ absl::Status CheckCommandCount(int64_t count, const Limits& limits);
 
 // Returns about the bytes that `result` now holds.
 int64_t WriteResult(const ModelInfo& model, const Answer& answer, v1::Result& result);
-void WriteCheckpoint(uint64_t next_sequence, std::string_view data, v1::Checkpoint& checkpoint);
+v1::OnUpdate ToWire(std::optional<OnUpdate> update);
+void WriteCheckpoint(const ServedModel& model, uint64_t next_sequence, std::string_view data,
+                     v1::Checkpoint& checkpoint);
 void WriteModel(const ServedModel& model, v1::Model& out);
 
 }  // namespace runnel

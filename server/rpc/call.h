@@ -57,7 +57,7 @@ class Call : public std::enable_shared_from_this<Call> {
   virtual void OnAccept(const absl::Status& admitted) = 0;
   // The call is over, whether it finished or the client went away. Follows OnAccept.
   virtual void OnDone() {}
-  // The server has begun to drain. A call accepted later finds host().draining set.
+  // The server has set host().draining, or host().stopping. A call accepted later finds them set.
   virtual void OnDrain() {}
   // The caller is no longer admitted. A call that takes no more requests may just run to its end.
   virtual void OnRevoked(const absl::Status& /*why*/) {}

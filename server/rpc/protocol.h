@@ -33,7 +33,10 @@ struct ProtocolHost {
   CallRegistry& calls;
   // Never null. Those two call it themselves; a synchronous method must do so first.
   Authenticator authenticate;
+  // No new stream opens. Those that no other replica can take go on.
   std::atomic<bool> draining = false;
+  // The drain's last moments: no stream goes on.
+  std::atomic<bool> stopping = false;
 };
 
 // Methods that run chunks are asynchronous, and the others synchronous. Avoid gRPC's callback API:
@@ -45,9 +48,9 @@ class Protocol {
   virtual grpc::Service& service() = 0;
   // Starts accepting asynchronous calls, once the server is up.
   virtual void Start() = 0;
-  // Called in a drain, before any stream is ended: the time to hand the scheduler the requests that
-  // were accepted and are still queued here. May block until `deadline`.
-  virtual void BeginDrain(Clock::time_point /*deadline*/) {}
+  // Called once `draining` is set, and again once `stopping` is, before streams are ended: the time
+  // to hand the scheduler the requests that are still queued here. May block until `deadline`.
+  virtual void BeforeStreamsEnd(Clock::time_point /*deadline*/) {}
   // Called in a drain, once every stream has ended: the time to finish storing them. May block
   // until `deadline`. The workers are still running.
   virtual void FinishDrain(Clock::time_point /*deadline*/) {}

@@ -22,14 +22,21 @@ absl::Status CheckSequence(const Request& request, uint64_t expected) {
 }
 
 absl::Status Reset(Stream& stream) {
-  auto memory = NewMemory(*stream.model, stream.memory.seed, stream.request->inputs);
+  std::span<const NamedTensor> initial_state = stream.request->inputs;
+  // It was meant for the old model.
+  if (stream.memory.replays_without_running()) initial_state = {};
+  auto memory = NewMemory(*stream.model, stream.memory.seed, initial_state);
   if (!memory.ok()) return memory.status();
   memory->next_sequence = stream.memory.next_sequence;
+  memory->untold_update = stream.memory.untold_update;
+  memory->replay = stream.memory.replay;
   stream.memory = *std::move(memory);
   return absl::OkStatus();
 }
 
+// Empty during a replay.
 std::string Checkpoint(const Stream& stream) {
+  if (stream.memory.replay) return "";
   ++stream.statistics->checkpoints;
   return WriteCheckpoint(*stream.model, stream.memory);
 }
@@ -55,6 +62,7 @@ bool Batch::Run() {
   statistics.latency.Add(latencies_);
   for (StreamListener* listener : told_) listener->Flush();
   dispatcher_.Return(lane_, computed_, turns_);
+  dispatcher_.notices().Deliver();
 
   jobs_.clear();
   running_.clear();
@@ -164,9 +172,12 @@ void Batch::Reply(Stream& stream, absl::Status status) {
       stream.statistics->chunks += answer.count;
       latencies_.push_back(Nanoseconds(computed_ - request.submitted));
     }
+    if (answer.count > 0 && !memory.replay) answer.update = std::exchange(memory.untold_update, {});
     if (numbered) ++memory.next_sequence;
+    const bool caught_up = memory.replay && memory.replay->until == memory.next_sequence;
+    if (caught_up) memory.replay.reset();
     const uint32_t interval = stream.checkpoint_interval;
-    if (!numbered || (interval > 0 && memory.next_sequence % interval == 0)) {
+    if (!numbered || caught_up || (interval > 0 && memory.next_sequence % interval == 0)) {
       answer.checkpoint = checkpoint = Checkpoint(stream);
     }
   } else {

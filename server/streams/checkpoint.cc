@@ -4,65 +4,36 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <bit>
+#include <vector>
 
+#include "server/streams/bytes.h"
 #include "server/streams/inputs.h"
 
 namespace runnel {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 constexpr std::string_view kMagic = "RNCK";
 constexpr uint32_t kFormat = 1;
+// Far more than any model has, and few enough that a false count costs nothing.
+constexpr uint32_t kMostEntries = 65'536;
 
-enum class Kind : uint8_t { kState = 1, kSamples = 2, kOverlap = 3 };
-
-template <typename T>
-void Append(std::string& out, T value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-// A count, and then the elements.
-template <typename Range>
-void AppendCounted(std::string& out, const Range& range) {
-  Append(out, static_cast<uint32_t>(range.size()));
-  out.append(reinterpret_cast<const char*>(range.data()), std::span(range).size_bytes());
-}
-
-// Reading past the end gives zeros and empty texts, and is remembered.
-class Reader {
- public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  std::string_view Bytes(size_t size) {
-    overran_ |= size > rest_.size();
-    if (overran_) return {};
-    const std::string_view bytes = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return bytes;
-  }
-  template <typename T>
-  T Read() {
-    T value{};
-    const std::string_view bytes = Bytes(sizeof value);
-    std::ranges::copy(bytes, reinterpret_cast<char*>(&value));
-    return value;
-  }
-  std::string_view Counted(size_t element_size = 1) {
-    return Bytes(Read<uint32_t>() * element_size);
-  }
-  bool finished() const { return rest_.empty() && !overran_; }
-
- private:
-  std::string_view rest_;
-  bool overran_ = false;
-};
+enum class Kind : uint8_t { kState = 1, kSamples = 2, kOverlap = 3, kUpdate = 4 };
 
 struct Entry {
   Kind kind;
   std::string_view name;
   std::string_view values;
+};
+
+// Views of a checkpoint whose checksum matches.
+struct Contents {
+  std::string_view fingerprint;
+  uint64_t next_sequence = 0;
+  uint64_t position = 0;
+  uint64_t seed = 0;
+  // All but the update's.
+  std::vector<Entry> entries;
+  std::optional<OnUpdate> untold_update;
 };
 
 uint64_t Checksum(std::string_view bytes) { return XXH64(bytes.data(), bytes.size(), 0); }
@@ -101,15 +72,14 @@ const Entry* FindEntry(std::span<const Entry> entries, Kind kind, std::string_vi
 }
 
 // Makes room for the partial hop that the first framed input has, which all must share.
-absl::Status SizeSamples(const ServedModel& model, std::span<const Entry> entries,
-                         StreamMemory& memory) {
+absl::Status SizeSamples(const ServedModel& model, const Contents& contents, StreamMemory& memory) {
   if (!model.framed()) return absl::OkStatus();
   const FramedInput& first = model.framed_inputs.front();
   const std::string& name = model.info().inputs[first.input].name;
-  const Entry* entry = FindEntry(entries, Kind::kSamples, name);
+  const Entry* entry = FindEntry(contents.entries, Kind::kSamples, name);
   const int64_t values = entry == nullptr ? 0 : entry->values.size() / sizeof(float);
   const int64_t partial = (values - std::ssize(memory.samples.front())) / first.channels;
-  if (partial < 0 || partial >= first.frame.hop) {
+  if (partial < 0 || (partial >= first.frame.hop && !contents.untold_update)) {
     return Damaged("it holds ", values, " values for framed input ", Quoted(name));
   }
   for (size_t i = 0; i < memory.samples.size(); ++i) {
@@ -130,13 +100,13 @@ absl::Status Fill(const Entry* entry, const std::string& name, std::span<float> 
 
 // Returns what lies between the format number and the checksum.
 absl::StatusOr<std::string_view> Unwrap(std::string_view checkpoint) {
-  Reader reader(checkpoint);
+  ByteReader reader(checkpoint);
   if (reader.Bytes(kMagic.size()) != kMagic) return Damaged("it does not start with RNCK");
   const auto format = reader.Read<uint32_t>();
   constexpr size_t kHead = kMagic.size() + sizeof format;
   if (checkpoint.size() < kHead + sizeof(uint64_t)) return Damaged("it is cut short");
   const std::string_view covered = checkpoint.substr(0, checkpoint.size() - sizeof(uint64_t));
-  if (Reader(checkpoint.substr(covered.size())).Read<uint64_t>() != Checksum(covered)) {
+  if (ByteReader(checkpoint.substr(covered.size())).Read<uint64_t>() != Checksum(covered)) {
     return Damaged("its checksum does not match");
   }
   if (format != kFormat) {
@@ -146,10 +116,100 @@ absl::StatusOr<std::string_view> Unwrap(std::string_view checkpoint) {
   return covered.substr(kHead);
 }
 
+std::string_view NameOf(OnUpdate update) { return kOnUpdateNames[static_cast<size_t>(update)]; }
+
+absl::StatusOr<Contents> Parse(std::string_view checkpoint) {
+  const absl::StatusOr<std::string_view> body = Unwrap(checkpoint);
+  if (!body.ok()) return body.status();
+  ByteReader reader(*body);
+  Contents contents{.fingerprint = reader.Counted(),
+                    .next_sequence = reader.Read<uint64_t>(),
+                    .position = reader.Read<uint64_t>(),
+                    .seed = reader.Read<uint64_t>()};
+  const auto count = reader.Read<uint32_t>();
+  if (count > kMostEntries) return Damaged("it has ", count, " entries");
+  for (uint32_t i = 0; i < count && !reader.overran(); ++i) {
+    contents.entries.push_back(
+        {reader.Read<Kind>(), reader.Counted(), reader.Counted(sizeof(float))});
+  }
+  if (!reader.finished()) return Damaged("its entries do not fill it exactly");
+  if (count == 0) return contents;
+  const Entry last = contents.entries.back();
+  for (const OnUpdate update : {OnUpdate::kRestart, OnUpdate::kKeep}) {
+    if (last.kind != Kind::kUpdate || last.name != NameOf(update) || !last.values.empty()) continue;
+    contents.untold_update = update;
+    contents.entries.pop_back();
+  }
+  return contents;
+}
+
+// A new stream's memory, at the checkpoint's place.
+StreamMemory InitialMemory(const ServedModel& model, const Contents& contents) {
+  StreamMemory memory = *NewMemory(model, contents.seed, {});
+  memory.next_sequence = contents.next_sequence;
+  memory.position = contents.position;
+  memory.untold_update = contents.untold_update;
+  return memory;
+}
+
+absl::StatusOr<StreamMemory> WholeMemory(const ServedModel& model, const Contents& contents) {
+  const bool may_lack_state =
+      contents.fingerprint != model.fingerprint && model.HasFingerprint(contents.fingerprint);
+  const auto is_lacking = [&](Kind kind, const std::string& name) {
+    return may_lack_state && kind == Kind::kState &&
+           FindEntry(contents.entries, kind, name) == nullptr;
+  };
+  size_t expected = EntryCount(model);
+  for (const StateSpec& spec : model.info().state) {
+    if (is_lacking(Kind::kState, spec.name)) --expected;
+  }
+  if (contents.entries.size() != expected) {
+    return Damaged("it has ", contents.entries.size(), " entries; expected ", expected);
+  }
+  StreamMemory memory = InitialMemory(model, contents);
+  absl::Status status = SizeSamples(model, contents, memory);
+  ForEachEntry(model, memory, [&](Kind kind, const std::string& name, std::span<float> values) {
+    if (!status.ok() || is_lacking(kind, name)) return;
+    status = Fill(FindEntry(contents.entries, kind, name), name, values);
+  });
+  if (!status.ok()) return status;
+  return memory;
+}
+
+// What a framed input was to the checkpoint's writer. InputMismatch has shown that it had one.
+const Origin::Input& WrittenInput(const ServedModel& model, size_t framed, const Origin& writer) {
+  const std::vector<Origin::Input>& inputs = model.origin.inputs;
+  return *writer.Counterpart(inputs[model.framed_inputs[framed].input], inputs.size());
+}
+
+// Only the samples come along: those that wait for their hop, and as many before them as both the
+// old window and the new one reach back. From frames of 4:2 to 6:3, [a b | c] becomes [0 a b | c].
+absl::StatusOr<StreamMemory> RestartedMemory(const ServedModel& model, const Contents& contents,
+                                             const Origin& writer) {
+  StreamMemory memory = InitialMemory(model, contents);
+  for (size_t i = 0; i < memory.samples.size(); ++i) {
+    const Origin::Input& input = WrittenInput(model, i, writer);
+    const Entry* entry = FindEntry(contents.entries, Kind::kSamples, input.name);
+    std::vector<float> old(entry == nullptr ? 0 : entry->values.size() / sizeof(float));
+    if (absl::Status status = Fill(entry, input.name, old); !status.ok()) return status;
+    const int64_t channels = model.framed_inputs[i].channels;
+    const int64_t waiting = std::ssize(old) / channels - (input.window - input.hop);
+    if (waiting < 0 || std::ssize(old) % channels != 0 ||
+        (i > 0 && waiting != PartialHop(model, memory))) {
+      return Damaged("it holds ", old.size(), " values for framed input ", Quoted(input.name));
+    }
+    std::vector<float>& samples = memory.samples[i];
+    samples.resize(samples.size() + waiting * channels);
+    std::copy_n(old.rbegin(), std::min(old.size(), samples.size()), samples.rbegin());
+  }
+  memory.untold_update = OnUpdate::kRestart;
+  return memory;
+}
+
 }  // namespace
 
 std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory) {
-  size_t size = 64 + model.fingerprint.size();
+  size_t size = 80 + model.fingerprint.size();
   ForEachEntry(model, memory, [&](Kind, const std::string& name, std::span<const float> values) {
     size += 16 + name.size() + values.size_bytes();
   });
@@ -161,53 +221,63 @@ std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory
   Append(out, memory.next_sequence);
   Append(out, memory.position);
   Append(out, memory.seed);
-  Append(out, static_cast<uint32_t>(EntryCount(model)));
-  ForEachEntry(model, memory,
-               [&](Kind kind, const std::string& name, std::span<const float> values) {
-                 Append(out, kind);
-                 AppendCounted(out, name);
-                 AppendCounted(out, values);
-               });
+  Append(out, static_cast<uint32_t>(EntryCount(model) + (memory.untold_update ? 1 : 0)));
+  const auto append = [&](Kind kind, std::string_view name, std::span<const float> values) {
+    Append(out, kind);
+    AppendCounted(out, name);
+    AppendCounted(out, values);
+  };
+  ForEachEntry(model, memory, append);
+  if (memory.untold_update) append(Kind::kUpdate, NameOf(*memory.untold_update), {});
   Append(out, Checksum(out));
   return out;
 }
 
 absl::StatusOr<StreamMemory> ReadCheckpoint(const ServedModel& model, std::string_view checkpoint) {
-  const absl::StatusOr<std::string_view> body = Unwrap(checkpoint);
-  if (!body.ok()) return body.status();
-  Reader reader(*body);
-  if (const std::string_view fingerprint = reader.Counted(); fingerprint != model.fingerprint) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the checkpoint is for other weights or settings: it has fingerprint ", Quoted(fingerprint),
-        ", and version ", model.version, " of model ", Quoted(model.name), " has '",
-        model.fingerprint, "'. Serve the version that wrote it, or open a new stream"));
+  const absl::StatusOr<Contents> contents = Parse(checkpoint);
+  if (!contents.ok()) return contents.status();
+  if (!model.HasFingerprint(contents->fingerprint)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the checkpoint is for other weights or settings: it has fingerprint ",
+                     Quoted(contents->fingerprint), ", and version ", model.version, " of model ",
+                     Quoted(model.name), " has '", model.fingerprint,
+                     "'. Serve the version that wrote it, or open a new stream"));
   }
-  const auto next_sequence = reader.Read<uint64_t>();
-  const auto position = reader.Read<uint64_t>();
-  absl::StatusOr<StreamMemory> memory = NewMemory(model, reader.Read<uint64_t>(), {});
+  return WholeMemory(model, *contents);
+}
+
+absl::StatusOr<StreamMemory> ResumeFromCheckpoint(const ServedModel& model,
+                                                  std::string_view checkpoint, const Resume& resume,
+                                                  std::optional<OnUpdate> update) {
+  const absl::StatusOr<Contents> contents = Parse(checkpoint);
+  if (!contents.ok()) return contents.status();
+  if (!update) return WholeMemory(model, *contents);
+  if (resume.next_answer < contents->next_sequence) {
+    return absl::InvalidArgumentError(absl::StrCat("next_answer is ", resume.next_answer,
+                                                   "; expected at least the checkpoint's ",
+                                                   contents->next_sequence));
+  }
+  const bool keeps = update == OnUpdate::kKeep;
+  const Origin& writer = resume.origin ? *resume.origin : model.origin;
+  absl::StatusOr<StreamMemory> memory =
+      keeps ? WholeMemory(model, *contents) : RestartedMemory(model, *contents, writer);
   if (!memory.ok()) return memory;
-  memory->next_sequence = next_sequence;
-  memory->position = position;
-
-  std::vector<Entry> entries(EntryCount(model));
-  if (const auto count = reader.Read<uint32_t>(); count != entries.size()) {
-    return Damaged("it has ", count, " entries; expected ", entries.size());
+  // A restart that has not been told of matters more than what follows it.
+  if (memory->untold_update != OnUpdate::kRestart) memory->untold_update = update;
+  if (resume.next_answer > memory->next_sequence) {
+    memory->replay = {.until = resume.next_answer, .runs = keeps};
+    if (model.framed()) memory->replay->hop = WrittenInput(model, 0, writer).hop;
   }
-  for (Entry& entry : entries) {
-    entry = {reader.Read<Kind>(), reader.Counted(), reader.Counted(sizeof(float))};
-  }
-  if (!reader.finished()) return Damaged("its entries do not fill it exactly");
-
-  absl::Status status = SizeSamples(model, entries, *memory);
-  ForEachEntry(model, *memory, [&](Kind kind, const std::string& name, std::span<float> values) {
-    if (status.ok()) status = Fill(FindEntry(entries, kind, name), name, values);
-  });
-  if (!status.ok()) return status;
   return memory;
 }
 
+bool HasEntriesFor(const ServedModel& model, std::string_view checkpoint) {
+  const absl::StatusOr<Contents> contents = Parse(checkpoint);
+  return contents.ok() && WholeMemory(model, *contents).ok();
+}
+
 std::string_view CheckpointFingerprint(std::string_view checkpoint) {
-  Reader reader(checkpoint);
+  ByteReader reader(checkpoint);
   reader.Bytes(kMagic.size() + sizeof kFormat);
   return reader.Counted();
 }

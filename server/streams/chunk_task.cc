@@ -50,8 +50,9 @@ absl::Status ChunkTask::Begin(const ServedModel& model, StreamMemory& memory,
     return absl::InvalidArgumentError(
         "only a framed input takes encoded samples; serve the model with --frame");
   } else {
-    count_ = request.action == Action::kPad ? 0 : 1;
+    count_ = advance_ = request.action == Action::kPad ? 0 : 1;
   }
+  if (memory.replays_without_running()) count_ = 0;
   if (count_ == 0) return absl::OkStatus();
 
   inputs_.resize(specs.size());
@@ -67,8 +68,9 @@ absl::Status ChunkTask::Begin(const ServedModel& model, StreamMemory& memory,
 
 absl::Status ChunkTask::GatherSamples(const Request& request) {
   const int64_t partial = PartialHop(*model_, *memory_);
-  const int64_t hop = model_->framed_inputs.front().frame.hop;
-  int64_t added = request.action == Action::kPad ? (hop - partial) % hop : 0;
+  const int64_t hop =
+      memory_->replay ? memory_->replay->hop : model_->framed_inputs.front().frame.hop;
+  int64_t added = request.action == Action::kPad ? (hop - partial % hop) % hop : 0;
   samples_.resize(model_->framed_inputs.size());
   for (size_t i = 0; i < samples_.size(); ++i) {
     const FramedInput& framed = model_->framed_inputs[i];
@@ -92,6 +94,7 @@ absl::Status ChunkTask::GatherSamples(const Request& request) {
     added = length;
   }
   count_ = (partial + added) / hop;
+  advance_ = count_ * hop;
   return absl::OkStatus();
 }
 
@@ -198,14 +201,12 @@ absl::Status ChunkTask::Commit() {
     for (size_t i = 0; i < overlaps_.size(); ++i) memory_->overlaps[i] = overlaps_[i].sums;
     if (state_ == &state_copy_) memory_->state = state_copy_;
   }
-  int64_t hop = 1;
   for (size_t i = 0; i < model_->framed_inputs.size(); ++i) {
     const FramedInput& framed = model_->framed_inputs[i];
     const std::vector<float>& values = samples_[i].values;
-    hop = framed.frame.hop;
-    memory_->samples[i].assign(values.begin() + count_ * hop * framed.channels, values.end());
+    memory_->samples[i].assign(values.begin() + advance_ * framed.channels, values.end());
   }
-  memory_->position += count_ * hop;
+  memory_->position += advance_;
   return absl::OkStatus();
 }
 

@@ -67,6 +67,8 @@ class ChunkTask {
   const ChunkPlan* plan_ = nullptr;
   uint64_t position_ = 0;
   int64_t count_ = 0;
+  // What the position moves by.
+  int64_t advance_ = 0;
   int64_t finished_ = 0;
 
   std::vector<const TensorView*> given_;

@@ -159,11 +159,33 @@ void Dispatcher::HandBack(Stream& stream, Cause cause, const absl::Status& statu
   Schedule(stream);
 }
 
+void Dispatcher::AskToLeave(Stream& stream, Cause cause, const absl::Status& status) {
+  if (!stream.wants_notice) return HandBack(stream, cause, status);
+  if (stream.ending) return;
+  ++stream.statistics->notices[static_cast<size_t>(cause)];
+  notices_.Add(stream.notified, status);
+}
+
 void Dispatcher::Drain() {
   const absl::Status status = Draining();
   const Lock lock(*this);
   draining_ = true;
-  for (const auto& stream : streams_) HandBack(*stream, Cause::kDrain, status);
+  for (const auto& stream : streams_) AskToLeave(*stream, Cause::kDrain, status);
+}
+
+int64_t Dispatcher::EndDrain() {
+  const absl::Status status = absl::UnavailableError(
+      "the server has reached the end of its drain; open the stream on another replica");
+  const Lock lock(*this);
+  int64_t ended = 0;
+  for (const auto& stream : streams_) {
+    if (stream->ending) continue;
+    // There is no time left for a backlog.
+    stream->discarding = true;
+    HandBack(*stream, Cause::kDrain, status);
+    ++ended;
+  }
+  return ended;
 }
 
 void Dispatcher::SetLagging(Stream& stream, bool lagging) {

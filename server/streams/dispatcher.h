@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "server/streams/admission.h"
+#include "server/streams/notices.h"
 #include "server/streams/ready_queue.h"
 #include "server/streams/scheduler.h"
 #include "server/streams/stream.h"
@@ -35,6 +36,7 @@ class Dispatcher {
   void Cancel(Stream& stream);
   void SetPaused(Stream& stream, bool paused);
   void Drain();
+  int64_t EndDrain();
   void Sweep();
 
   // Fills `turns` with the lane's next batch, if any. Its streams are the caller's until Return.
@@ -48,6 +50,8 @@ class Dispatcher {
   int64_t ready() const { return ready_.load(std::memory_order_relaxed); }
   const SchedulerOptions& options() const { return options_; }
   Statistics& statistics() { return statistics_; }
+  // To be delivered after Drain, Sweep and each batch.
+  Notices& notices() { return notices_; }
 
  private:
   struct LaneState {
@@ -66,6 +70,8 @@ class Dispatcher {
   // Queues the stream if it has something to do and is not queued.
   void Schedule(Stream& stream);
   void HandBack(Stream& stream, Cause cause, const absl::Status& status);
+  // Hands the stream back, unless it wants notice.
+  void AskToLeave(Stream& stream, Cause cause, const absl::Status& status);
   void BeginRequest(Stream& stream, Clock::time_point now);
   void SetLagging(Stream& stream, bool lagging);
   // Does nothing until Admission::kCheckInterval has passed. The threads that take turns call it,
@@ -77,6 +83,7 @@ class Dispatcher {
   const SchedulerOptions options_;
   Statistics statistics_;
   std::atomic<int64_t> ready_ = 0;
+  Notices notices_;
 
   std::mutex mutex_;
   // Oldest first.

@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,16 @@
 
 namespace runnel {
 
+// After an update, the commands that the old model answered since the checkpoint come again. No
+// checkpoint is taken among them, since it could not say where the update takes effect.
+struct Replay {
+  // The first number that the new model answers.
+  uint64_t until = 0;
+  // In a restart they run nothing, and only move the position and the samples on, by the old hop.
+  bool runs = false;
+  int64_t hop = 1;
+};
+
 struct StreamMemory {
   uint64_t next_sequence = 0;
   // See Answer::position.
@@ -19,10 +30,15 @@ struct StreamMemory {
   uint64_t seed = 0;
   StreamState state;
   // For each framed input, interleaved: the `window - hop` samples that the next window starts
-  // with, and then less than a hop of newer ones.
+  // with, and then newer ones: less than a hop, unless an update has just shortened the hop.
   std::vector<std::vector<float>> samples;
   // For each overlapped output: the `block - hop` sums that later blocks will add to.
   std::vector<std::vector<float>> overlaps;
+  // An update that no result has told of yet.
+  std::optional<OnUpdate> untold_update;
+  std::optional<Replay> replay;
+
+  bool replays_without_running() const { return replay && !replay->runs; }
 };
 
 // Fails only on `initial_state`.

@@ -12,10 +12,13 @@
 #include <vector>
 
 #include "engine/tensor.h"
+#include "server/streams/on_update.h"
 
 namespace runnel {
 
 using Clock = std::chrono::steady_clock;
+
+struct Resume;
 
 struct NamedTensor {
   // Inputs may all go unnamed, in the model's order.
@@ -40,6 +43,11 @@ struct OpenOptions {
   // What the client's audio has. Zero when it does not say.
   int64_t sample_rate = 0;
   int64_t channels = 0;
+  // A server that wants the stream gone says so with OnNotice, and goes on serving it.
+  bool wants_notice = false;
+  // Where Judge has let `checkpoint` onto this model, whichever wrote it; and the update, if any.
+  const Resume* resume = nullptr;
+  std::optional<OnUpdate> update;
 };
 
 enum class Action : uint8_t {
@@ -82,6 +90,8 @@ struct Answer {
   std::span<const TensorView> outputs;
   // The stream after this request, when asked for or due. Else empty.
   std::string_view checkpoint;
+  // On the first answer with outputs after an update.
+  std::optional<OnUpdate> update;
 };
 
 struct Ending {
@@ -103,9 +113,11 @@ class StreamListener {
   virtual void OnAnswer(Request& request, const Answer& answer) = 0;
   // Once, after the last answer.
   virtual void OnEnd(const Ending& /*ending*/) {}
-  // Follows the above once the whole batch has been answered: the time to write. This call alone
-  // may overlap others.
+  // Follows the above once the whole batch has been answered: the time to write. This call and the
+  // next may overlap others.
   virtual void Flush() {}
+  // See OpenOptions::wants_notice. It may come after OnEnd, and no Flush follows.
+  virtual void OnNotice(const absl::Status& /*why*/) {}
 };
 
 }  // namespace runnel

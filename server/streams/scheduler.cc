@@ -58,7 +58,8 @@ absl::StatusOr<StreamMemory> StartingMemory(const ServedModel& model, const Open
   if (!options.initial_state.empty()) {
     return absl::InvalidArgumentError("got both a checkpoint and an initial state; expected one");
   }
-  return ReadCheckpoint(model, options.checkpoint);
+  if (options.resume == nullptr) return ReadCheckpoint(model, options.checkpoint);
+  return ResumeFromCheckpoint(model, options.checkpoint, *options.resume, options.update);
 }
 
 }  // namespace
@@ -92,6 +93,8 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                 .first_sequence = memory->next_sequence,
                                                 .checkpoint_interval = options.checkpoint_interval,
                                                 .resumable = options.resumable,
+                                                .wants_notice = options.wants_notice,
+                                                .notified = listener,
                                                 .memory_cost = memory_cost,
                                                 .model = std::move(model),
                                                 .listener = std::move(listener),
@@ -100,6 +103,7 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
   if (absl::Status status = dispatcher_->Add(stream); !status.ok()) return status;
   ++counts.streams_opened;
   if (!options.checkpoint.empty()) ++counts.resumes;
+  if (options.update) ++counts.updates[static_cast<size_t>(*options.update)];
   return stream;
 }
 
@@ -111,8 +115,15 @@ void Scheduler::Close(Stream& stream, bool with_checkpoint) {
 }
 void Scheduler::Cancel(Stream& stream) { dispatcher_->Cancel(stream); }
 void Scheduler::SetPaused(Stream& stream, bool paused) { dispatcher_->SetPaused(stream, paused); }
-void Scheduler::Drain() { dispatcher_->Drain(); }
-void Scheduler::Sweep() { dispatcher_->Sweep(); }
+void Scheduler::Drain() {
+  dispatcher_->Drain();
+  dispatcher_->notices().Deliver();
+}
+int64_t Scheduler::EndDrain() { return dispatcher_->EndDrain(); }
+void Scheduler::Sweep() {
+  dispatcher_->Sweep();
+  dispatcher_->notices().Deliver();
+}
 int64_t Scheduler::ready() const { return dispatcher_->ready(); }
 const Limits& Scheduler::limits() const { return dispatcher_->options().limits; }
 Statistics& Scheduler::statistics() { return dispatcher_->statistics(); }

@@ -62,8 +62,11 @@ class Scheduler {
   // A paused stream runs nothing. For a client that is not reading its answers.
   void SetPaused(Stream& stream, bool paused);
 
-  // Refuses new streams, and ends the others with a checkpoint once their requests are answered.
+  // Refuses new streams. Streams that want notice get it, and go on. The others end with a
+  // checkpoint once their requests are answered.
   void Drain();
+  // Ends the streams that have stayed, at once and with a checkpoint. Returns their number.
+  int64_t EndDrain();
   // Ends idle streams, and lets more in after an overload. Call about once a second.
   void Sweep();
 

@@ -133,7 +133,7 @@ bool FramingSettlesShapes(const ServedModel& model) {
 }
 
 // Checkpoints hold this, so it must stay the same in every release.
-std::string Fingerprint(const ModelInfo& info, const ModelSettings& settings) {
+std::string WithFraming(const std::string& fingerprint, const ModelSettings& settings) {
   std::string framing;
   for (const auto& [name, frame] : settings.frames) {
     absl::StrAppend(&framing, "frame ", name, "=", frame.window, ":", frame.hop, "\n");
@@ -141,11 +141,15 @@ std::string Fingerprint(const ModelInfo& info, const ModelSettings& settings) {
   for (const auto& [name, hop] : settings.overlap_add) {
     absl::StrAppend(&framing, "overlap-add ", name, "=", hop, "\n");
   }
-  if (framing.empty()) return info.fingerprint;
-  return absl::StrFormat("%s-%016x", info.fingerprint, XXH64(framing.data(), framing.size(), 0));
+  if (framing.empty()) return fingerprint;
+  return absl::StrFormat("%s-%016x", fingerprint, XXH64(framing.data(), framing.size(), 0));
 }
 
 }  // namespace
+
+bool ServedModel::HasFingerprint(std::string_view candidate) const {
+  return candidate == fingerprint || std::ranges::count(former_fingerprints, candidate) > 0;
+}
 
 const FramedInput* ServedModel::FindFramed(size_t input) const {
   const auto found = std::ranges::find(framed_inputs, input, &FramedInput::input);
@@ -166,11 +170,17 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
   auto served = std::make_shared<ServedModel>(ServedModel{.name = std::move(name),
                                                           .version = version,
                                                           .model = *std::move(model),
-                                                          .sample_rate = settings.sample_rate});
+                                                          .sample_rate = settings.sample_rate,
+                                                          .on_update = settings.on_update});
   if (const absl::Status status = ResolveFraming(settings, *served); !status.ok()) {
     return absl::Status(status.code(), absl::StrCat(path, ": ", status.message()));
   }
-  served->fingerprint = Fingerprint(served->info(), settings);
+  served->fingerprint = WithFraming(served->info().fingerprint, settings);
+  for (const std::string& former : served->info().former_fingerprints) {
+    served->former_fingerprints.push_back(WithFraming(former, settings));
+  }
+  served->origin = OriginOf(*served);
+  served->written_origin = WriteOrigin(served->origin);
   if (!FramingSettlesShapes(*served)) served->unsettled_shape = served->info().unsettled_shape;
   return served;
 }

@@ -6,10 +6,14 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/model.h"
+#include "server/streams/on_update.h"
+#include "server/streams/origin.h"
 
 namespace runnel {
 
@@ -29,6 +33,8 @@ struct ModelSettings {
   std::map<std::string, int64_t> overlap_add;
   // Zero accepts any.
   int64_t sample_rate = 0;
+  // For streams that come from other weights. Unset restarts them.
+  std::optional<OnUpdate> on_update;
 
   bool operator==(const ModelSettings&) const = default;
 };
@@ -63,13 +69,20 @@ struct ServedModel {
   std::vector<FramedInput> framed_inputs;
   std::vector<OverlappedOutput> overlapped_outputs;
   int64_t sample_rate = 0;
-  // The engine's fingerprint together with the framing.
+  std::optional<OnUpdate> on_update;
+  // The engine's fingerprints together with the framing.
   std::string fingerprint;
+  std::vector<std::string> former_fingerprints;
+  // For its checkpoints, and the same as bytes.
+  Origin origin;
+  std::string written_origin;
   // As ModelInfo::unsettled_shape, once framing has had its say. A server must refuse such a model.
   std::string unsettled_shape;
 
   const ModelInfo& info() const { return model->info(); }
   bool framed() const { return !framed_inputs.empty(); }
+  // Whether it has that fingerprint, or had it in an earlier release.
+  bool HasFingerprint(std::string_view candidate) const;
   // Null for a tensor that is passed as it is.
   const FramedInput* FindFramed(size_t input) const;
   const OverlappedOutput* FindOverlapped(size_t output) const;

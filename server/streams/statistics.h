@@ -14,6 +14,8 @@
 #include <string_view>
 #include <vector>
 
+#include "server/streams/on_update.h"
+
 namespace runnel {
 
 using Counter = std::atomic<int64_t>;
@@ -60,6 +62,9 @@ struct ModelStatistics {
   std::array<Counter, 17> errors{};
   std::array<Counter, kCauseNames.size()> rejections{};
   std::array<Counter, kCauseNames.size()> handed_back{};
+  std::array<Counter, kCauseNames.size()> notices{};
+  // By OnUpdate.
+  std::array<Counter, kOnUpdateNames.size()> updates{};
   Histogram batch_size;
   // In nanoseconds: from Submit to the start of its batch, for one batch, and from Submit to
   // answer.

@@ -28,6 +28,9 @@ struct Stream {
   uint64_t first_sequence = 0;
   uint32_t checkpoint_interval = 0;
   bool resumable = false;
+  // If so, `notified` is its listener, for use outside its turns.
+  bool wants_notice = false;
+  std::weak_ptr<StreamListener> notified;
   // Multiply-adds that take about as long as making its memory or its checkpoint.
   int64_t memory_cost = 0;
   std::list<std::shared_ptr<Stream>>::iterator place;

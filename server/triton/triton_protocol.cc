@@ -28,7 +28,7 @@ class InferenceProtocol final : public Protocol, public RawService {
     Call::Accept<StreamInferCall>(host_, *this, &RawService::RequestModelStreamInfer, &sequences_);
   }
 
-  void BeginDrain(Clock::time_point deadline) override { sequences_.AwaitRest(deadline); }
+  void BeforeStreamsEnd(Clock::time_point deadline) override { sequences_.AwaitRest(deadline); }
 
   void FinishDrain(Clock::time_point deadline) override {
     sequences_.AwaitEmpty();

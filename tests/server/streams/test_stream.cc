@@ -72,6 +72,7 @@ Floats TestStream::Joined(size_t output) const {
 void TestStream::OnAnswer(Request& /*request*/, const Answer& answer) {
   Recorded recorded{answer.status, answer.sequence, answer.count, answer.position};
   recorded.checkpoint = answer.checkpoint;
+  recorded.update = answer.update;
   for (const TensorView& output : answer.outputs) {
     recorded.shapes.emplace_back(output.shape.begin(), output.shape.end());
     ToFloats(output.type, output.bytes.data(),

@@ -40,6 +40,7 @@ struct Recorded {
   std::vector<Shape> shapes;
   std::vector<Floats> outputs;
   std::string checkpoint;
+  std::optional<OnUpdate> update;
 };
 
 class TestStream : public StreamListener {
