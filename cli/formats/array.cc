@@ -3,36 +3,59 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 namespace runnel {
 namespace {
 
-bool Holds(DataType integer_type, float value) {
-  if (value != std::trunc(value) || std::fabs(value) > kMaxExactInteger) return false;
-  if (integer_type == DataType::kBool) return value == 0 || value == 1;
-  const double count = std::ldexp(1.0, 8 * static_cast<int>(ByteSize(integer_type)));
-  const bool is_unsigned = TypeName(integer_type).starts_with('u');
-  return is_unsigned ? value >= 0 && value < count : value >= -count / 2 && value < count / 2;
+bool IsNegative(Datum datum, DataType type) {
+  return IsFloat(type) ? DoubleOf(datum) < 0 : type != DataType::kUint64 && datum < 0;
+}
+
+// A float too large to tell one integer from the next is none.
+bool Holds(DataType integer_type, Datum datum, DataType type) {
+  const double largest = IsExact(type) ? 0x1p53 - 1 : kMaxExactInteger;
+  if (IsFloat(type) && !(std::fabs(DoubleOf(datum)) <= largest)) return false;
+  const Datum integer = CastDatum(datum, type, integer_type);
+  if (IsFloat(type)) {
+    return DoubleOf(CastDatum(integer, integer_type, DataType::kFloat64)) == DoubleOf(datum);
+  }
+  return integer == datum && IsNegative(integer, integer_type) == IsNegative(datum, type);
 }
 
 }  // namespace
 
+void AppendNumber(Datum datum, DataType type, std::string& text) {
+  char digits[32];
+  const auto append = [&](auto number) {
+    text.append(digits, std::to_chars(digits, std::end(digits), number).ptr);
+  };
+  if (IsFloat(type)) {
+    IsExact(type) ? append(DoubleOf(datum)) : append(static_cast<float>(DoubleOf(datum)));
+  } else {
+    type == DataType::kUint64 ? append(static_cast<uint64_t>(datum)) : append(datum);
+  }
+}
+
 absl::StatusOr<Array> Convert(const Array& array, DataType type) {
   if (array.type == type) return array;
-  std::vector<float> values = Floats({array.type, array.shape, array.bytes});
-  if (type == DataType::kFloat32) return OwningArray(type, array.shape, std::move(values));
-  if (!IsFloat(type)) {
-    const auto stray = std::find_if_not(values.begin(), values.end(),
-                                        [type](float value) { return Holds(type, value); });
-    if (stray != values.end()) {
-      return absl::InvalidArgumentError(absl::StrCat("element ", stray - values.begin(), " is ",
-                                                     *stray, ", which does not fit the model's ",
-                                                     std::string(TypeName(type))));
-    }
+  if (type == DataType::kFloat32) {
+    return OwningArray(type, array.shape, Floats({array.type, array.shape, array.bytes}));
   }
-  std::vector<std::byte> bytes(values.size() * ByteSize(type));
-  FromFloats(values, type, bytes.data());
+  const size_t from_size = ByteSize(array.type);
+  const size_t size = ByteSize(type);
+  std::vector<std::byte> bytes(array.bytes.size() / from_size * size);
+  for (size_t i = 0; i < bytes.size() / size; ++i) {
+    const Datum datum = ReadDatum(array.type, &array.bytes[i * from_size]);
+    if (!IsFloat(type) && !Holds(type, datum, array.type)) {
+      std::string text = absl::StrCat("element ", i, " is ");
+      AppendNumber(datum, array.type, text);
+      return absl::InvalidArgumentError(
+          absl::StrCat(text, ", which does not fit the model's ", std::string(TypeName(type))));
+    }
+    WriteDatum(CastDatum(datum, array.type, type), type, &bytes[i * size]);
+  }
   return OwningArray(type, array.shape, std::move(bytes));
 }
 
@@ -49,6 +72,20 @@ std::vector<float> Floats(const TensorView& tensor) {
   std::vector<float> values(tensor.bytes.size() / ByteSize(tensor.type));
   ToFloats(tensor.type, tensor.bytes.data(), values);
   return values;
+}
+
+std::vector<float> Words(const TensorView& tensor) {
+  std::vector<float> words(tensor.bytes.size() / ByteSize(tensor.type) *
+                           WordsPerElement(tensor.type));
+  ToWords(tensor.type, tensor.bytes.data(), words);
+  return words;
+}
+
+Array ArrayOfWords(DataType type, Shape shape, std::vector<float> words) {
+  if (type == DataType::kFloat32) return OwningArray(type, std::move(shape), std::move(words));
+  std::vector<std::byte> bytes(words.size() / WordsPerElement(type) * ByteSize(type));
+  FromWords(words, type, bytes.data());
+  return OwningArray(type, std::move(shape), std::move(bytes));
 }
 
 std::vector<float> SwapLeadingAxes(std::vector<float> values, int64_t first, int64_t second) {

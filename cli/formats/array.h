@@ -5,8 +5,10 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "engine/datum.h"
 #include "engine/tensor.h"
 
 namespace runnel {
@@ -32,6 +34,12 @@ absl::StatusOr<Array> Convert(const Array& array, DataType type);
 Array AsSamples(const Array& array);
 
 std::vector<float> Floats(const TensorView& tensor);
+// With no rounding, as datum.h lays elements out; and back.
+std::vector<float> Words(const TensorView& tensor);
+Array ArrayOfWords(DataType type, Shape shape, std::vector<float> words);
+
+// With the fewest digits that read back as the same number.
+void AppendNumber(Datum datum, DataType type, std::string& text);
 
 // Turns `[first, second, rest]` into `[second, first, rest]`.
 std::vector<float> SwapLeadingAxes(std::vector<float> values, int64_t first, int64_t second);

@@ -30,10 +30,10 @@ std::string Quoted(absl::string_view cell) {
 }
 
 // With a decimal point or comma.
-std::optional<float> Number(absl::string_view cell) {
-  float value = 0;
-  if (absl::SimpleAtof(cell, &value)) return value;
-  if (absl::SimpleAtof(absl::StrReplaceAll(cell, {{",", "."}}), &value)) return value;
+std::optional<double> Number(absl::string_view cell) {
+  double value = 0;
+  if (absl::SimpleAtod(cell, &value)) return value;
+  if (absl::SimpleAtod(absl::StrReplaceAll(cell, {{",", "."}}), &value)) return value;
   return std::nullopt;
 }
 
@@ -148,18 +148,38 @@ bool IsTotal(absl::string_view cell) {
          absl::EqualsIgnoreCase(cell, "sum");
 }
 
+// Keeps integers as they are for as long as there is nothing else, since float64 would round an id.
+class Cells {
+ public:
+  void Add(absl::string_view cell, double value) {
+    int64_t integer = 0;
+    if (!IsFloat(type_) && !absl::SimpleAtoi(cell, &integer)) {
+      type_ = DataType::kFloat64;
+      for (Datum& datum : data_) datum = CastDatum(datum, DataType::kInt64, type_);
+    }
+    data_.push_back(IsFloat(type_) ? DatumOf(value) : integer);
+  }
+
+  bool empty() const { return data_.empty(); }
+  Array AsArray(Shape shape) && { return OwningArray(type_, std::move(shape), std::move(data_)); }
+
+ private:
+  DataType type_ = DataType::kInt64;
+  std::vector<Datum> data_;
+};
+
 absl::Status AppendRow(const Record& record, const std::vector<size_t>& columns,
-                       DecimalMarks& marks, std::vector<float>& values) {
+                       DecimalMarks& marks, Cells& values) {
   for (const size_t column : columns) {
     const absl::string_view cell = column < record.cells.size() ? record.cells[column] : "";
-    const std::optional<float> value = Number(cell);
-    if (!value || !std::isfinite(*value)) {
+    const std::optional<double> value = Number(cell);
+    if (!value || !std::isfinite(static_cast<float>(*value))) {
       return ErrorAt(record.line, ", column ", column + 1, ": expected a finite number, but found ",
                      cell.empty() ? "nothing" : Quoted(cell),
                      "; correct it, or pick other columns with --columns");
     }
     marks.Note(cell, record.line);
-    values.push_back(*value);
+    values.Add(cell, *value);
   }
   return absl::OkStatus();
 }
@@ -178,7 +198,7 @@ absl::StatusOr<Array> ParseTable(std::string_view contents,
   const absl::StatusOr<std::vector<size_t>> picked = PickColumns(layout, columns);
   if (!picked.ok()) return picked.status();
 
-  std::vector<float> values;
+  Cells values;
   DecimalMarks marks;
   int64_t rows = 0;
   for (Record record; reader.Next(record); ++rows) {
@@ -195,7 +215,7 @@ absl::StatusOr<Array> ParseTable(std::string_view contents,
   }
   if (values.empty()) return absl::InvalidArgumentError("it has no rows of numbers");
   if (absl::Status status = marks.Check(); !status.ok()) return status;
-  return OwningArray(DataType::kFloat32, {rows, std::ssize(*picked)}, std::move(values));
+  return std::move(values).AsArray({rows, std::ssize(*picked)});
 }
 
 absl::StatusOr<Array> ReadTable(const std::string& path, const std::vector<std::string>& columns) {

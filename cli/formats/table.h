@@ -11,9 +11,10 @@
 
 namespace runnel {
 
-// Returns float32 `[rows, columns]`. `columns` picks and orders them, each by its name in any
-// letter case or by its number from 1; empty means all. Titles, names and units above the numbers
-// are skipped. Whatever could be read in two ways is an error that names its line.
+// Returns `[rows, columns]`, as int64 if every cell is one, and otherwise as float64. `columns`
+// picks and orders them, each by its name in any letter case or by its number from 1; empty means
+// all. Titles, names and units above the numbers are skipped. Whatever could be read in two ways is
+// an error that names its line.
 absl::StatusOr<Array> ParseTable(std::string_view text, const std::vector<std::string>& columns);
 absl::StatusOr<Array> ReadTable(const std::string& path, const std::vector<std::string>& columns);
 

@@ -16,7 +16,9 @@ struct Rows {
   int64_t columns = 0;
   std::optional<int64_t> count;
   int sample_rate = 0;
-  // Returns the next so many rows, or fewer at the end.
+  // float32, or an exact type.
+  DataType type = DataType::kFloat32;
+  // Returns the words of the next so many rows, or of fewer at the end.
   std::function<absl::StatusOr<std::vector<float>>(int64_t)> read;
 };
 
@@ -40,7 +42,8 @@ class RowFeed : public Feed {
     if (!values.ok()) return values.status();
     if (values->empty()) return false;
     Shape shape = layout_.shape;
-    int64_t rows = std::ssize(*values) / rows_.columns;
+    const int64_t row_words = rows_.columns * WordsPerElement(rows_.type);
+    int64_t rows = std::ssize(*values) / row_words;
     if (layout_.elastic) {
       shape[layout_.axis] = rows;
     } else if (rows < layout_.rows() && !pad_) {
@@ -48,12 +51,11 @@ class RowFeed : public Feed {
       return false;
     } else {
       rows = layout_.rows();
-      values->resize(rows * rows_.columns);
+      values->resize(rows * row_words);
     }
     const int64_t outer = ElementCount(std::span(shape).first(layout_.axis));
     absl::StatusOr<Array> chunk = Convert(
-        OwningArray(DataType::kFloat32, shape, SwapLeadingAxes(*std::move(values), rows, outer)),
-        type_);
+        ArrayOfWords(rows_.type, shape, SwapLeadingAxes(*std::move(values), rows, outer)), type_);
     if (!chunk.ok()) return chunk.status();
     chunk_ = *std::move(chunk);
     slice = {{chunk_.type, chunk_.shape, chunk_.bytes}};
@@ -89,10 +91,13 @@ FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int free_ro
 }  // namespace
 
 FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptions options) {
-  Rows rows = {.columns = table.shape[1], .count = table.shape[0]};
-  rows.read = [table = std::move(table)](int64_t count) mutable {
-    const size_t size = std::min(table.bytes.size(), count * table.shape[1] * sizeof(float));
-    std::vector<float> values = Floats({DataType::kFloat32, {}, table.bytes.first(size)});
+  absl::StatusOr<Array> typed =
+      Convert(table, input.window != 0 ? DataType::kFloat32 : HeldAs(input.type));
+  if (!typed.ok()) return typed.status();
+  Rows rows = {.columns = table.shape[1], .count = table.shape[0], .type = typed->type};
+  rows.read = [table = *std::move(typed)](int64_t count) mutable {
+    const size_t size = std::min(table.bytes.size(), count * table.shape[1] * ByteSize(table.type));
+    std::vector<float> values = Words({table.type, {}, table.bytes.first(size)});
     table.bytes = table.bytes.subspan(size);
     return values;
   };

@@ -19,17 +19,20 @@ class CsvSink : public Sink {
     if (!file_.ok()) return file_.status();
     const TensorView& tensor = result.outputs[output_.index];
     const std::optional<int> axis = output_.info.time_axis;
-    const std::vector<float> values = axis ? StepsAlong(tensor, *axis) : Floats(tensor);
-    if (values.empty()) return absl::OkStatus();
-    const size_t columns = values.size() / (axis ? tensor.shape[*axis] : 1);
+    const std::vector<float> words = axis ? StepsAlong(tensor, *axis) : Words(tensor);
+    if (words.empty()) return absl::OkStatus();
+    const size_t row_words = words.size() / (axis ? tensor.shape[*axis] : 1);
+    const size_t each = WordsPerElement(tensor.type);
+    const DataType held = HeldAs(tensor.type);
 
     const std::lock_guard lock(mutex_);
-    if (offset_ == 0 && text_.empty()) AppendNames(columns);
-    for (size_t start = 0; start < values.size(); start += columns) {
+    if (offset_ == 0 && text_.empty()) AppendNames(row_words / each);
+    for (size_t start = 0; start < words.size(); start += row_words) {
       if (rows_.size() > 1) absl::StrAppend(&text_, result.stream, ",");
       absl::StrAppend(&text_, rows_[result.stream]++);
-      for (const float value : std::span(values).subspan(start, columns)) {
-        AppendNumber(value, tensor.type, text_ += ',');
+      for (size_t at = start; at < start + row_words; at += each) {
+        AppendNumber(CastDatum(ReadDatum(held, &words[at]), held, tensor.type), tensor.type,
+                     text_ += ',');
       }
       text_ += '\n';
     }

@@ -5,22 +5,23 @@
 #include <cstdio>
 
 #include "cli/common/json.h"
-#include "cli/outputs/elements.h"
+#include "cli/formats/array.h"
 #include "cli/outputs/sink.h"
 
 namespace runnel {
 namespace {
 
 // Returns the end of the values that it took.
-const float* AppendNested(const float* values, DataType type, std::span<const int64_t> shape,
-                          std::string& line) {
+const std::byte* AppendNested(const std::byte* values, DataType type,
+                              std::span<const int64_t> shape, std::string& line) {
   if (shape.empty()) {
-    if (std::isfinite(*values)) {
-      AppendNumber(*values, type, line);
+    const Datum datum = ReadDatum(type, values);
+    if (!IsFloat(type) || std::isfinite(DoubleOf(datum))) {
+      AppendNumber(datum, type, line);
     } else {
       line += "null";
     }
-    return values + 1;
+    return values + ByteSize(type);
   }
   line += '[';
   for (int64_t i = 0; i < shape[0]; ++i) {
@@ -45,7 +46,7 @@ class JsonSink : public Sink {
     for (size_t i = 0; i < keys_.size(); ++i) {
       const TensorView& output = result.outputs[i];
       line += keys_[i];
-      AppendNested(Floats(output).data(), output.type, output.shape, line);
+      AppendNested(output.bytes.data(), output.type, output.shape, line);
     }
     line += "}}\n";
     // One call for each line, so that the lines of different threads do not mix.

@@ -113,7 +113,7 @@ class JoinedNpySink : public Sink {
   absl::Status Write(const ChunkResult& result) override {
     const TensorView& tensor = result.outputs[output_.index];
     const std::vector<float> steps = StepsAlong(tensor, axis_);
-    values_.insert(values_.end(), steps.begin(), steps.end());
+    words_.insert(words_.end(), steps.begin(), steps.end());
     if (shape_.empty()) {
       shape_.assign(tensor.shape.begin(), tensor.shape.end());
     } else {
@@ -124,12 +124,9 @@ class JoinedNpySink : public Sink {
 
   absl::Status Finish() override {
     const int64_t outer = ElementCount(std::span(shape_).first(axis_));
-    const absl::StatusOr<Array> joined =
-        Convert(OwningArray(DataType::kFloat32, shape_,
-                            SwapLeadingAxes(std::move(values_), shape_[axis_], outer)),
-                output_.info.type);
-    if (!joined.ok()) return joined.status();
-    std::vector<TensorView> outputs(output_.index + 1, {joined->type, shape_, joined->bytes});
+    const Array joined = ArrayOfWords(output_.info.type, shape_,
+                                      SwapLeadingAxes(std::move(words_), shape_[axis_], outer));
+    std::vector<TensorView> outputs(output_.index + 1, {joined.type, shape_, joined.bytes});
     NpySink whole(output_, std::nullopt, 1);
     const absl::Status status = whole.Write({.outputs = outputs});
     return status.ok() ? whole.Finish() : status;
@@ -139,7 +136,7 @@ class JoinedNpySink : public Sink {
   const OutputFile output_;
   const size_t axis_;
   Shape shape_;
-  std::vector<float> values_;
+  std::vector<float> words_;
 };
 
 }  // namespace

@@ -26,7 +26,8 @@ class WavSink : public Sink {
           ElementCount(tensor.shape) / std::max<int64_t>(tensor.shape[axis], 1);
       writer_ = WavWriter::Create(output_.path, static_cast<int>(channels), sample_rate_);
     }
-    return writer_.ok() ? writer_->Write(StepsAlong(tensor, axis)) : writer_.status();
+    if (!writer_.ok()) return writer_.status();
+    return writer_->Write(WordsToFloats(StepsAlong(tensor, axis), tensor.type));
   }
 
   absl::Status Finish() override { return writer_->Commit(); }
