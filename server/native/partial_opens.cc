@@ -11,6 +11,8 @@ namespace {
 
 // What one takes before it has any data.
 constexpr int64_t kPartialBytes = 1024;
+// Covers that and a piece's message, so that an Open at the limit fits an idle server.
+constexpr int64_t kEnvelopeBytes = 16 << 10;
 
 }  // namespace
 
@@ -29,8 +31,10 @@ absl::Status PartialOpens::Check(const Partial& partial, const v1::OpenPiece& pi
                      " of an Open of ", piece.total_bytes(), "; expected those from offset ",
                      partial.bytes.size(), " of ", partial.total_bytes));
   }
-  // The piece's own message is counted, and is about to go.
-  if (scheduler_.statistics().queued_bytes - std::ssize(piece.data()) > room) {
+  // This piece is counted already, in its message.
+  const auto to_come =
+      static_cast<int64_t>(piece.total_bytes() - piece.offset() - piece.data().size());
+  if (scheduler_.statistics().queued_bytes + to_come > room + kEnvelopeBytes) {
     return absl::ResourceExhaustedError(
         "the server has no room now for so large an Open; open the stream on another replica, or "
         "here after a pause");

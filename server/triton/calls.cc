@@ -78,6 +78,7 @@ void StreamInferCall::OnStart() {
   const auto& headers = context().client_metadata();
   const auto header = headers.find("triton_grpc_error");
   errors_end_call_ = header != headers.end() && header->second == "true";
+  began_in_drain_ = host().draining;
   SendDue();
 }
 
@@ -94,6 +95,9 @@ void StreamInferCall::OnRevoked(const absl::Status& why) {
 
 absl::Status StreamInferCall::Refusal() const {
   if (!host().draining) return revoked_;
+  // A new call may be bringing a sequence that lives here.
+  const bool needed = sequences_.HasSequences(id_) || (began_in_drain_ && requests_read_ == 0);
+  if (needed && !sequences_.closed()) return revoked_;
   return absl::UnavailableError(
       "the server is draining; requests with no response were not applied, so send them to "
       "another replica");

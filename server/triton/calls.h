@@ -54,6 +54,7 @@ class StreamInferCall final
   // The client asked that the first error end the call.
   bool errors_end_call_ = false;
   bool failed_ = false;
+  bool began_in_drain_ = false;
   absl::Status revoked_;
   uint64_t requests_read_ = 0;
   uint64_t responses_sent_ = 0;

@@ -17,7 +17,7 @@ std::string About(const Inference& inference, const Parts&... parts) {
 }  // namespace
 
 void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error) {
-  if (host.catalog.Find(inference.model_name()).ok()) {
+  if (host.catalog.Knows(inference.model_name())) {
     host.scheduler.statistics().ForModel(inference.model_name()).CountError(error.code());
   }
   inference.Finish(error);

@@ -59,7 +59,7 @@ void Sequence::Revive(Inference& request) {
     const absl::Status status = Open(request, {});
     return status.ok() ? Run(request) : Finish(request, status);
   }
-  if (host_.draining) return Refuse(request, Draining());
+  if (table_.closed()) return Refuse(request, Draining());
   if (table_.HasExpired(key_)) {
     return Refuse(request, ExpiredSequence(request, host_.scheduler.limits().idle_timeout));
   }
@@ -70,8 +70,12 @@ void Sequence::Revive(Inference& request) {
 absl::Status Sequence::Open(const Inference& request, std::string_view checkpoint) {
   auto model = FindModel(host_.catalog, request.model_name(), request.model_version(), checkpoint);
   if (!model.ok()) return model.status();
-  auto stream = host_.scheduler.Open(
-      *model, {.checkpoint = checkpoint, .sample_rate = request.sample_rate()}, shared_from_this());
+  // A sequence that has no store cannot move, so it stays through a drain.
+  auto stream = host_.scheduler.Open(*model,
+                                     {.checkpoint = checkpoint,
+                                      .sample_rate = request.sample_rate(),
+                                      .wants_notice = !keeps_checkpoints()},
+                                     shared_from_this());
   if (!stream.ok()) return stream.status();
   model_ = *std::move(model);
   stream_ = *std::move(stream);

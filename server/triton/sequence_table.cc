@@ -35,8 +35,9 @@ SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& 
 
   std::string key = KeyOf(request, caller);
   const std::lock_guard lock(mutex_);
-  if (host_.draining) return refusal(Draining());
   auto entry = sequences_.find(key);
+  const bool goes_on = entry != sequences_.end() && !request.starts();
+  if (host_.draining && (closed() || !goes_on)) return refusal(Draining());
   if (entry == sequences_.end()) {
     const std::shared_ptr<Sequence> added =
         store_ != nullptr ? NewSharedSequence(host_, *this, std::move(key), *store_)
@@ -65,6 +66,12 @@ SequenceTable::Work SequenceTable::EndCall(CallId call, bool broke) {
   return [woken = std::move(woken)] {
     for (Sequence* sequence : woken) sequence->Next();
   };
+}
+
+bool SequenceTable::HasSequences(CallId call) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = by_call_.find(call);
+  return entry != by_call_.end() && !entry->second.empty();
 }
 
 void SequenceTable::AwaitRest(Clock::time_point deadline) {

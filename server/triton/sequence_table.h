@@ -36,7 +36,10 @@ class SequenceTable {
   CallId NewCall() { return ++last_call_; }
   // Tells the sequences whose latest request came on that call.
   [[nodiscard]] Work EndCall(CallId call, bool broke);
-  // For a drain, in which no request is admitted, and every sequence leaves once its stream ends.
+  bool HasSequences(CallId call);
+  // Whether no request is admitted. In a drain, sequences that have no store go on to its deadline.
+  bool closed() const { return store_ != nullptr ? host_.draining : host_.stopping; }
+  // For when it is closed, and every sequence leaves once its stream ends.
   void AwaitRest(Clock::time_point deadline);
   void AwaitEmpty();
 

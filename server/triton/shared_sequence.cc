@@ -31,7 +31,9 @@ class SharedSequence final : public Sequence {
 
   void Revive(Inference& request) override {
     const auto model = FindModel(host().catalog, request.model_name(), request.model_version());
-    if (!model.ok()) return Finish(request, model.status());
+    // A stored checkpoint may find a model that has been removed.
+    const bool may_be_found = !request.starts() && host().catalog.Knows(request.model_name());
+    if (!model.ok() && !may_be_found) return Finish(request, model.status());
     if (request.admitted() < setback_time_) return Refuse(request, setback_);
     store_.Read(key(), [this, &request](absl::StatusOr<SequenceRecord> record) {
       if (!record.ok()) return Fail(request, record.status());

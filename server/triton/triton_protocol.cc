@@ -28,7 +28,9 @@ class InferenceProtocol final : public Protocol, public RawService {
     Call::Accept<StreamInferCall>(host_, *this, &RawService::RequestModelStreamInfer, &sequences_);
   }
 
-  void BeforeStreamsEnd(Clock::time_point deadline) override { sequences_.AwaitRest(deadline); }
+  void BeforeStreamsEnd(Clock::time_point deadline) override {
+    if (sequences_.closed()) sequences_.AwaitRest(deadline);
+  }
 
   void FinishDrain(Clock::time_point deadline) override {
     sequences_.AwaitEmpty();

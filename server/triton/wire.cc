@@ -48,7 +48,7 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> FindModel(const Catalog& cata
                                                              std::string_view checkpoint) {
   if (version.empty()) return catalog.Find(name, std::nullopt, checkpoint);
   int64_t number = 0;
-  if (absl::SimpleAtoi(version, &number)) return catalog.Find(name, number);
+  if (absl::SimpleAtoi(version, &number)) return catalog.Find(name, number, checkpoint);
   return absl::InvalidArgumentError(
       absl::StrCat("the model's version is ", Quoted(version), "; expected a number or nothing"));
 }

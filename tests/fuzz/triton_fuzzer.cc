@@ -55,6 +55,7 @@ void Send(const inference::ModelInferRequest& message, const Catalog& catalog) {
     if (request.answers != 1) std::abort();
   }
   finish([&] { scheduler.Drain(); });
+  finish([&] { scheduler.EndDrain(); });
   if (scheduler.statistics().streams_open != 0) std::abort();
 }
 

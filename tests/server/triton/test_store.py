@@ -1,6 +1,7 @@
 """Sequences shared between replicas through a real Redis."""
 
 import select
+import shutil
 import signal
 import socket
 import socketserver
@@ -153,6 +154,21 @@ def test_a_sequence_stays_on_the_version_that_it_began_with(replica, tmp_path):
     write_summing_model(tmp_path / "sum/2/model.onnx", weight=10)
     newer = replica().client
     assert (add(newer, 1, 1), add(newer, 1, 2, start=True)) == (2, 10)
+
+
+def test_a_stored_sequence_finds_a_model_that_a_reload_has_replaced_or_removed(replica, tmp_path):
+    first, second = (tmp_path / f"sum/{version}/model.onnx" for version in (1, 2))
+    server = replica("--reload-interval", "50ms")
+    add(server.client, 1, 1, start=True)
+    write_summing_model(first, weight=10)
+    eventually(lambda: add(server.client, 1) == 10)
+    assert add(server.client, 1, 1) == 2
+    write_summing_model(second, weight=100)
+    shutil.rmtree(first.parent)
+    eventually(lambda: not server.client.is_model_ready("sum", "1"))
+    assert add(server.client, 1, 1, model_version="1") == 3
+    with refused("NOT_FOUND", "no version 1"):
+        add(server.client, 1, 2, start=True, model_version="1")
 
 
 def test_a_drain_stores_the_sequences_of_a_streaming_call(replica):
