@@ -258,7 +258,7 @@ absl::StatusOr<StreamMemory> ResumeFromCheckpoint(const ServedModel& model,
                                                    contents->next_sequence));
   }
   const bool keeps = update == OnUpdate::kKeep;
-  const Origin& writer = resume.origin ? *resume.origin : model.origin;
+  const Origin& writer = resume.origin && !keeps ? *resume.origin : model.origin;
   absl::StatusOr<StreamMemory> memory =
       keeps ? WholeMemory(model, *contents) : RestartedMemory(model, *contents, writer);
   if (!memory.ok()) return memory;

@@ -1,8 +1,11 @@
 // Any StreamRequest gets one answer for each command, and leaves a stream that can be resumed.
+#include <grpcpp/server_builder.h>
+
 #include <cstdlib>
 #include <deque>
 
 #include "server/native/wire.h"
+#include "server/rpc/call.h"
 #include "server/streams/checkpoint.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/served_models.h"
@@ -34,11 +37,15 @@ struct Checker : StreamListener {
     WriteResult(model->info(), answer, result);
   }
   void OnEnd(const Ending& ending) override {
-    if (unanswered != 0 || !ReadCheckpoint(*model, ending.checkpoint).ok()) std::abort();
+    const bool replaying = ending.next_sequence < replay_until;
+    if (unanswered != 0 || ReadCheckpoint(*model, ending.checkpoint).ok() == replaying)
+      std::abort();
   }
 
   std::shared_ptr<const ServedModel> model;
   int unanswered = 0;
+  // After an update, there is no checkpoint before this number.
+  uint64_t replay_until = 0;
 };
 
 void Read(const v1::Command& command, Request& request) {
@@ -53,15 +60,19 @@ void Run(const v1::Open& open, const v1::StreamRequest& message, const Catalog& 
   static Scheduler scheduler;
   static Worker worker(scheduler);
   const auto checker = std::make_shared<Checker>();
-  const auto opened = OpenStream(open, catalog, scheduler, checker);
-  if (!opened.ok()) return;
-  checker->model = opened->model;
+  static const auto kUnusedQueue = grpc::ServerBuilder().AddCompletionQueue().release();
+  CallRegistry calls;
+  ProtocolHost host{catalog, scheduler, *kUnusedQueue, calls};
+  const OpenedStream opened = OpenStream(open, host, checker);
+  if (!opened.refusal.ok()) return;
+  checker->model = opened.model;
+  if (opened.update) checker->replay_until = open.resume().next_answer();
   std::deque<Request> requests;
   for (const v1::Command& command : message.commands()) {
     Read(command, requests.emplace_back());
-    checker->unanswered += scheduler.Submit(*opened->stream, requests.back()) ? 1 : 0;
+    checker->unanswered += scheduler.Submit(*opened.stream, requests.back()) ? 1 : 0;
   }
-  scheduler.Close(*opened->stream, /*with_checkpoint=*/true);
+  scheduler.Close(*opened.stream, /*with_checkpoint=*/true);
   while (worker.RunBatch()) {
   }
   if (scheduler.statistics().streams_open != 0) std::abort();
@@ -73,8 +84,18 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   std::vector<std::string> seeds = Serialized<v1::StreamRequest>(kSeeds);
   for (const auto& model : FuzzedCatalog().List()) {
     v1::StreamRequest resume;
-    resume.add_commands()->mutable_open()->set_checkpoint(FirstCheckpoint(*model));
+    v1::Open& open = *resume.add_commands()->mutable_open();
+    open.set_checkpoint(FirstCheckpoint(*model));
     seeds.push_back(resume.SerializeAsString());
+    Origin retrained = model->origin;
+    retrained.weights = "other";
+    open.mutable_resume()->set_accept(v1::ACCEPT_UPDATE);
+    open.mutable_resume()->set_origin(WriteOrigin(retrained));
+    open.mutable_resume()->set_next_answer(1);
+    // Joined messages merge, so the commands of each first seed follow the update.
+    for (const std::string& commands : Serialized<v1::StreamRequest>(kSeeds)) {
+      seeds.push_back(resume.SerializeAsString() + commands);
+    }
   }
   return WriteSeeds(*argc, *argv, seeds);
 }

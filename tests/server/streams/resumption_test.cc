@@ -230,6 +230,20 @@ TEST_F(ResumptionTest, NoChangeToAnOriginGetsPastItsChecks) {
   }
 }
 
+TEST_F(ResumptionTest, AReplayThatRunsCutsItsWindowsByTheModelWhateverTheOriginSays) {
+  const Served from = Framed(1, {4, 2});
+  const Served to =
+      Serve(WeightedModel(2, 4), {.frames = {{"x", {4, 2}}}, .on_update = OnUpdate::kKeep});
+  Resume resume = {Distance::kUpdate, from->origin, 1};
+  resume.origin->inputs[0].hop = 1;
+  const std::string checkpoint = BlankCheckpoint(*from);
+  const auto stream = TestStream::Open(scheduler_, to,
+                                       {.checkpoint = checkpoint,
+                                        .resume = &resume,
+                                        .update = Judge(*to, checkpoint, resume).update});
+  EXPECT_THAT(Run(stream, {{{1, 2, 3}}})->Joined(kEcho), ElementsAre(0, 0, 1, 2));
+}
+
 TEST_F(ResumptionTest, ACheckpointOfAFormerFingerprintMayLackState) {
   const Served stateless = Serve(WeightedModel(1), {.model = {.state_mode = StateMode::kNone}});
   StreamMemory memory = NewMemory(*stateless, 0, {}).value();
