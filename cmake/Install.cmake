@@ -22,7 +22,7 @@ function(runnel_export name)
 endfunction()
 
 runnel_export(engine TARGETS runnel_engine
-  HEADERS engine/model.h engine/model_info.h engine/model_options.h engine/tensor.h)
+  HEADERS engine/explain.h engine/model.h engine/model_info.h engine/model_options.h engine/tensor.h)
 write_basic_package_version_file(RunnelConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/RunnelConfig.cmake cmake/EngineDependencies.cmake
               ${PROJECT_BINARY_DIR}/RunnelConfigVersion.cmake

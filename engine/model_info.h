@@ -36,6 +36,8 @@ struct StateSpec {
   int64_t offset = 0;
   // The evidence, as a phrase for users.
   std::string reason;
+  // It starts at an infinity, and so may hold one.
+  bool starts_infinite = false;
 };
 
 struct ModelInfo {
@@ -55,6 +57,8 @@ struct ModelInfo {
   // Those that this model had when it carried less, or before its file gained an entry of metadata.
   // Their checkpoints open here, and the state that they lack starts from its initial value.
   std::vector<std::string> former_fingerprints;
+  // State that their checkpoints hold under another name: where each element now lies.
+  std::map<std::string, std::vector<int64_t>> former_state;
   // The same for all models of one file and precision, whatever their other options.
   std::string weights_fingerprint;
   // The file's own keys and values.

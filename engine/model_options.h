@@ -12,8 +12,16 @@ namespace runnel {
 
 enum class StateMode : uint8_t {
   kFind,   // Decide from the graph.
-  kCarry,  // Carry the forward recurrent layers' hidden state.
+  kCarry,  // Carry all the history that the file does not expose.
   kNone,   // Carry nothing: state tensors are ordinary inputs and outputs.
+  kOnly,   // Carry the state pairs, and nothing else.
+};
+
+// Where state starts when the file holds a value for it.
+enum class HiddenStart : uint8_t {
+  kFind,  // The file's, but refuse a file of one step, where it may be left from a trial run.
+  kFile,
+  kZero,
 };
 
 enum class Precision : uint8_t { kFloat32, kBFloat16, kInt8 };
@@ -47,6 +55,11 @@ struct ModelOptions {
   StateMode state_mode = StateMode::kFind;
   // Added to the pairs found.
   std::vector<StatePair> state_pairs;
+  // Also pairs the inputs and outputs that line up in order.
+  bool pairs_in_order = false;
+  HiddenStart hidden_start = HiddenStart::kFind;
+  // State name to where it starts: numbers as in `pinned`, or the path of a file that ends in .npy.
+  std::map<std::string, std::string> initial;
   // Empty means every output that is not state.
   std::vector<std::string> outputs;
   Precision precision = Precision::kFloat32;

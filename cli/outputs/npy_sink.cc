@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "cli/formats/file.h"
-#include "cli/formats/npy.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
+#include "engine/npy.h"
 
 namespace runnel {
 namespace {

@@ -3,6 +3,8 @@
 
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "engine/analysis/specialiser.h"
@@ -27,9 +29,14 @@ struct Analysis {
   std::vector<float> file_state;
   // Set if chunks can be cut.
   std::optional<Timeline> timeline;
+  // What release 0.1.0 did not carry, though it served the model: the inputs of these pairs, and
+  // perhaps any hidden state.
+  std::set<std::string> newer_pairs;
+  bool once_carried_no_site = false;
 };
 
-// Throws ModelError.
-Analysis Analyse(std::shared_ptr<const Graph> graph, const ModelOptions& options);
+// Adds to `notes`, if given, what it tries and finds. Throws ModelError.
+Analysis Analyse(std::shared_ptr<const Graph> graph, const ModelOptions& options,
+                 std::vector<std::string>* notes = nullptr);
 
 }  // namespace runnel

@@ -1,5 +1,7 @@
 #include "engine/analysis/axis_groups.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <iterator>
 
@@ -53,6 +55,12 @@ int64_t LargestInput(const Specialisation& choice, const AxisGroup& group) {
     largest = std::max(largest, ElementCount(choice.shapes[axis.input]));
   }
   return largest;
+}
+
+std::string AxesText(const Specialiser& model, const AxisGroup& axes) {
+  return absl::StrJoin(axes, " and ", [&](std::string* text, InputAxis at) {
+    absl::StrAppend(text, "axis ", at.axis, " of input '", model.inputs[at.input].name, "'");
+  });
 }
 
 bool Contains(const AxisGroup& group, InputAxis axis) {

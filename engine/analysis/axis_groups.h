@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "engine/analysis/specialiser.h"
@@ -17,6 +18,9 @@ std::vector<AxisGroup> LikelyGroups(const Specialiser& model, const AxisGroup& a
 
 // The elements in the largest input that has an axis in `group`.
 int64_t LargestInput(const Specialisation& choice, const AxisGroup& group);
+
+// "axis 1 of input 'x' and axis 0 of input 'z'"
+std::string AxesText(const Specialiser& model, const AxisGroup& axes);
 
 bool Contains(const AxisGroup& group, InputAxis axis);
 AxisGroup Union(const AxisGroup& a, const AxisGroup& b);

@@ -3,17 +3,22 @@
 #include <algorithm>
 
 #include "engine/analysis/axis_groups.h"
+#include "engine/analysis/outlook.h"
 #include "engine/analysis/sites.h"
+#include "engine/analysis/state_shapes.h"
+#include "engine/program/error.h"
 
 namespace runnel {
 namespace {
 
 // A strided front end hides small changes from the layers behind it.
-constexpr int64_t kGrowthFactors[] = {2, 8, 64, 512};
+constexpr int64_t kGrowthFactors[] = {2, 8, 64, 512, 4096, 16384};
+// Only a layer of one step can hide behind a longer stride.
+constexpr int64_t kUsualGrowth = 512;
 constexpr int64_t kMaxGrownElements = int64_t{1} << 18;
 // Of one input's steps to another's.
 constexpr int64_t kHighestRate = 8192;
-constexpr size_t kMaxGrownGroups = 48;
+constexpr size_t kMaxGrownGroups = 512;
 
 // What longer axes did to a program.
 struct Effect {
@@ -61,16 +66,30 @@ class Classifier {
   }
 
   AxisRoles Run() && {
-    std::vector<AxisGroup> groups = LikelyGroups(model_, data_axes_);
-    groups.resize(std::min(groups.size(), kMaxGrownGroups));
-    for (const AxisGroup& group : groups) {
+    size_t grown = 0;
+    for (const AxisGroup& group : LikelyGroups(model_, data_axes_)) {
       const auto is_settled = [&](InputAxis axis) { return Contains(settled_, axis); };
-      if (std::ranges::none_of(group, is_settled) && HasOneAxisOfEachInput(group)) Classify(group);
+      if (std::ranges::any_of(group, is_settled) || !HasOneAxisOfEachInput(group)) continue;
+      if (++grown > kMaxGrownGroups) {
+        throw LimitError(absl::StrCat("it has more than ", kMaxGrownGroups,
+                                      " free axes that do not grow together"));
+      }
+      Classify(group);
     }
     for (const InputAxis axis : data_axes_) {
       if (!Contains(settled_, axis) && first_.choice.size(axis) == 1) roles_.stuck.push_back(axis);
     }
     if (roles_.time.empty() && state_.empty()) FindUnequalRates();
+    if (roles_.longer) {
+      roles_.lengths.insert(roles_.lengths.begin(), {.axes = roles_.time,
+                                                     .responsive = roles_.longer->choice,
+                                                     .has_layers = true,
+                                                     .has_sites = true});
+    }
+    if (!roles_.batch.empty()) model_.Note("The batch is ", AxesText(model_, roles_.batch), ".");
+    if (!roles_.stuck.empty()) {
+      model_.Note("The graph takes no other size for ", AxesText(model_, roles_.stuck), ".");
+    }
     return std::move(roles_);
   }
 
@@ -90,8 +109,12 @@ class Classifier {
   // Grows the axes until the recurrent layers, or without any the outputs, show it.
   std::optional<Probe> Grow(const AxisGroup& group) const {
     const bool is_recurrent = std::ranges::any_of(first_.program.sites, IsRecurrent);
+    const bool has_one_step = std::ranges::any_of(first_.program.sites, [](const Site& site) {
+      return IsRecurrent(site) && site.extent == 1;
+    });
     std::optional<Probe> grown;
     for (const int64_t factor : kGrowthFactors) {
+      if (factor > kUsualGrowth && !has_one_step) break;
       const Specialisation choice = Grown(group, factor);
       if (grown && LargestInput(choice, group) > kMaxGrownElements) break;
       std::optional<Probe> next = model_.Try(choice);
@@ -106,13 +129,17 @@ class Classifier {
   bool StateFits(const Program& program) const {
     return std::ranges::all_of(state_, [&](const StatePair& pair) {
       const Port* input = FindPort(program.inputs, pair.input);
-      return input == nullptr ||
-             input->slots.size() == FindPort(program.outputs, pair.output)->slots.size();
+      const Port* output = FindPort(program.outputs, pair.output);
+      return input == nullptr || (output != nullptr && input->slots.size() == output->slots.size());
     });
   }
 
   // Grows the axes along with the state's of the same name, or else with all of the state's.
   std::optional<Probe> GrowWithState(const AxisGroup& group) const {
+    if (std::optional<Probe> grown = TryWithFittedState(model_, Grown(group, 2));
+        grown && StateFits(grown->program)) {
+      return grown;
+    }
     AxisGroup namesakes;
     std::ranges::copy_if(state_axes_, std::back_inserter(namesakes), [&](InputAxis at) {
       return !model_.symbol(at).empty() && model_.symbol(at) == model_.symbol(group.front());
@@ -130,11 +157,17 @@ class Classifier {
     if (with_state && roles_.batch.empty() && TakeAsBatch(group, *with_state)) return;
     std::optional<Probe> grown = Grow(group);
     // Such as the height of the image that a convolutional cell keeps.
-    if (!grown) grown = std::move(with_state);
+    if (with_state && (!grown || (!StateFits(grown->program) &&
+                                  !Compare(first_.program, grown->program).steps))) {
+      grown = std::move(with_state);
+    }
     if (!grown) return;
     const Effect effect = Compare(first_.program, grown->program);
     if (effect.mixed || (!effect.steps && !StateFits(grown->program))) return;
-    if (state_.empty() && roles_.batch.empty() && TakeAsBatch(group, *grown)) return;
+    if (state_.empty() && roles_.batch.empty() && !LooksOnlyBack(group, *grown) &&
+        TakeAsBatch(group, *grown)) {
+      return;
+    }
     settled_ = Union(settled_, group);
     NoteOutputShapes(grown->program);
     if (effect.steps) {
@@ -144,9 +177,20 @@ class Classifier {
       }
       roles_.time = Union(roles_.time, time);
       roles_.longer = std::move(grown);
-    } else if (effect.outputs && roles_.length.empty()) {
-      roles_.length = group;
+    } else {
+      roles_.lengths.push_back({.axes = group,
+                                .responsive = effect.outputs ? grown->choice : Grown(group, 2),
+                                .has_sites = effect.padded_axis});
     }
+  }
+
+  // Masked attention grows as a batch does.
+  bool LooksOnlyBack(const AxisGroup& group, const Probe& grown) const {
+    const Effect effect = Compare(first_.program, grown.program);
+    if (effect.steps || effect.padded_axis || !effect.outputs) return false;
+    const Outlook outlook =
+        Look(*model_.graph, Reaches(model_, grown.program, group), model_.outputs, 1);
+    return outlook.back && !outlook.ahead;
   }
 
   // Whether the axis may be longer or shorter than the rest of a group that holds time, and has no
@@ -154,16 +198,17 @@ class Classifier {
   bool IsBystander(InputAxis axis, const AxisGroup& group, const Probe& grown) const {
     Specialisation longer = grown.choice;
     longer.size(axis) *= 2;
-    const std::optional<Probe> probe = model_.TryCheaply(longer);
+    const std::optional<Probe> probe = model_.Try(longer);
     if (!probe || Compare(grown.program, probe->program).steps) return false;
     Specialisation shorter = grown.choice;
     for (const InputAxis other : group) shorter.size(other) *= other == axis ? 1 : 2;
-    return model_.TryCheaply(shorter).has_value();
+    return model_.Try(shorter).has_value();
   }
 
   // Where a stride rounds, the first probe need not hold two inputs in the ratio of their rates,
   // and then they grow neither together nor alone.
   void FindUnequalRates() {
+    if (std::ranges::none_of(first_.program.sites, IsRecurrent)) return;
     for (const InputAxis slow : roles_.stuck) {
       for (const InputAxis fast : data_axes_) {
         if (fast.input == slow.input || Contains(roles_.batch, fast)) continue;
@@ -181,7 +226,8 @@ class Classifier {
     Specialisation choice = Grown({slow}, 2);
     for (int64_t size = 2; size <= 2 * kHighestRate; size *= 2) {
       choice.size(fast) = size;
-      std::optional<Probe> probe = model_.TryCheaply(choice);
+      if (LargestInput(choice, {fast}) > 4 * kMaxGrownElements) break;
+      std::optional<Probe> probe = model_.Try(choice);
       if (probe && Compare(first_.program, probe->program).steps) return probe;
     }
     return std::nullopt;
@@ -230,6 +276,14 @@ class Classifier {
 AxisRoles FindAxisRoles(const Specialiser& model, const Probe& first,
                         const std::vector<StatePair>& state) {
   return Classifier(model, first, state).Run();
+}
+
+AxisRoles UnknownAxisRoles(const Probe& first) {
+  AxisRoles roles;
+  for (const Port& output : first.program.outputs) {
+    roles.output_shapes[output.name] = Shape(output.shape.size(), kAnySize);
+  }
+  return roles;
 }
 
 }  // namespace runnel

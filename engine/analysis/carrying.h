@@ -5,27 +5,27 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "engine/analysis/axis_roles.h"
-#include "engine/analysis/specialiser.h"
+#include "engine/analysis/history.h"
 #include "engine/analysis/timeline.h"
 
 namespace runnel {
 
 struct Carrying {
   std::set<std::string> sites;
-  // Those among them that start at zero, whatever the file holds.
-  std::set<std::string> zeroed;
   // Set if cutting a chunk is proven to change nothing.
   std::optional<Timeline> timeline;
+  // Axes that may have any length, though they cannot be cut.
+  AxisGroup open_axes;
   // For users: why no site is carried, or why time cannot be cut.
   std::string obstacle;
+  History::Form form = History::Form::kAnySteps;
 };
 
-// `first` is a probe of `model`. Throws ModelError where users could mean either thing, or where
-// what `mode` asks for cannot be right.
-Carrying DecideCarrying(const Specialiser& model, const Probe& first, const AxisRoles& roles,
-                        const std::vector<StatePair>& pairs, StateMode mode);
+// Throws ModelError where users could mean either thing, or where what `options` ask for cannot be
+// right.
+Carrying DecideCarrying(const Subject& subject, const AxisRoles& roles,
+                        const ModelOptions& options);
 
 }  // namespace runnel

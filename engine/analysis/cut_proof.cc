@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "engine/analysis/dataflow.h"
-#include "engine/analysis/grain.h"
 #include "engine/analysis/numbering.h"
 #include "engine/analysis/sites.h"
 #include "engine/ops/lower.h"
+#include "engine/program/error.h"
 
 namespace runnel {
 namespace {
@@ -31,6 +31,38 @@ struct Stretch {
   Numbers numbers;
 };
 
+std::map<std::string, int64_t> SlotsByNode(const Program& program) {
+  std::map<std::string, int64_t> sizes;
+  for (const Block& block : program.blocks) {
+    if (!block.values) sizes[program.operations[block.operation].node] += block.size;
+  }
+  return sizes;
+}
+
+// The first node that computes more for each step of a long run than of a short one, if any.
+std::optional<std::string> NodeThatDropsSteps(const Program& shorter, int64_t short_length,
+                                              const Program& longer, int64_t long_length) {
+  std::map<std::string, int64_t> few = SlotsByNode(shorter);
+  std::map<std::string, int64_t> many = SlotsByNode(longer);
+  for (const Operation& operation : longer.operations) {
+    const std::string& node = operation.node;
+    if (few[node] * long_length < many[node] * short_length) return node;
+  }
+  return std::nullopt;
+}
+
+// A node that would begin to drop steps in a run longer than either, if any.
+std::optional<std::string> NodeThatWillCapTime(const Program& shorter, const Program& longer) {
+  for (const auto& [node, cap] : longer.caps) {
+    const auto twin = shorter.caps.find(node);
+    if (twin != shorter.caps.end() && twin->second.bound == cap.bound &&
+        twin->second.length < cap.length) {
+      return node;
+    }
+  }
+  return std::nullopt;
+}
+
 class Prover {
  public:
   Prover(const Specialiser& model, Timeline timeline, std::vector<StatePair> state)
@@ -39,6 +71,13 @@ class Prover {
   }
 
   CutVerdict Run(const Specialisation& choice, int64_t extra_grains) {
+    CutVerdict verdict = Compare(choice, extra_grains);
+    verdict.grains = 3 * timeline_.fewest_grains + extra_grains;
+    return verdict;
+  }
+
+ private:
+  CutVerdict Compare(const Specialisation& choice, int64_t extra_grains) {
     const int64_t few = timeline_.fewest_grains;
     const int64_t many = few + extra_grains;
     const int64_t all = many + 2 * few;
@@ -70,12 +109,14 @@ class Prover {
         return {Kind::kLooksAhead, Blame(one, *slot, {&a, &b, &c})};
       }
     }
+    if (const auto node = NodeThatWillCapTime(head->program, whole->program)) {
+      return {Kind::kForgets, *node};
+    }
     timeline_.slots_per_grain =
         std::max<int64_t>(1, (std::ssize(one.numbers) - std::ssize(a.numbers)) / (all - many));
     return {.timeline = timeline_};
   }
 
- private:
   // Whether `program` has all of the state, at the sizes that it has in `other`.
   bool HasState(const Program& program, const Program& other) const {
     return std::ranges::all_of(state_, [&](const StatePair& pair) {
@@ -185,8 +226,8 @@ class Prover {
   std::vector<StatePair> state_;
 };
 
-// A graph that keeps only its last so many steps passes on short runs. A run that is too long to
-// number still shows whether every layer takes all of its steps.
+// A graph that computes a bound on its steps passes on short runs. A run that is too long to number
+// still shows whether every layer takes all of its steps.
 std::optional<std::string> NodeThatCapsTime(const Specialiser& model, const Specialisation& choice,
                                             const Timeline& timeline) {
   const auto lower = [&](int64_t grains) { return model.Try(timeline.WithGrains(choice, grains)); };
@@ -198,8 +239,17 @@ std::optional<std::string> NodeThatCapsTime(const Specialiser& model, const Spec
       std::ssize(second->program.operations) - std::ssize(first->program.operations);
   const int64_t bytes =
       timeline.slots_per_grain * 4 + std::max<int64_t>(operations, 0) * kOperationBytes;
-  const int64_t extra = std::min(kLongestTrial, kTrialBytes / bytes);
-  const std::optional<Probe> last = model.TryCheaply(timeline.WithGrains(choice, few + extra));
+  int64_t extra = std::min(kLongestTrial, kTrialBytes / bytes);
+  std::optional<Probe> last;
+  // No chunk that is past a limit can be run as the file says, so there is nothing to differ from.
+  for (; extra > 1; extra /= 2) {
+    try {
+      last = lower(few + extra);
+      break;
+    } catch (const LimitError&) {
+      continue;
+    }
+  }
   if (!last) return std::nullopt;
   for (const Site* site : SitesAlongTime(first->program, second->program)) {
     const auto extent = [&](const Probe& probe) {
@@ -223,7 +273,7 @@ CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice,
   }
   if (verdict.kind != Kind::kCuts) return verdict;
   const std::optional<std::string> node = NodeThatCapsTime(model, choice, verdict.timeline);
-  return node ? CutVerdict{Kind::kForgets, *node} : verdict;
+  return node ? CutVerdict{Kind::kForgets, *node, verdict.grains} : verdict;
 }
 
 }  // namespace runnel

@@ -21,6 +21,8 @@ struct CutVerdict {
   Kind kind = Kind::kCuts;
   // Where the trouble starts.
   std::string node;
+  // The length of the long run that was compared.
+  int64_t grains = 0;
   // Complete if the model cuts.
   Timeline timeline;
 };

@@ -103,6 +103,22 @@ std::vector<std::set<int>> InputsBehindOperations(const Program& program) {
   return behind;
 }
 
+std::vector<bool> OperationsBehind(const Program& program,
+                                   const std::vector<const Slots*>& values) {
+  std::vector<bool> behind(program.operations.size());
+  const auto mark = [&](const std::vector<const Slots*>& lists) {
+    for (const Slots* slots : lists) {
+      for (const int block : program.BlocksOf(*slots))
+        behind[program.blocks[block].operation] = true;
+    }
+  };
+  mark(values);
+  for (size_t i = behind.size(); i-- > 0;) {
+    if (behind[i]) mark(Operands(program.operations[i].primitive));
+  }
+  return behind;
+}
+
 std::vector<Slot> StepBack(const Program& program, Slot slot, Through through) {
   const std::optional<MapOp> op = MapOpAt(program, slot);
   if (!op) return {};

@@ -33,6 +33,9 @@ std::optional<InputElement> InputAt(const Program& program, Slot slot);
 // For each operation, the inputs that any of its outputs depends on.
 std::vector<std::set<int>> InputsBehindOperations(const Program& program);
 
+// For each operation, whether any of `values` depends on it.
+std::vector<bool> OperationsBehind(const Program& program, const std::vector<const Slots*>& values);
+
 // How far to follow element-wise work.
 enum class Through : uint8_t {
   kCopies,  // Changes of precision, and the branches of a selection.

@@ -4,9 +4,12 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/analysis/axis_groups.h"
 #include "engine/analysis/first_probe.h"
+#include "engine/analysis/initial_state.h"
+#include "engine/analysis/sites.h"
 #include "engine/ops/lower.h"
 
 namespace runnel {
@@ -37,17 +40,32 @@ AxisGroup OtherAxes(const Findings& found) {
   return axes;
 }
 
-void AddState(Analysis& analysis, StateSpec spec, const SharedFloats& in_file = nullptr,
-              bool is_zeroed = false) {
+// `in_file` is where the file's own graph starts, if that is not zero.
+void AddState(Analysis& analysis, const ModelOptions& options, StateSpec spec,
+              const SharedFloats& in_file = nullptr, bool is_zeroed = false) {
   spec.offset = analysis.info.state_size;
   analysis.info.state_size += ElementCount(spec.shape);
   analysis.initial_state.resize(analysis.info.state_size);
   analysis.file_state.resize(analysis.info.state_size);
-  if (in_file) {
-    std::ranges::copy(*in_file, analysis.file_state.begin() + spec.offset);
-    if (!is_zeroed) std::ranges::copy(*in_file, analysis.initial_state.begin() + spec.offset);
+  if (in_file) std::ranges::copy(*in_file, analysis.file_state.begin() + spec.offset);
+  const std::optional<Value> given = GivenStart(spec, options);
+  if (const SharedFloats start = given ? given->AsFloats() : is_zeroed ? nullptr : in_file) {
+    std::ranges::copy(*start, analysis.initial_state.begin() + spec.offset);
+    spec.starts_infinite = std::ranges::any_of(*start, [](float x) { return std::isinf(x); });
   }
   analysis.info.state.push_back(std::move(spec));
+}
+
+// Release 0.1.0 took the input for a constant, and carried the sites that start from it.
+void NoteFormerSites(const Program& program, const Port& input, int64_t offset, ModelInfo& info) {
+  for (const Site& site : program.sites) {
+    if (site.initial.IsConstant() || site.initial.size() == 0) continue;
+    const Slots& start = site.initial.slots();
+    if (start.low() < input.slots.low() || start.high() > input.slots.high()) continue;
+    std::vector<int64_t>& places = info.former_state[site.name];
+    for (int64_t i = 0; i < start.size(); ++i)
+      places.push_back(offset + start[i] - input.slots.low());
+  }
 }
 
 const char* Contents(Site::Kind kind) {
@@ -64,30 +82,56 @@ const char* Contents(Site::Kind kind) {
   return "the running sum of node";
 }
 
-void DescribeState(const Findings& found, Analysis& analysis) {
+void DescribeState(const Findings& found, const ModelOptions& options, Analysis& analysis) {
   const Program& program = found.first.program;
+  const bool zeroes = options.hidden_start == HiddenStart::kZero;
   for (size_t i = 0; i < found.state.pairs.size(); ++i) {
     const StatePair& pair = found.state.pairs[i];
     const Port& input = *FindPort(program.inputs, pair.input);
-    AddState(analysis,
-             {pair.input, pair.output, input.type, input.shape, 0, found.state.reasons[i]});
+    const OpenInput& open = found.model.inputs[found.model.Find(pair.input).value()];
+    if (open.default_value)
+      NoteFormerSites(program, input, analysis.info.state_size, analysis.info);
+    if (open.default_value || !open.sized_by.empty() || found.state.parts.contains(pair.output) ||
+        found.state.by_likeness.contains(pair.input)) {
+      analysis.newer_pairs.insert(pair.input);
+    }
+    AddState(analysis, options,
+             {.name = pair.input,
+              .output = found.state.WholeOutput(pair),
+              .type = input.type,
+              .shape = input.shape,
+              .reason = found.state.reasons[i]},
+             open.default_value ? open.default_value->AsFloats() : nullptr, zeroes);
   }
   for (const Site& site : program.sites) {
     if (!found.carrying.sites.contains(site.name)) continue;
     const Value& initial = site.initial;
-    AddState(analysis,
+    AddState(analysis, options,
              {.name = site.name,
               .type = IsFloat(initial.type()) ? DataType::kFloat32 : initial.type(),
               .shape = initial.shape(),
               .reason = absl::StrCat(Contents(site.kind), " '", site.node, "'")},
              initial.IsConstant() ? initial.AsFloats() : program.Literals(initial.slots()),
-             found.carrying.zeroed.contains(site.name));
+             zeroes && StartsFromFile(found.model, program, site));
   }
+  CheckInitialNames(analysis.info, options);
   if (const Port* random = FindPort(program.inputs, std::string(kRandomState))) {
     AddState(
-        analysis,
+        analysis, options,
         {.name = random->name, .shape = random->shape, .reason = "the model draws random numbers"});
   }
+}
+
+// Release 0.1.0 carried a plain stack of layers along free time, and refused one of a single step.
+bool OnceCarriedNoSite(const Findings& found) {
+  const Carrying& carrying = found.carrying;
+  const auto is_layer = [&](const Site& site) {
+    return carrying.sites.contains(site.name) && IsRecurrent(site);
+  };
+  const auto has_stride = [](const auto& input) { return input.second.per_grain > 1; };
+  return !found.state.pairs.empty() || carrying.form != History::Form::kAnySteps ||
+         !carrying.timeline || std::ranges::none_of(found.first.program.sites, is_layer) ||
+         std::ranges::any_of(carrying.timeline->inputs, has_stride);
 }
 
 void DescribeInputs(const Findings& found, Analysis& analysis) {
@@ -162,8 +206,8 @@ std::string Summary(const Findings& found) {
   if (!HasState(found)) return absl::StrCat("Each chunk stands alone: ", carrying.obstacle, ".");
   std::vector<std::string> parts;
   if (!found.state.pairs.empty()) {
-    const auto pair_text = [](std::string* text, const StatePair& pair) {
-      absl::StrAppend(text, pair.output, "=", pair.input);
+    const auto pair_text = [&](std::string* text, const StatePair& pair) {
+      absl::StrAppend(text, found.state.WholeOutput(pair), "=", pair.input);
     };
     parts.push_back(absl::StrCat("the model's own state (",
                                  absl::StrJoin(found.state.pairs, ", ", pair_text), ")"));
@@ -216,17 +260,20 @@ void FitToTimeline(Analysis& analysis) {
 }  // namespace
 
 AxisGroup UnsettledAxes(const Findings& found) {
-  return HasState(found) ? OtherAxes(found) : AxisGroup();
+  AxisGroup axes = HasState(found) ? OtherAxes(found) : AxisGroup();
+  std::erase_if(axes, [&](InputAxis at) { return Contains(found.carrying.open_axes, at); });
+  return axes;
 }
 
-Analysis Describe(Findings found) {
-  Analysis analysis;
-  DescribeState(found, analysis);
+Analysis Describe(Findings found, const ModelOptions& options) {
+  Analysis analysis{.once_carried_no_site = OnceCarriedNoSite(found)};
+  DescribeState(found, options, analysis);
   DescribeInputs(found, analysis);
   DescribeOutputs(found, analysis.info);
   analysis.info.state_summary = Summary(found);
   analysis.info.unsettled_shape = UnsettledText(found);
   analysis.model = std::move(found.model);
+  analysis.model.notes = nullptr;
   analysis.model.carried = std::move(found.carrying.sites);
   analysis.example = std::move(found.first.choice);
   analysis.timeline = std::move(found.carrying.timeline);
@@ -234,7 +281,9 @@ Analysis Describe(Findings found) {
   return analysis;
 }
 
-Analysis DescribeUnprobed(Specialiser model) {
+Analysis DescribeUnprobed(Specialiser model, const ModelOptions& options) {
+  CheckInitialNames({}, options);
+  model.notes = nullptr;
   Analysis analysis{.example = SmallestChoice(model), .is_probed = false};
   for (const OpenInput& input : model.inputs) {
     analysis.chunk_inputs.push_back(static_cast<int>(analysis.info.inputs.size()));

@@ -23,9 +23,9 @@ struct Findings {
 // In a model with state, the free axes that are neither a batch nor can be cut.
 AxisGroup UnsettledAxes(const Findings& found);
 
-Analysis Describe(Findings found);
+Analysis Describe(Findings found, const ModelOptions& options);
 
 // For a model with no state whose shapes must wait for the first chunk. Trusts the file.
-Analysis DescribeUnprobed(Specialiser model);
+Analysis DescribeUnprobed(Specialiser model, const ModelOptions& options);
 
 }  // namespace runnel

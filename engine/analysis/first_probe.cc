@@ -6,6 +6,7 @@
 
 #include "engine/analysis/axis_groups.h"
 #include "engine/analysis/sites.h"
+#include "engine/ops/lower.h"
 #include "engine/program/error.h"
 
 namespace runnel {
@@ -129,6 +130,11 @@ class Search {
       return AttemptValues(choice, needed.inputs);
     } catch (const LimitError&) {
       if (lowerings_ == 1) throw;
+    } catch (const NodeError& error) {
+      if (result_.failure.empty()) result_.failure = error.what();
+      if (error.nodes_lowered > furthest_.nodes_lowered)
+        furthest_ = {error.nodes_lowered, error.what()};
+      if (furthest_.message == error.what()) furthest_.shapes.insert(choice.shapes);
     } catch (const ModelError& error) {
       if (result_.failure.empty()) result_.failure = error.what();
     }
@@ -208,8 +214,12 @@ class Search {
   }
 
   void AddAdvice() {
+    // The same complaint about different shapes, which names none, is about something else.
+    const bool shape_may_help =
+        furthest_.shapes.size() < 2 || furthest_.message.find('[') != std::string::npos;
+    if (!shape_may_help) result_.failure = furthest_.message;
     std::set<std::string> flags;
-    for (const InputAxis axis : free_) {
+    for (const InputAxis axis : shape_may_help ? free_ : AxisGroup()) {
       flags.insert(absl::StrCat("--shape ", model_.inputs[axis.input].name, "=SIZE,..."));
     }
     for (const std::string& name : deciding_) flags.insert(absl::StrCat("--set ", name, "=VALUE"));
@@ -222,6 +232,12 @@ class Search {
   const Specialiser& model_;
   const AxisGroup free_;
   ProbeSearch result_;
+  // The failure that came latest in the graph, and the shapes that met it.
+  struct {
+    int64_t nodes_lowered = -1;
+    std::string message;
+    std::set<std::vector<Shape>> shapes;
+  } furthest_;
   std::set<std::string> deciding_;
   int lowerings_ = 0;
   // How many of its likely values an input may take.
@@ -247,7 +263,8 @@ std::optional<Probe> FindTracedLength(const Specialiser& model, const Probe& fir
     for (const AxisGroup& group : groups) {
       Specialisation choice = first.choice;
       for (const InputAxis axis : group) choice.size(axis) = size;
-      std::optional<Probe> probe = model.TryCheaply(std::move(choice));
+      if (LargestInput(choice, group) > kMaxGuessedElements) continue;
+      std::optional<Probe> probe = model.Try(std::move(choice));
       if (probe && !SitesAlongTime(first.program, probe->program).empty()) return probe;
     }
   }

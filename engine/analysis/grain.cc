@@ -10,118 +10,115 @@ namespace runnel {
 namespace {
 
 constexpr int64_t kLongestStride = 8192;
-constexpr int64_t kLongestInnerStride = 8;
+// How much longer a chunk is made, to see whether slower layers lie behind those that responded.
+// One that is slower still fails the proof of cutting.
+constexpr int64_t kLongestInnerStride = 16;
+
+// The extent of each site and the size of each output, with the outputs' names marked.
+using Extents = std::map<std::pair<bool, std::string>, int64_t>;
+
+Extents ExtentsOf(const Program& program) {
+  Extents extents;
+  for (const Site& site : program.sites) extents[{false, site.name}] = site.extent;
+  for (const Port& output : program.outputs) extents[{true, output.name}] = output.slots.size();
+  return extents;
+}
 
 class GrainFinder {
  public:
-  GrainFinder(const Specialiser& model, const Specialisation& choice, const AxisGroup& time)
+  GrainFinder(const Specialiser& model, const Specialisation& choice, const Length& time)
       : model_(model), choice_(choice) {
-    for (const InputAxis axis : time) known_ = std::gcd(known_, choice.size(axis));
-    for (const InputAxis axis : time) {
+    for (const InputAxis axis : time.axes) known_ = std::gcd(known_, choice.size(axis));
+    for (const InputAxis axis : time.axes) {
       steps_.inputs[axis.input] = {axis.axis, known_ == 0 ? 1 : choice.size(axis) / known_};
     }
+    const InputAxis first = time.axes.front();
+    responsive_ = time.responsive.size(first) / steps_.inputs[first.input].per_grain;
   }
 
   std::optional<Grain> Run() {
-    int64_t shortest = 1;
-    while (shortest < known_ && At(shortest) == nullptr) shortest = std::min(2 * shortest, known_);
-    if (At(shortest) == nullptr || !FindSites(shortest)) return std::nullopt;
-    while (spacing_ < shortest && !IsSpacing(spacing_, shortest)) ++spacing_;
-    const std::optional<int64_t> first_rise = NextRise(shortest);
-    const std::optional<int64_t> second_rise = first_rise ? NextRise(*first_rise) : std::nullopt;
-    if (!second_rise) return std::nullopt;
+    std::optional<Probe> shorter = Lower(shortest_);
+    while (!shorter && shortest_ < known_) {
+      shortest_ = std::min(2 * shortest_, known_);
+      shorter = Lower(shortest_);
+    }
+    if (!shorter) return std::nullopt;
+    FindWhatResponds(shorter->program);
+    if (responding_.empty()) return std::nullopt;
+    while (spacing_ < shortest_ && !IsSpacing(spacing_)) ++spacing_;
 
-    const int64_t stride = *second_rise - *first_rise;
-    const int64_t fewest = At(stride) != nullptr ? 1 : (shortest + stride - 1) / stride;
-    const int64_t least = fewest * stride;
-    if (At(least) == nullptr || At(least + stride) == nullptr) return std::nullopt;
+    int64_t stride = 1;
+    for (const Extents::key_type& name : responding_) {
+      const std::optional<int64_t> first = NextRise(name, shortest_);
+      const std::optional<int64_t> second = first ? NextRise(name, *first) : std::nullopt;
+      if (!second) return std::nullopt;
+      stride = std::lcm(stride, *second - *first);
+      if (stride > kLongestStride) return std::nullopt;
+    }
+    const int64_t fewest = At(stride) ? 1 : (shortest_ + stride - 1) / stride;
+    if (!At(fewest * stride) || !At((fewest + 1) * stride)) return std::nullopt;
     Grain grain{.timeline = steps_, .sites = sites_};
     grain.timeline.fewest_grains = fewest;
     for (auto& [input, time] : grain.timeline.inputs) time.per_grain *= stride;
-    if (Progress(least) * (fewest + 1) < Progress(least + stride) * fewest) {
-      grain.drops_steps = NodeThatDropsSteps(*At(least), fewest, *At(least + stride), fewest + 1);
-    }
     return grain;
   }
 
  private:
-  // Null if the model takes no such length.
-  const Program* At(int64_t steps) {
-    const auto [entry, is_new] = probes_.try_emplace(steps);
-    if (is_new) entry->second = model_.Try(steps_.WithGrains(choice_, steps));
-    return entry->second ? &entry->second->program : nullptr;
+  std::optional<Probe> Lower(int64_t steps) {
+    std::optional<Probe> probe = model_.Try(steps_.WithGrains(choice_, steps));
+    extents_[steps] = probe ? std::optional(ExtentsOf(probe->program)) : std::nullopt;
+    return probe;
+  }
+
+  // Nothing if the model takes no such length.
+  const std::optional<Extents>& At(int64_t steps) {
+    if (!extents_.contains(steps)) Lower(steps);
+    return extents_.at(steps);
+  }
+
+  int64_t Extent(const Extents::key_type& name, int64_t steps) {
+    const std::optional<Extents>& extents = At(steps);
+    return extents && extents->contains(name) ? extents->at(name) : -1;
   }
 
   // Only likely distances are worth a lowering.
-  bool IsSpacing(int64_t distance, int64_t shortest) {
+  bool IsSpacing(int64_t distance) {
     const bool is_likely =
-        shortest % distance == 0 || std::has_single_bit(static_cast<uint64_t>(distance));
-    return is_likely && At(shortest + distance) != nullptr;
+        shortest_ % distance == 0 || std::has_single_bit(static_cast<uint64_t>(distance));
+    return is_likely && At(shortest_ + distance);
   }
 
-  void NoteSites(const Program& shorter, const Program& longer) {
-    sites_.clear();
-    for (const Site* site : SitesAlongTime(shorter, longer)) {
-      sites_.push_back(*site);
-      if (site->kind <= Site::Kind::kLoop) layers_.insert(site->name);
-    }
-  }
-
-  // A layer behind a further stride responds later than the first, which did at `steps`.
-  void FindSlowerLayers(const Program& shorter, int64_t steps) {
-    if (std::ranges::count_if(shorter.sites, IsRecurrent) <= std::ssize(layers_)) return;
-    const std::optional<Probe> longer =
-        model_.TryCheaply(steps_.WithGrains(choice_, steps * kLongestInnerStride));
-    if (longer) NoteSites(shorter, longer->program);
-  }
-
-  // Lengthens the chunk until the recurrent layers, or without any an output, respond.
-  bool FindSites(int64_t shortest) {
-    const Program& shorter = *At(shortest);
-    const bool is_recurrent = std::ranges::any_of(shorter.sites, IsRecurrent);
-    for (int64_t steps = 2 * shortest; steps <= shortest + kLongestStride; steps *= 2) {
-      const Program* longer = At(steps);
-      if (longer == nullptr) return false;
-      NoteSites(shorter, *longer);
-      if (!layers_.empty()) {
-        FindSlowerLayers(shorter, steps);
-        return true;
+  // Lengthens the chunk for as long as that makes more sites or outputs grow.
+  void FindWhatResponds(const Program& shorter) {
+    for (int64_t steps = std::max(2 * shortest_, responsive_);; steps *= kLongestInnerStride) {
+      const std::optional<Probe> longer = Lower(steps);
+      if (!longer) return;
+      const size_t before = responding_.size();
+      sites_.clear();
+      for (const Site* site : SitesAlongTime(shorter, longer->program)) {
+        sites_.push_back(*site);
+        responding_.emplace(false, site->name);
       }
       for (const Port& output : shorter.outputs) {
-        const Port* grown = FindPort(longer->outputs, output.name);
-        if (grown != nullptr && grown->slots.size() > output.slots.size()) {
-          outputs_.insert(output.name);
+        if (Extent({true, output.name}, steps) > output.slots.size()) {
+          responding_.emplace(true, output.name);
         }
       }
-      // Layers that do not respond to many times the length run over something else.
-      if (!outputs_.empty() && (!is_recurrent || steps >= 8 * shortest)) return true;
+      if (responding_.size() == before) return;
+      farthest_ = 4 * steps;
+      if (responding_.size() == At(shortest_)->size() || steps >= kLongestStride) return;
     }
-    return false;
   }
 
-  // The steps that the slowest layer takes, or without any the size of the smallest output.
-  int64_t Progress(int64_t steps) {
-    const Program* program = At(steps);
-    if (program == nullptr) return -1;
-    int64_t least = INT64_MAX;
-    for (const Site& site : program->sites) {
-      if (layers_.contains(site.name)) least = std::min(least, site.extent);
-    }
-    for (const Port& output : program->outputs) {
-      if (layers_.empty() && outputs_.contains(output.name)) {
-        least = std::min(least, output.slots.size());
-      }
-    }
-    return least == INT64_MAX ? -1 : least;
-  }
-
-  // The least length past `steps` that makes more progress.
-  std::optional<int64_t> NextRise(int64_t steps) {
-    const int64_t before = Progress(steps);
-    const auto rises = [&](int64_t extra) { return Progress(steps + extra * spacing_) > before; };
+  // The least length past `steps` at which the site or output is larger.
+  std::optional<int64_t> NextRise(const Extents::key_type& name, int64_t steps) {
+    const int64_t before = Extent(name, steps);
+    const auto rises = [&](int64_t extra) {
+      return Extent(name, steps + extra * spacing_) > before;
+    };
     int64_t high = 1;
     for (; !rises(high); high *= 2) {
-      if (high * spacing_ >= kLongestStride) return std::nullopt;
+      if (high * spacing_ >= std::min(farthest_, kLongestStride)) return std::nullopt;
     }
     for (int64_t low = high / 2; high - low > 1;) {
       const int64_t middle = std::midpoint(low, high);
@@ -134,40 +131,24 @@ class GrainFinder {
   const Specialisation& choice_;
   // With grains of one step.
   Timeline steps_;
-  // A length that the model takes.
+  // Lengths that the model takes.
   int64_t known_ = 0;
+  int64_t shortest_ = 1;
+  int64_t responsive_ = 0;
   // The distance between such lengths.
   int64_t spacing_ = 1;
-  std::map<int64_t, std::optional<Probe>> probes_;
+  // No stride of what responds is longer.
+  int64_t farthest_ = 0;
+  std::map<int64_t, std::optional<Extents>> extents_;
+  std::set<Extents::key_type> responding_;
   std::vector<Site> sites_;
-  std::set<std::string> layers_;
-  std::set<std::string> outputs_;
 };
-
-std::map<std::string, int64_t> SlotsByNode(const Program& program) {
-  std::map<std::string, int64_t> sizes;
-  for (const Block& block : program.blocks) {
-    if (!block.values) sizes[program.operations[block.operation].node] += block.size;
-  }
-  return sizes;
-}
 
 }  // namespace
 
 std::optional<Grain> FindGrain(const Specialiser& model, const Specialisation& choice,
-                               const AxisGroup& time) {
+                               const Length& time) {
   return GrainFinder(model, choice, time).Run();
-}
-
-std::optional<std::string> NodeThatDropsSteps(const Program& shorter, int64_t short_length,
-                                              const Program& longer, int64_t long_length) {
-  std::map<std::string, int64_t> few = SlotsByNode(shorter);
-  std::map<std::string, int64_t> many = SlotsByNode(longer);
-  for (const Operation& operation : longer.operations) {
-    const std::string& node = operation.node;
-    if (few[node] * long_length < many[node] * short_length) return node;
-  }
-  return std::nullopt;
 }
 
 }  // namespace runnel

@@ -1,5 +1,6 @@
 #include "engine/analysis/sites.h"
 
+#include <algorithm>
 #include <map>
 #include <string_view>
 
@@ -10,6 +11,36 @@ bool IsRecurrent(const Site& site) {
   // Not a loop's counter, and not a value that it only hands on.
   return site.kind == Site::Kind::kLoop && !site.last.IsConstant() &&
          (site.initial.IsConstant() || site.initial.slots() != site.last.slots());
+}
+
+bool IsHidden(const Program& program, const Site& site) {
+  return site.initial.IsConstant() || program.Literals(site.initial.slots()) != nullptr;
+}
+
+bool LooksOnlyBack(const Program& program, const Site& site) {
+  if (site.centred || (site.kind == Site::Kind::kLoop && !IsRecurrent(site))) return false;
+  return std::ranges::none_of(
+      program.sites, [&](const Site& twin) { return twin.reverse && twin.node == site.node; });
+}
+
+const Site* FindSite(const Program& program, const std::string& name) {
+  const auto found = std::ranges::find(program.sites, name, &Site::name);
+  return found == program.sites.end() ? nullptr : &*found;
+}
+
+std::set<std::string> StepwiseNodes(const Graph& graph, const std::vector<Site>& sites) {
+  std::set<std::string> names;
+  for (const Site& site : sites) {
+    if (site.kind == Site::Kind::kLoop || site.kind == Site::Kind::kSum) names.insert(site.node);
+  }
+  // A node comes before those in its subgraphs.
+  ForEachNode(graph.body, [&](const Node& node) {
+    if (!names.contains(node.name)) return;
+    for (const Body* body : Subgraphs(node)) {
+      for (const Node& inner : body->nodes) names.insert(inner.name);
+    }
+  });
+  return names;
 }
 
 void ForEachSitePair(const Program& before, const Program& after,

@@ -2,14 +2,29 @@
 #pragma once
 
 #include <functional>
+#include <set>
+#include <string>
 #include <vector>
 
+#include "engine/graph/graph.h"
 #include "engine/program/program.h"
 
 namespace runnel {
 
 // Whether the site is a recurrent layer's or a loop's, and its value depends on data.
 bool IsRecurrent(const Site& site);
+
+// Whether the site starts from a constant, so that only Runnel can carry it.
+bool IsHidden(const Program& program, const Site& site);
+
+// Whether it runs forward and takes in nothing from later steps, judged by the site alone.
+bool LooksOnlyBack(const Program& program, const Site& site);
+
+// Null if there is none.
+const Site* FindSite(const Program& program, const std::string& name);
+
+// The nodes that are lowered a step at a time: running sums, and loops with their bodies.
+std::set<std::string> StepwiseNodes(const Graph& graph, const std::vector<Site>& sites);
 
 // Calls `visit(in before, in after)` for each site that both programs have.
 void ForEachSitePair(const Program& before, const Program& after,

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "engine/analysis/cell_sizes.h"
-#include "engine/analysis/pinned_value.h"
 #include "engine/analysis/state_names.h"
+#include "engine/analysis/typed_value.h"
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
 
@@ -15,7 +15,6 @@ namespace {
 
 // Enough for the pads of a tensor with eight axes.
 constexpr int64_t kMaxDecidingElements = 16;
-constexpr int64_t kCheapProbeBytes = int64_t{128} << 20;
 
 void ExpectDeclared(const std::vector<Declaration>& declared, const std::string& name,
                     const char* flag, const char* kind) {
@@ -28,6 +27,9 @@ void ExpectDeclared(const std::vector<Declaration>& declared, const std::string&
 }
 
 void CheckNames(const Graph& graph, const ModelOptions& options) {
+  if (options.pairs_in_order && options.state_mode == StateMode::kNone) {
+    Refuse("--state none contradicts --state in-order; drop one");
+  }
   for (const auto& [name, value] : options.pinned) {
     ExpectDeclared(graph.inputs, name, "--set", "input");
   }
@@ -91,7 +93,9 @@ bool LooksLikeState(const Graph& graph, const std::string& input, const ModelOpt
 
 OpenInput Open(const Graph& graph, size_t index, const ModelOptions& options) {
   const Declaration& declaration = graph.inputs[index];
-  OpenInput input{.name = declaration.name, .type = declaration.type};
+  OpenInput input{.name = declaration.name,
+                  .type = declaration.type,
+                  .default_value = declaration.default_value};
   input.allowed = AllowedShape(declaration, options).value_or(Shape());
   input.declared = declaration.shape.value_or(Shape(input.allowed.size(), kAnySize));
   if (input.allowed.size() == 3) {
@@ -112,17 +116,33 @@ OpenInput Open(const Graph& graph, size_t index, const ModelOptions& options) {
 
 }  // namespace
 
+Port OutputPart::Of(const Port& whole, std::string name) const {
+  std::vector<Slot> slots;
+  slots.reserve(elements.size());
+  for (const int64_t element : elements) slots.push_back(whole.slots[element]);
+  return {std::move(name), whole.type, {std::ssize(elements)}, Slots(std::move(slots))};
+}
+
 Program Specialiser::Lower(const Specialisation& choice) const {
-  Bindings bindings{.outputs = outputs, .carried = carried, .memory_bytes = memory_bytes};
+  Bindings bindings{
+      .outputs = outputs, .carried = carried, .streams = streams, .memory_bytes = memory_bytes};
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].used) continue;
     const bool is_small = ElementCount(choice.shapes[i]) <= kMaxDecidingElements;
     bindings.inputs[inputs[i].name] = {.shape = choice.shapes[i],
                                        .may_decide = inputs[i].may_decide && is_small};
   }
+  for (const auto& [name, value] : defaults) bindings.inputs[name].value = value;
   for (const auto& [name, value] : pinned) bindings.inputs[name].value = value;
   for (const auto& [name, value] : choice.decided) bindings.inputs[name].value = value;
-  return runnel::Lower(*graph, bindings);
+  Program program = runnel::Lower(*graph, bindings);
+  for (const auto& [name, part] : parts) {
+    const Port* whole = FindPort(program.outputs, part.output);
+    if (whole == nullptr || whole->slots.size() != part.output_size) continue;
+    Port port = part.Of(*whole, name);
+    program.outputs.push_back(std::move(port));
+  }
+  return program;
 }
 
 std::optional<Probe> Specialiser::Try(Specialisation choice) const {
@@ -134,16 +154,6 @@ std::optional<Probe> Specialiser::Try(Specialisation choice) const {
   } catch (const ModelError&) {
     return std::nullopt;
   } catch (const ValuesNeeded&) {
-    return std::nullopt;
-  }
-}
-
-std::optional<Probe> Specialiser::TryCheaply(Specialisation choice) const {
-  Specialiser frugal = *this;
-  frugal.memory_bytes = std::min(memory_bytes, kCheapProbeBytes);
-  try {
-    return frugal.Try(std::move(choice));
-  } catch (const LimitError&) {
     return std::nullopt;
   }
 }
@@ -160,18 +170,25 @@ std::optional<int> Specialiser::Find(const std::string& name) const {
   return found - inputs.begin();
 }
 
-Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions& options) {
+Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions& options,
+                         const std::set<std::string>& as_state) {
   CheckNames(*graph, options);
   std::vector<std::string> outputs;
   for (const Declaration& output : graph->outputs) outputs.push_back(output.name);
   const std::set<std::string> used = InputsUsedBy(*graph, outputs);
 
-  Specialiser model{.memory_bytes = options.limits.memory_bytes};
+  Specialiser model{.streams = options.state_mode != StateMode::kNone,
+                    .memory_bytes = options.limits.memory_bytes};
   for (size_t index = 0; index < graph->inputs.size(); ++index) {
     const Declaration& input = graph->inputs[index];
     if (const auto text = options.pinned.find(input.name); text != options.pinned.end()) {
-      model.pinned[input.name] = ParsePinnedValue(input, AllowedShape(input, options), text->second,
-                                                  options.limits.chunk_elements);
+      model.pinned[input.name] = ParseValue(absl::StrCat("--set: input '", input.name, "'"),
+                                            input.type, AllowedShape(input, options), text->second,
+                                            {.max_elements = options.limits.chunk_elements});
+      continue;
+    }
+    if (input.default_value && !as_state.contains(input.name)) {
+      model.defaults[input.name] = *input.default_value;
       continue;
     }
     if (used.contains(input.name) && !AllowedShape(input, options)) {
@@ -184,6 +201,8 @@ Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions&
   model.Select(std::move(outputs));
   return model;
 }
+
+std::string PartName(const std::string& input) { return "runnel.next/" + input; }
 
 const Port* FindPort(const std::vector<Port>& ports, const std::string& name) {
   const auto found = std::ranges::find(ports, name, &Port::name);

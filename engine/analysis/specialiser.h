@@ -1,6 +1,8 @@
 // A graph with the user's options applied, ready to be lowered for any shapes.
 #pragma once
 
+#include <absl/strings/str_cat.h>
+
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -30,6 +32,10 @@ struct OpenInput {
   bool used = true;
   // Its value may settle a shape or a branch, and is then compiled in.
   bool may_decide = false;
+  // For state whose free axes take the size of an output, that output.
+  std::string sized_by;
+  // For state that also has an initializer.
+  std::optional<Value> default_value;
 };
 
 struct InputAxis {
@@ -59,21 +65,40 @@ struct Probe {
   Program program;
 };
 
+// Some elements of an output, where several tensors of state come back stacked in one.
+struct OutputPart {
+  std::string output;
+  int64_t output_size;
+  std::vector<int64_t> elements;
+
+  Port Of(const Port& whole, std::string name) const;
+};
+
 // Cheap to copy. Copies share the graph.
 struct Specialiser {
   std::shared_ptr<const Graph> graph;
   std::vector<OpenInput> inputs;
   std::map<std::string, Value> pinned;
+  // The inputs that keep their initializer's value.
+  std::map<std::string, Value> defaults;
   std::vector<std::string> outputs;
+  // More outputs, by name. A program has those whose whole has the size that they expect.
+  std::map<std::string, OutputPart> parts;
   std::set<std::string> carried;
+  bool streams = false;
   int64_t memory_bytes = 0;
+  // If set, takes the lines of ExplainModel.
+  std::vector<std::string>* notes = nullptr;
 
   // Throws ModelError or ValuesNeeded.
   Program Lower(const Specialisation& choice) const;
   // Nothing if the model does not accept `choice`. Throws LimitError, which is no answer.
   std::optional<Probe> Try(Specialisation choice) const;
-  // For a probe that the analysis can do without: also nothing if it would be slow to make.
-  std::optional<Probe> TryCheaply(Specialisation choice) const;
+
+  template <class... Parts>
+  void Note(const Parts&... line) const {
+    if (notes != nullptr) notes->push_back(absl::StrCat(line...));
+  }
 
   // Sets `outputs`, and marks the inputs that they use.
   void Select(std::vector<std::string> wanted);
@@ -82,8 +107,13 @@ struct Specialiser {
   std::optional<int> Find(const std::string& name) const;
 };
 
-// Returns every output. Throws ModelError if an option does not fit the graph.
-Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions& options);
+// Returns every output. Of the inputs that have an initializer, leaves open those in `as_state`.
+// Throws ModelError if an option does not fit the graph.
+Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions& options,
+                         const std::set<std::string>& as_state);
+
+// The name of the part of an output that feeds this input.
+std::string PartName(const std::string& input);
 
 // Null if there is none.
 const Port* FindPort(const std::vector<Port>& ports, const std::string& name);

@@ -69,6 +69,28 @@ Words Stem(const std::string& name) {
   return stem;
 }
 
+// Here one letter is a name of its own, as in "n_out", unless it ends a longer one, as in "r1i".
+Words PlainStem(const std::string& name) {
+  Words stem = Split(name);
+  // Transformers' "past_key_values.0.key" comes back as "present.0.key".
+  const Words caches = {"key", "values"};
+  if (stem.size() > 3 && std::ranges::equal(std::span(stem).subspan(1, 2), caches)) {
+    stem.erase(stem.begin() + 1, stem.begin() + 3);
+  }
+  std::erase_if(stem,
+                [](const auto& word) { return word.size() > 1 && IsAmong(word, kDirectionWords); });
+  if (stem.size() > 1 && (stem.back() == "i" || stem.back() == "o")) stem.pop_back();
+  return stem;
+}
+
+// "input_1" and "output_1" share only a number.
+bool AreAlike(const std::string& input, const std::string& output) {
+  if (input == output + ".1") return true;
+  const Words stem = PlainStem(input);
+  return input != output && stem == PlainStem(output) &&
+         std::ranges::any_of(stem, [](const auto& word) { return !absl::ascii_isdigit(word[0]); });
+}
+
 bool SaysState(const Words& stem) {
   return std::ranges::any_of(stem, [](const auto& word) { return IsAmong(word, kStateWords); });
 }
@@ -79,7 +101,7 @@ bool IsStateName(const std::string& name) { return SaysState(Stem(name)); }
 
 NameMatch MatchStateNames(const std::string& input, const std::string& output) {
   Words from = Stem(input);
-  if (!SaysState(from)) return NameMatch::kNone;
+  if (!SaysState(from)) return AreAlike(input, output) ? NameMatch::kAlike : NameMatch::kNone;
   const Words to = Stem(output);
   if (from == to) return NameMatch::kExact;
   // Zero marks the start; PyTorch adds ".1" to an input that shares an output's name.

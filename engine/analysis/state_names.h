@@ -11,11 +11,12 @@ bool IsStateName(const std::string& name);
 
 enum class NameMatch : uint8_t {
   kNone,
+  kAlike,         // "aa" and "aa_out", or "past_key" and "present_key". Neither says state.
   kButForNumber,  // "h0" and "hn", or "state.1" and "state".
   kExact,         // "cache_in_0" and "cache_out_0", or "states" and "new_states".
 };
 
-// Whether both are state names, and the same but for words such as "in", "out" and "next".
+// Whether the names are the same but for words such as "in", "out" and "next".
 NameMatch MatchStateNames(const std::string& input, const std::string& output);
 
 }  // namespace runnel

@@ -1,22 +1,19 @@
-// Follows steps of time through a program, to find nodes that combine several. These cover what the
-// proof of cutting cannot see.
+// Finds history that no state holds, in a program of one length. It stands in for the proof of
+// cutting where the graph takes no other length, or where results depend on the length by design.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "engine/analysis/specialiser.h"
-#include "engine/analysis/timeline.h"
+#include "engine/analysis/reach.h"
 
 namespace runnel {
 
-// The first node that combines the results of different steps of a recurrent layer, if any. For a
-// window of fixed length, which has no other length to be compared with.
-std::optional<std::string> NodeThatMixesSteps(const Program& program);
-
-// The first pooling node with a stride whose window holds several steps, if any. It waits for later
-// steps, and so looks ahead, though a cut between whole strides changes nothing.
-std::optional<std::string> NodeThatPoolsTime(const Specialiser& model, const Specialisation& choice,
-                                             const Timeline& timeline);
+// A node that looks back reads as many values at a chunk's first step as at its last, if state
+// makes up for the earlier chunks. Returns the first node that does not. `reaches` is of a program
+// of `model`, with its carried sites.
+std::optional<std::string> NodeThatLosesHistory(const Specialiser& model, const Reaches& reaches,
+                                                const std::vector<StatePair>& pairs);
 
 }  // namespace runnel

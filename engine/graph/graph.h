@@ -55,16 +55,20 @@ struct Declaration {
   std::optional<Shape> shape;
   // For each axis, its symbolic name or "".
   std::vector<std::string> symbols;
+  // For an input that also has an initializer.
+  std::optional<Value> default_value;
 };
 
 // What wrote the file. Where frameworks round an index differently, the model's own is followed.
 enum class Exporter : uint8_t { kOther, kPyTorch, kTensorFlow };
 
 struct Graph {
-  // In the file's order, as are body.inputs and body.outputs. Initializers are never inputs, and
-  // an output that the file names twice comes once.
+  // In the file's order, as are body.inputs and body.outputs. An output that the file names twice
+  // comes once. Inputs that have an initializer come last, and only those that were opened.
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
+  // All that the file lists as inputs and gives an initializer. See defaults.h.
+  std::map<std::string, ValueId> defaulted_inputs;
   Body body;
   // For each ValueId: set for an initializer, and for what follows from initializers alone.
   std::vector<std::optional<Value>> constants;

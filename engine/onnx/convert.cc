@@ -138,7 +138,10 @@ class Converter {
     }
     Body body;
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      if (scope.ids.contains(input.name())) continue;
+      if (const auto known = scope.ids.find(input.name()); known != scope.ids.end()) {
+        if (is_main && graph_.constants[known->second]) graph_.defaulted_inputs.insert(*known);
+        continue;
+      }
       body.inputs.push_back(Define(input.name(), scope));
       if (is_main) Declare(input, true);
     }

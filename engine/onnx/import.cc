@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "engine/graph/baked_cells.h"
 #include "engine/graph/counts.h"
+#include "engine/graph/defaults.h"
 #include "engine/graph/sort.h"
 #include "engine/onnx/convert.h"
 #include "engine/ops/fold.h"
@@ -69,7 +71,8 @@ Graph ReadGraph(std::string_view bytes, std::optional<fs::path> folder, int64_t 
   return graph;
 }
 
-Graph Import(std::string_view bytes, std::optional<fs::path> folder, int64_t memory_bytes) {
+Graph Import(std::string_view bytes, std::optional<fs::path> folder, int64_t memory_bytes,
+             const std::set<std::string>& named) {
   std::vector<std::string> problems;
   Graph graph = ReadGraph(bytes, std::move(folder), memory_bytes, problems);
   for (std::string& problem : FindUnsupported(graph.body)) problems.push_back(std::move(problem));
@@ -79,13 +82,16 @@ Graph Import(std::string_view bytes, std::optional<fs::path> folder, int64_t mem
   }
   SortNodes(graph.body);
   CountNonZeros(graph);
+  OpenDefaultedInputs(graph, named);
+  MarkBakedCells(graph);
   FoldConstants(graph, memory_bytes);
   return graph;
 }
 
 }  // namespace
 
-Graph ImportFile(const std::string& path, int64_t memory_bytes) {
+Graph ImportFile(const std::string& path, int64_t memory_bytes,
+                 const std::set<std::string>& named) {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
   if (error) Refuse("cannot read the file: ", error.message());
@@ -94,12 +100,12 @@ Graph ImportFile(const std::string& path, int64_t memory_bytes) {
   if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
     Refuse("cannot read the file: ", std::generic_category().message(errno));
   }
-  return Import(bytes, fs::absolute(path, error).parent_path(), memory_bytes);
+  return Import(bytes, fs::absolute(path, error).parent_path(), memory_bytes, named);
 }
 
-Graph ImportBytes(std::string_view onnx, int64_t memory_bytes) {
+Graph ImportBytes(std::string_view onnx, int64_t memory_bytes, const std::set<std::string>& named) {
   CheckFileSize(onnx.size(), memory_bytes);
-  return Import(onnx, std::nullopt, memory_bytes);
+  return Import(onnx, std::nullopt, memory_bytes, named);
 }
 
 }  // namespace runnel

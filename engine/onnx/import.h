@@ -1,9 +1,10 @@
 // Reads an ONNX file into a Graph whose every operator can be lowered, with constants folded.
 // Both functions throw ModelError, or LimitError if the weights need more than `memory_bytes`.
-// Messages do not repeat the model's path.
+// Messages do not repeat the model's path. An input with an initializer stays an input if `named`.
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -12,9 +13,11 @@
 namespace runnel {
 
 // External data must lie inside the model's folder.
-Graph ImportFile(const std::string& path, int64_t memory_bytes);
+Graph ImportFile(const std::string& path, int64_t memory_bytes,
+                 const std::set<std::string>& named = {});
 
 // From a file's contents. Such a model can have no external data.
-Graph ImportBytes(std::string_view onnx, int64_t memory_bytes);
+Graph ImportBytes(std::string_view onnx, int64_t memory_bytes,
+                  const std::set<std::string>& named = {});
 
 }  // namespace runnel

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/graph/baked_cells.h"
+#include "engine/ops/history.h"
 #include "engine/ops/walk.h"
 
 namespace runnel {
@@ -11,6 +13,11 @@ namespace {
 // The node's outputs, if it reads only constants and they all come out constant.
 std::optional<std::vector<std::pair<ValueId, Value>>> Evaluate(const Node& node, Walk& walk) {
   const auto is_known = [&](ValueId id) { return id == kNoValue || walk.IsWeight(id); };
+  // Most marks turn out to be on a plain constant, and what reads that should fold.
+  if (node.op == kStateStart && std::ranges::all_of(node.inputs, is_known) &&
+      StartsState(Op(walk, node))) {
+    return std::nullopt;
+  }
   if (!Subgraphs(node).empty() || !std::all_of(node.inputs.begin(), node.inputs.end(), is_known)) {
     return std::nullopt;
   }

@@ -17,6 +17,7 @@ class LoopUnroller {
       : op_(op),
         body_(body),
         values_(initial),
+        first_results_(initial),
         results_(initial),
         collector_(body.outputs.size() - 1 - initial.size()),
         limit_(op.Has(0) ? std::optional(Decide(op.Input(0))) : std::nullopt),
@@ -29,6 +30,7 @@ class LoopUnroller {
         break;
       }
       Trip(live);
+      if (trips_ == 0) first_results_ = results_;
       CheckTrips(++trips_);
     }
     if (trips_ == 0 && WantsScanOutputs()) Trip(Boolean(op_, false));
@@ -36,6 +38,7 @@ class LoopUnroller {
 
   int64_t trips() const { return trips_; }
   bool ragged() const { return ragged_; }
+  const std::vector<Item>& first_results() const { return first_results_; }
   const std::vector<Item>& results() const { return results_; }
 
   std::vector<Item> AllOutputs() const {
@@ -79,6 +82,7 @@ class LoopUnroller {
   const Op& op_;
   const Body& body_;
   std::vector<Item> values_;
+  std::vector<Item> first_results_;
   std::vector<Item> results_;
   Collector collector_;
   const std::optional<Expr> limit_;
@@ -101,7 +105,7 @@ Outputs LowerLoop(const Op& op) {
                         false, initial);
   LoopUnroller loop(op, body, initial);
   loop.Run();
-  sites.Suspend(loop.results(), loop.trips(), loop.ragged());
+  sites.Suspend(loop.first_results(), loop.results(), loop.trips(), loop.ragged());
   return Outputs(loop.AllOutputs());
 }
 

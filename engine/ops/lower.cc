@@ -46,7 +46,7 @@ void ComputeNamingTheNode(Walk& walk, const Body& body, const std::vector<ValueI
   } catch (const LimitError& error) {
     throw LimitError(describe(error));
   } catch (const ModelError& error) {
-    throw ModelError(describe(error));
+    throw NodeError(describe(error), walk.work());
   }
 }
 
@@ -54,7 +54,7 @@ void ComputeNamingTheNode(Walk& walk, const Body& body, const std::vector<ValueI
 
 Program Lower(const Graph& graph, const Bindings& bindings) {
   Builder builder(bindings.memory_bytes, bindings.carried);
-  Walk walk(graph, builder);
+  Walk walk(graph, builder, bindings.streams);
   BindInputs(graph, bindings, walk);
   const std::vector<ValueId> outputs = FindOutputs(graph, bindings.outputs);
   ComputeNamingTheNode(walk, graph.body, outputs);
@@ -66,9 +66,12 @@ Program Lower(const Graph& graph, const Bindings& bindings) {
 }
 
 std::set<std::string> InputsUsedBy(const Graph& graph, const std::vector<std::string>& outputs) {
-  const std::vector<ValueId> ids = FindOutputs(graph, outputs);
-  std::set<ValueId> read(ids.begin(), ids.end());
-  for (const Node* node : NodesFor(graph.body, ids)) {
+  return InputsBehind(graph, FindOutputs(graph, outputs));
+}
+
+std::set<std::string> InputsBehind(const Graph& graph, const std::vector<ValueId>& values) {
+  std::set<ValueId> read(values.begin(), values.end());
+  for (const Node* node : NodesFor(graph.body, values)) {
     read.insert(node->inputs.begin(), node->inputs.end());
     read.insert(node->captures.begin(), node->captures.end());
   }

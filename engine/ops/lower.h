@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
+#include "engine/program/error.h"
 #include "engine/program/program.h"
 
 namespace runnel {
@@ -31,6 +32,8 @@ struct Bindings {
   std::vector<std::string> outputs;
   // Names of sites.
   std::set<std::string> carried;
+  // A chunk may be part of a stream, and so shorter than a delay in the model.
+  bool streams = false;
   int64_t memory_bytes = int64_t{2} << 30;
 };
 
@@ -38,10 +41,20 @@ struct Bindings {
 // words and then two counter words, each a whole number under 2^24.
 inline constexpr std::string_view kRandomState = "runnel.random";
 
+// A node cannot be lowered.
+struct NodeError : ModelError {
+  NodeError(const std::string& message, int64_t lowered)
+      : ModelError(message), nodes_lowered(lowered) {}
+
+  // Tells which of two lowerings came further.
+  int64_t nodes_lowered;
+};
+
 // Throws ModelError, which names the node, or ValuesNeeded.
 Program Lower(const Graph& graph, const Bindings& bindings);
 
-// The names of the inputs that these outputs depend on, through either branch of any If.
+// The names of the inputs that these values or outputs depend on, through either branch of any If.
+std::set<std::string> InputsBehind(const Graph& graph, const std::vector<ValueId>& values);
 std::set<std::string> InputsUsedBy(const Graph& graph, const std::vector<std::string>& outputs);
 
 }  // namespace runnel

@@ -1,17 +1,24 @@
 // Operators that move, repeat or pad elements by a rule that is known while compiling.
 #include <algorithm>
+#include <functional>
 
 #include "engine/ops/families.h"
+#include "engine/ops/history.h"
 #include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
+
+// Exporters write a larger bound for "to the end".
+constexpr int64_t kLongestCap = int64_t{1} << 20;
 
 Expr SliceAxis(const Expr& x, int axis, int64_t start, int64_t end, int64_t step) {
   if (step == 0) Refuse("a step is zero");
   const int64_t size = x.dim(axis);
   if (size == 0) return x;
   step = std::clamp(step, -size, size);
+  if (start < -size && start > -kLongestCap) x.builder().NoteCap({-start, size});
+  if (end > size && end < kLongestCap) x.builder().NoteCap({end, size});
   if (start < 0) start += size;
   if (end < 0) end += size;
   start = std::clamp<int64_t>(start, 0, step > 0 ? size : size - 1);
@@ -101,6 +108,9 @@ Outputs LowerConcat(const Op& op) {
   const auto is_blank = [](const Expr& part) { return part.shape() == Shape{0}; };
   if (!std::all_of(parts.begin(), parts.end(), is_blank)) std::erase_if(parts, is_blank);
   const int axis = parts[0].Axis(op.Int("axis"));
+  if (op.input_count() == 2 && parts.size() == 2 && parts[0].IsConstant()) {
+    if (std::optional<Expr> delayed = Delay(op, 1, parts[0], axis)) return *std::move(delayed);
+  }
   const auto is_data = [](const Expr& part) { return !part.IsConstant(); };
   const auto first_data = std::find_if(parts.begin(), parts.end(), is_data);
   if (first_data == parts.end()) return Concat(parts, axis);
@@ -110,7 +120,8 @@ Outputs LowerConcat(const Op& op) {
   op.builder().NoteTrailingPad(behind);
   const Expr rest = Concat({first_data, parts.end()}, axis);
   if (first_data == parts.begin()) return rest;
-  return op.Wrap(Prepend(op.builder(), Concat({parts.begin(), first_data}, axis), rest, axis));
+  return op.Wrap(
+      Prepend(op.builder(), Concat({parts.begin(), first_data}, axis), rest, axis, behind > 0));
 }
 
 Outputs LowerPad(const Op& op) {
@@ -126,6 +137,15 @@ Outputs LowerPad(const Op& op) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t before = CheckRange("a pad", pads[i], -INT32_MAX);
     const int64_t after = CheckRange("a pad", pads[axes.size() + i], -INT32_MAX);
+    const auto is_zero = [](int64_t pad) { return pad == 0; };
+    if (mode == "constant" && before > 0 &&
+        std::ranges::count_if(pads, std::not_fn(is_zero)) == 1) {
+      Shape shape = x.shape();
+      shape[axes[i]] = before;
+      const Expr front = fill.Cast(x.type()).Expand(shape);
+      const auto delayed = front.IsConstant() ? Delay(op, 0, front, axes[i]) : std::nullopt;
+      if (delayed) return *delayed;
+    }
     x = mode == "constant" ? x.Pad(axes[i], before, after, fill)
                            : PadFromItself(x, mode, axes[i], before, after);
   }

@@ -47,14 +47,12 @@ Expr Accumulate(const Op& op, MapOp how, double identity) {
   const bool exclusive = op.Flag("exclusive");
   Shape shape = x.shape();
   shape[axis] = 1;
-  Expr total = x.Like(identity).Expand(shape);
-  if (!x.IsConstant()) {
-    total = op.Wrap(op.builder().Resume({.name = "total",
-                                         .kind = Site::Kind::kSum,
-                                         .extent = length,
-                                         .reverse = reverse,
-                                         .initial = total}));
-  }
+  // A sum of constants is a site too: it may count the steps.
+  Expr total = op.Wrap(op.builder().Resume({.name = "total",
+                                            .kind = Site::Kind::kSum,
+                                            .extent = length,
+                                            .reverse = reverse,
+                                            .initial = x.Like(identity).Expand(shape)}));
   ReserveExprs(op.builder(), length);
   std::vector<Expr> totals(length, total);
   for (int64_t step = 0; step < length; ++step) {
@@ -63,7 +61,7 @@ Expr Accumulate(const Op& op, MapOp how, double identity) {
     totals[position] = exclusive ? total : next;
     total = next;
   }
-  if (!x.IsConstant()) op.builder().Suspend(total);
+  op.builder().Suspend(total).first = x.Slice(axis, reverse ? length - 1 : 0, 1);
   return Concat(totals, axis);
 }
 

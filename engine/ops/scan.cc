@@ -38,15 +38,17 @@ std::vector<Item> Scan(const Op& op, const std::vector<Expr>& inputs, const char
                         values);
   const size_t collected = body.outputs.size() - carried;
   Collector collector(collected);
+  std::vector<Item> first;
   for (int64_t trip = 0; trip < std::max<int64_t>(trips, 1); ++trip) {
     std::vector<Item> arguments = values;
     AddSteps(scanned, axes, reversed, trip, arguments);
     const std::vector<Item> results =
         CallWhile(op, Boolean(op, trips > 0), body, std::move(arguments), body.outputs);
     if (trips > 0) values.assign(results.begin(), results.begin() + carried);
+    if (trip == 0) first = values;
     collector.Add(std::span(results).subspan(carried));
   }
-  sites.Suspend(values, trips, false);
+  sites.Suspend(first, values, trips, false);
   const Axes output_axes = op.IntForEach("scan_output_axes", collected, 0);
   const std::vector<int64_t> output_reversed =
       op.IntForEach("scan_output_directions", collected, 0);

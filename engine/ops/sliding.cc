@@ -35,7 +35,10 @@ void Sliding::SplitPadding(const Op& op, int axis, int64_t total) {
 
 Expr Sliding::Pad(Expr x, double fill) const {
   for (int axis = 0; axis < axes(); ++axis) {
-    x = x.Pad(axis + 2, before[axis], after[axis], x.Like(fill));
+    // A first window that holds only the first element is causal, whatever is padded behind.
+    const int64_t causal = before[axis] >= Span(axis) - 1 ? before[axis] : 0;
+    if (causal > 0) x = x.Pad(axis + 2, causal, 0, x.Like(fill));
+    x = x.Pad(axis + 2, before[axis] - causal, after[axis], x.Like(fill));
   }
   return x;
 }

@@ -60,9 +60,11 @@ LoopSites::LoopSites(const Op& op, std::span<const ValueId> inputs,
   }
 }
 
-void LoopSites::Suspend(const std::vector<Item>& last, int64_t trips, bool ragged) const {
+void LoopSites::Suspend(const std::vector<Item>& first, const std::vector<Item>& last,
+                        int64_t trips, bool ragged) const {
   for (auto i = recorded_.rbegin(); i != recorded_.rend(); ++i) {
     Site& site = builder_.Suspend(AsTensor(last[*i]));
+    site.first = AsTensor(first[*i]);
     site.extent = trips;
     site.ragged = ragged;
   }

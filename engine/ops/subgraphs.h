@@ -31,7 +31,9 @@ class LoopSites {
   LoopSites(const Op& op, std::span<const ValueId> inputs, std::span<const ValueId> outputs,
             bool reverse, std::vector<Item>& variables);
 
-  void Suspend(const std::vector<Item>& last, int64_t trips, bool ragged) const;
+  // With the variables after the first trip, and after the last.
+  void Suspend(const std::vector<Item>& first, const std::vector<Item>& last, int64_t trips,
+               bool ragged) const;
 
  private:
   Builder& builder_;

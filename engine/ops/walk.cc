@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "engine/graph/attributes.h"
+#include "engine/graph/baked_cells.h"
 #include "engine/graph/limits.h"
+#include "engine/ops/history.h"
 #include "engine/ops/table.h"
 
 namespace runnel {
@@ -14,13 +16,20 @@ bool CastsToFloat(const Node& node) {
          AttributeOr<int64_t>(node, "to", 0) == static_cast<int64_t>(DataType::kFloat32);
 }
 
+Lowering* LoweringOf(const Node& node) {
+  if (node.op == kStateStart) return LowerStateStart;
+  return node.op == kStateEnd ? LowerStateEnd : FindOperator(node.op)->lower;
+}
+
 }  // namespace
 
-Walk::Walk(const Graph& graph, Builder& builder)
+Walk::Walk(const Graph& graph, Builder& builder, bool streams)
     : graph_(graph),
       builder_(builder),
+      streams_(streams),
       random_(builder),
       items_(graph.constants.size()),
+      producers_(graph.constants.size()),
       uses_(graph.constants.size(), Use::kNone) {}
 
 Item Walk::Get(ValueId id) const {
@@ -89,12 +98,13 @@ void Walk::LowerNode(const Node& node) {
   current_ = &node;
   builder_.SetNode(node.name);
   CountWork(1 + (node.inputs.size() + node.outputs.size()) / 8);
-  Outputs outputs = FindOperator(node.op)->lower(Op(*this, node));
+  Outputs outputs = LoweringOf(node)(Op(*this, node));
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (UseOf(node.outputs[i]) == Use::kNone) continue;
     if (i >= outputs.items.size()) Refuse("it has no output ", i);
     if (const auto* tensor = std::get_if<Expr>(&outputs.items[i])) CheckShape(tensor->shape());
     Set(node.outputs[i], std::move(outputs.items[i]));
+    producers_[node.outputs[i]] = &node;
   }
 }
 

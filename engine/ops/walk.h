@@ -19,16 +19,23 @@ class Walk {
   // How the nodes that will run read a value.
   enum class Use : uint8_t { kNone, kCastToFloat, kAsItIs };
 
-  Walk(const Graph& graph, Builder& builder);
+  // See Bindings::streams.
+  Walk(const Graph& graph, Builder& builder, bool streams = false);
 
   Builder& builder() const { return builder_; }
   Exporter exporter() const { return graph_.exporter; }
+  bool streams() const { return streams_; }
   RandomSource& random() { return random_; }
   // The node being lowered; after an exception, the innermost one that threw.
   const Node* current() const { return current_; }
 
+  // Grows with each node that is lowered.
+  int64_t work() const { return work_; }
+
   Item Get(ValueId id) const;
   void Set(ValueId id, Item item) { items_[id] = std::move(item); }
+  // Null for an input or a weight.
+  const Node* ProducerOf(ValueId id) const { return producers_[id]; }
   bool IsWeight(ValueId id) const { return graph_.constants[id].has_value(); }
   Use UseOf(ValueId id) const { return id == kNoValue ? Use::kNone : uses_[id]; }
 
@@ -55,8 +62,10 @@ class Walk {
 
   const Graph& graph_;
   Builder& builder_;
+  const bool streams_;
   RandomSource random_;
   std::vector<std::optional<Item>> items_;
+  std::vector<const Node*> producers_;
   std::vector<Use> uses_;
   std::map<std::pair<const Body*, std::vector<ValueId>>, std::vector<const Node*>> schedules_;
   std::map<std::pair<const Node*, int>, std::optional<Derived>> derived_;

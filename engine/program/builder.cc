@@ -94,6 +94,20 @@ Site& Builder::Suspend(const Value& last) {
   return site;
 }
 
+Site* Builder::SuspendByName(const std::string& name, const Value& last, bool keep) {
+  const std::string whole = absl::StrCat(node_, "/", name);
+  const auto open = std::ranges::find_if(
+      open_sites_, [&](size_t index) { return program_.sites[index].name == whole; });
+  if (open == open_sites_.end()) return nullptr;
+  std::rotate(open, open + 1, open_sites_.end());
+  if (keep) return &Suspend(last);
+  const size_t dropped = open_sites_.back();
+  open_sites_.pop_back();
+  program_.sites.erase(program_.sites.begin() + static_cast<int64_t>(dropped));
+  for (size_t& index : open_sites_) index -= index > dropped ? 1 : 0;
+  return nullptr;
+}
+
 void Builder::NoteTrailingPad(int64_t length) {
   program_.longest_trailing_pad = std::max(program_.longest_trailing_pad, length);
 }

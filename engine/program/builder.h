@@ -37,7 +37,11 @@ class Builder {
   Value Resume(Site site);
   // Returns the site, valid until the next Resume, for a loop that learns its extent as it goes.
   Site& Suspend(const Value& last);
+  // For the node's site of this `name`, whatever was resumed since. Null if there is none, or if it
+  // is not to be kept.
+  Site* SuspendByName(const std::string& name, const Value& last, bool keep);
   void NoteTrailingPad(int64_t length);
+  void NoteCap(Cap cap) { program_.caps[node_] = cap; }
 
   // Checks made while `live`, a scalar, is zero cannot fail: they are in a branch not taken.
   void PushCondition(const Value& live) { conditions_.push_back(live); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,9 +51,21 @@ struct Site {
   bool reverse = false;
   // Rows may stop early.
   bool ragged = false;
+  // Padding that has its like behind the value, as a centred window's has.
+  bool centred = false;
+  // The file has lost some of what reads `initial`, so that carrying it would not be enough.
+  bool incomplete = false;
   // Its value in the file, even where the site is carried.
   Value initial;
+  // What the first step gives. Beside `last`, it tells along which axis the site runs.
+  Value first;
   Value last;
+};
+
+// A node keeps no more than `bound` positions of an axis, which has only `length`.
+struct Cap {
+  int64_t bound;
+  int64_t length;
 };
 
 // Slots rise with the order of the operations that first fill them.
@@ -75,6 +88,8 @@ struct Program {
   std::vector<Site> sites;
   // The longest padding behind any value, which bounds how far a window can look ahead.
   int64_t longest_trailing_pad = 0;
+  // By node.
+  std::map<std::string, Cap> caps;
   // One for each output of each operation as emitted, in slot order.
   std::vector<Block> blocks;
 

@@ -125,8 +125,9 @@ LayerOutputs Recur(Builder& builder, const Cell& cell, bool reverse, const Layer
     outputs.h = h = Reshape(Slice(builder, outputs.y, 0, reverse ? 0 : steps - 1, 1), rest.shape());
     if (has_c) outputs.c = c = Value(type, rest.shape(), slots[1]);
   }
-  if (has_c) builder.Suspend(c);
-  builder.Suspend(h);
+  const Value first = steps > 0 ? Slice(builder, outputs.y, 0, reverse ? steps - 1 : 0, 1) : h;
+  if (has_c) builder.Suspend(c).first = first;
+  builder.Suspend(h).first = first;
   if (lengths) ZeroPastLengths(builder, *lengths, outputs);
   return outputs;
 }

@@ -43,7 +43,10 @@ std::vector<StateBinding> BindState(const ModelInfo& info, Program& program,
   for (int index = 0; index < std::ssize(info.state); ++index) {
     const StateSpec& spec = info.state[index];
     const Port* input = FindPort(program.inputs, spec.name);
-    const Port* output = FindPort(program.outputs, spec.output.empty() ? spec.name : spec.output);
+    const Port* output = FindPort(program.outputs, PartName(spec.name));
+    if (output == nullptr) {
+      output = FindPort(program.outputs, spec.output.empty() ? spec.name : spec.output);
+    }
     if (input == nullptr && spec.name == kRandomState) continue;
     if (input == nullptr || output == nullptr) Refuse("it would leave out state '", spec.name, "'");
     for (const Port* port : {input, output}) {

@@ -32,26 +32,51 @@ std::string DigestOfLines(const std::set<std::string>& lines) {
   return absl::StrFormat("%016x%016x", digest.high64, digest.low64);
 }
 
-}  // namespace
+struct Variant {
+  std::string file_digest;
+  bool has_newer_pairs;
+  bool carries_sites;
+};
 
-std::string WeightsFingerprint(const Analysis& analysis, Precision precision) {
-  return DigestOfLines(WeightsLines(analysis.model.graph->digest, precision));
-}
-
-std::string Fingerprint(const Analysis& analysis, const std::string& file_digest,
-                        Precision precision) {
-  std::set<std::string> lines = WeightsLines(file_digest, precision);
+std::string Fingerprint(const Analysis& analysis, Precision precision, const Variant& variant) {
+  std::set<std::string> lines = WeightsLines(variant.file_digest, precision);
   for (const auto& [name, value] : analysis.model.pinned) {
     lines.insert(absl::StrCat("set ", Field(name), " ", absl::StrJoin(value.shape(), ","), " ",
                               ValueText(value)));
   }
   for (const StateSpec& state : analysis.info.state) {
-    if (!state.output.empty()) {
+    if (!state.output.empty() &&
+        (variant.has_newer_pairs || !analysis.newer_pairs.contains(state.name))) {
       lines.insert(absl::StrCat("pair ", Field(state.output), Field(state.name)));
     }
   }
-  if (!analysis.model.carried.empty()) lines.insert("carry");
+  if (variant.carries_sites) lines.insert("carry");
   return DigestOfLines(lines);
+}
+
+}  // namespace
+
+void SetFingerprints(Analysis& analysis, Precision precision) {
+  const Graph& file = *analysis.model.graph;
+  ModelInfo& info = analysis.info;
+  const bool carries = !analysis.model.carried.empty();
+  info.weights_fingerprint = DigestOfLines(WeightsLines(file.digest, precision));
+  info.fingerprint = Fingerprint(analysis, precision, {file.digest, true, carries});
+
+  std::set<std::string> former;
+  for (const std::string& digest : {file.digest, file.former_digest}) {
+    if (digest.empty()) continue;
+    for (const bool has_newer_pairs : {true, false}) {
+      former.insert(Fingerprint(analysis, precision, {digest, has_newer_pairs, carries}));
+      if (!analysis.once_carried_no_site) continue;
+      former.insert(Fingerprint(analysis, precision, {digest, has_newer_pairs, false}));
+    }
+    if (!info.former_state.empty()) {
+      former.insert(Fingerprint(analysis, precision, {digest, false, true}));
+    }
+  }
+  former.erase(info.fingerprint);
+  info.former_fingerprints.assign(former.begin(), former.end());
 }
 
 }  // namespace runnel

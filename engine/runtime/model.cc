@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <set>
 
 #include "engine/analysis/analysis.h"
+#include "engine/explain.h"
 #include "engine/kernels/steps.h"
 #include "engine/onnx/import.h"
 #include "engine/ops/lower.h"
@@ -109,7 +111,10 @@ class LoadedModel final : public Model {
   }
 
   static const char* FindFlaw(const StateSpec& spec, std::span<const float> values) {
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    const auto is_allowed = [&](float value) {
+      return spec.starts_infinite ? !std::isnan(value) : std::isfinite(value);
+    };
+    if (!std::ranges::all_of(values, is_allowed)) {
       return "a NaN or an infinity; expected finite numbers";
     }
     const bool is_random = spec.name == kRandomState;
@@ -142,18 +147,20 @@ class LoadedModel final : public Model {
   mutable ChunkPlanner planner_;
 };
 
+std::set<std::string> NamedInputs(const ModelOptions& options) {
+  std::set<std::string> names;
+  for (const auto& [name, value] : options.pinned) names.insert(name);
+  for (const StatePair& pair : options.state_pairs) names.insert(pair.input);
+  return names;
+}
+
 std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
   Analysis analysis = Analyse(std::make_shared<const Graph>(std::move(graph)), options);
   const Graph& file = *analysis.model.graph;
   ModelInfo& info = analysis.info;
   info.metadata = file.metadata;
   info.draws_random = std::ranges::count(info.state, kRandomState, &StateSpec::name) > 0;
-  info.fingerprint = Fingerprint(analysis, file.digest, options.precision);
-  if (!file.former_digest.empty()) {
-    info.former_fingerprints.push_back(
-        Fingerprint(analysis, file.former_digest, options.precision));
-  }
-  info.weights_fingerprint = WeightsFingerprint(analysis, options.precision);
+  SetFingerprints(analysis, options.precision);
   CheckStreaming(analysis, options);
   return std::make_shared<LoadedModel>(std::move(analysis), options);
 }
@@ -162,14 +169,33 @@ std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
 
 absl::StatusOr<std::shared_ptr<const Model>> Model::Load(const std::string& path,
                                                          const ModelOptions& options) {
-  return Guarded([&] { return Build(ImportFile(path, options.limits.memory_bytes), options); },
-                 [&] { return path + ": "; });
+  return Guarded(
+      [&] {
+        return Build(ImportFile(path, options.limits.memory_bytes, NamedInputs(options)), options);
+      },
+      [&] { return path + ": "; });
 }
 
 absl::StatusOr<std::shared_ptr<const Model>> Model::Parse(std::string_view onnx,
                                                           const ModelOptions& options) {
-  return Guarded([&] { return Build(ImportBytes(onnx, options.limits.memory_bytes), options); },
-                 [] { return std::string(); });
+  return Guarded(
+      [&] {
+        return Build(ImportBytes(onnx, options.limits.memory_bytes, NamedInputs(options)), options);
+      },
+      [] { return std::string(); });
+}
+
+std::vector<std::string> ExplainModel(const std::string& path, const ModelOptions& options) {
+  std::vector<std::string> notes;
+  const auto summary = Guarded(
+      [&] {
+        Graph graph = ImportFile(path, options.limits.memory_bytes, NamedInputs(options));
+        return Analyse(std::make_shared<const Graph>(std::move(graph)), options, &notes)
+            .info.state_summary;
+      },
+      [] { return std::string(); });
+  notes.push_back(summary.value_or("So the model is refused."));
+  return notes;
 }
 
 bool CanNarrowTo(Precision precision) { return HasDotProducts(precision); }

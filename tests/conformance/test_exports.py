@@ -37,10 +37,16 @@ STEPPING = {
 }
 ALONE = [
     *(f"{exporter}_{case}" for exporter in TORCH for case in ["attention", "recogniser"]),
-    *["torchscript_masked", "torchscript_packed", "torchscript_spectrogram"],
-    *["dynamo_stacked", "dynamo_elman"],  # Their time axis has a name, but only one size.
-    *["keras_attention", "keras_masked", "keras_autoencoder"],
+    *["torchscript_packed", "keras_attention", "keras_masked", "keras_autoencoder"],
 ]
+# Those whose layers run forward, and so would forget, with a word from the refusal.
+REFUSED = {
+    "torchscript_masked": "looks ahead",
+    "torchscript_spectrogram": "'/STFT' looks ahead",
+    # Their time axis has a name, but only one size.
+    "dynamo_stacked": "fixed block",
+    "dynamo_elman": "cannot be carried",
+}
 
 
 def read(name):
@@ -87,6 +93,12 @@ def test_a_model_that_cannot_stream_runs_each_chunk_alone(engine, name):
     assert engine.load(path, "find").state == []
     assert_close(engine.run(inputs), expected)
     assert_close(engine.run(inputs), expected)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_model_that_would_forget_is_refused(engine, name):
+    with pytest.raises(Refused, match=f"{REFUSED[name]}.*--state none"):
+        engine.load(FOLDER / f"{name}.onnx", "find")
 
 
 def test_a_model_that_returns_its_last_step_asks_what_is_meant(engine):

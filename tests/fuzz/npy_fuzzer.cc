@@ -4,6 +4,7 @@
 
 #include "cli/formats/file.h"
 #include "cli/formats/npy.h"
+#include "engine/npy.h"
 
 namespace runnel {
 namespace {

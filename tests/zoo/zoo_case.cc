@@ -27,6 +27,11 @@ ModelOptions OptionsFor(const std::vector<std::string>& flags) {
       options.pinned[value.substr(0, value.find('='))] = value.substr(value.find('=') + 1);
     } else if (flags[i] == "--output") {
       options.outputs.push_back(value);
+    } else if (flags[i] == "--initial") {
+      options.hidden_start = std::map<std::string, HiddenStart>{
+          {"file", HiddenStart::kFile},
+          {"zero",
+           HiddenStart::kZero}}.at(value);
     } else {
       options.state_mode = std::map<std::string, StateMode>{
           {"--state carry", StateMode::kCarry},

@@ -26,16 +26,30 @@ TEST(StateNamesTest, MatchesWhatExportersWrite) {
   }
 }
 
-TEST(StateNamesTest, SharedStemIsNoMatch) {
+TEST(StateNamesTest, NamesThatSayNoStateAreOnlyAlike) {
   const std::pair<const char*, const char*> pairs[] = {{"wav_in", "wav_out"},
-                                                       {"input", "output"},
                                                        {"in_buffer", "out_buffer"},
+                                                       {"ch", "ch_out"},
+                                                       {"n", "n_out"},
+                                                       {"r1i", "r1o"},
+                                                       {"aa.1", "aa"},
+                                                       {"past_key", "present_key"},
+                                                       {"past_key_values.0.key", "present.0.key"}};
+  for (const auto& [input, output] : pairs) {
+    EXPECT_EQ(MatchStateNames(input, output), NameMatch::kAlike) << input << " " << output;
+  }
+}
+
+TEST(StateNamesTest, OtherNamesAreNoMatch) {
+  const std::pair<const char*, const char*> pairs[] = {{"input", "output"},
+                                                       {"input_1", "output_1"},
                                                        {"h", "cn"},
                                                        {"cache_in_0", "cache_out_1"},
                                                        {"state", "state_value"},
                                                        {"h1", "hn"},
-                                                       {"", ""},
-                                                       {"ch", "ch_out"}};
+                                                       {"x", "x"},
+                                                       {"r1i", "r2o"},
+                                                       {"", ""}};
   for (const auto& [input, output] : pairs) {
     EXPECT_EQ(MatchStateNames(input, output), NameMatch::kNone) << input << " " << output;
   }

@@ -322,11 +322,13 @@ TEST_F(StatePairsTest, UnderStateNoneStateIsOrdinaryAtAnyBatchSize) {
   EXPECT_EQ(carried.unsettled_shape, "");
 }
 
-TEST_F(StatePairsTest, ExposedStateIsAllThatIsCarriedUnlessAsked) {
+TEST_F(StatePairsTest, StateThatIsHalfExposedIsTheUsersChoice) {
   const LayerNames exposed = AddLayer(onnx_, "GRU", Step("x"), {.h = Step("a")});
   onnx_.Output("y", AddLayer(onnx_, "RNN", exposed.y).y);
   onnx_.Output("p", exposed.h);
-  EXPECT_THAT(Found(), ElementsAre("p=a"));
+  EXPECT_THAT(LoadError(onnx_),
+              AllOf(HasSubstr("'RNN_0'"), HasSubstr("--state carry"), HasSubstr("--state only")));
+  EXPECT_THAT(Found({.state_mode = StateMode::kOnly}), ElementsAre("p=a"));
   EXPECT_THAT(Found({.state_mode = StateMode::kCarry}), ElementsAre("p=a", "RNN_0/h"));
 }
 

@@ -58,10 +58,14 @@ class StreamingTest : public testing::Test {
     EXPECT_FALSE(model->info().inputs[0].time_axis);
   }
 
+  // For a model whose recurrent layers all run forward.
   void ExpectLooksAhead(const std::string& node) {
-    ExpectStandsAlone("'" + node + "' looks ahead");
+    EXPECT_THAT(LoadError(onnx_),
+                AllOf(HasSubstr("'" + node + "' looks ahead"), HasSubstr("--state none"),
+                      Not(HasSubstr("--state carry"))));
     EXPECT_THAT(LoadError(onnx_, kCarry),
                 AllOf(HasSubstr("--state carry cannot"), HasSubstr(node)));
+    EXPECT_THAT(StateOf(*LoadOrThrow(onnx_, kAsIs)), IsEmpty());
   }
 
   void ExpectUsersMeanEither() {
@@ -265,10 +269,9 @@ TEST_F(StridedPoolTest, OverFeaturesStreams) {
   ExpectStreams({}, {2, 12, 6});
 }
 
-TEST_F(StridedPoolTest, OverTimeStandsAloneUnlessAsked) {
+TEST_F(StridedPoolTest, OverTimeStreamsByWholeStrides) {
   Build(2);
-  ExpectStandsAlone("pools over time");
-  ExpectStreams(kCarry, {4, 12, 8});
+  ExpectStreams({}, {4, 12, 8});
 }
 
 TEST_F(StreamingTest, StackedFramesMakeAGrain) {
@@ -292,9 +295,9 @@ TEST_F(StreamingTest, FixingTheLengthStillStreams) {
   EXPECT_EQ(model->info().outputs[0].shape, Shape({700, 1, kWidth}));
 }
 
-TEST_F(StreamingTest, FixedWindowStandsAloneUnlessCarried) {
+TEST_F(StreamingTest, FixedBlockIsTheUsersChoice) {
   onnx_ = SequenceGru(5);
-  ExpectStandsAlone("fixed window");
+  ExpectUsersMeanEither();
   ExpectCarriedChunksEqualOneRun(5);
 }
 
@@ -304,21 +307,23 @@ TEST_F(StreamingTest, WindowOfOneStepCellsStandsAlone) {
   ExpectStandsAlone("fixed window");
 }
 
-TEST_F(StreamingTest, TracedLengthIsAWindowThoughOneStepBroadcasts) {
+TEST_F(StreamingTest, TracedLengthIsABlockThoughOneStepBroadcasts) {
   const std::string y = onnx_.Node("Mul", {Gru(Sequence()), onnx_.Weights({7, 1, 1})});
   onnx_.Output("y", onnx_.Node("Reshape", {y, onnx_.Ints({7, -1})}));
-  ExpectStandsAlone("fixed window");
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("fixed block"));
+  EXPECT_EQ(LoadOrThrow(onnx_, kCarry)->info().inputs[0].shape, Shape({7, 1, kWidth}));
 }
 
-TEST_F(StreamingTest, ModelWithNoCellStandsAlone) {
+TEST_F(StreamingTest, ModelWithNothingAlongTimeStandsAlone) {
   onnx_.Output("y", AddDense(onnx_, Sequence()));
-  ExpectStandsAlone("no recurrent layer");
-  EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("no recurrent layer"));
+  ExpectStandsAlone("nothing in the model depends on earlier steps");
+  EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("nothing in the model depends on earlier steps"));
 }
 
 TEST_F(StreamingTest, BidirectionalLooksAhead) {
   onnx_.Output("y", AddLayer(onnx_, "LSTM", Gru(Sequence()), {.direction = "bidirectional"}).y);
-  ExpectLooksAhead("LSTM_0");
+  ExpectStandsAlone("'LSTM_0' looks ahead");
+  EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("--state carry cannot"));
   EXPECT_EQ(RunOne(*LoadOrThrow(onnx_), {NoiseTensor({6, 3, kWidth})})[0].shape,
             Shape({6, 3, kWidth}));
 }
@@ -381,10 +386,20 @@ TEST_F(StreamingTest, OneStepACallIsTheUsersChoice) {
   ExpectCarriedChunksEqualOneRun(1);
 }
 
-TEST_F(StreamingTest, OneStepStartsAtZeroAndNotWhereTheExporterLeftIt) {
+TEST_F(StreamingTest, OneStepStartsWhereTheUserSays) {
   const std::string x = onnx_.Input("x", {1, 1, kWidth});
-  onnx_.Output("y", AddLayer(onnx_, "GRU", x, {.h = onnx_.Weights({1, 1, kWidth})}).y);
-  EXPECT_THAT(LoadOrThrow(onnx_, kCarry)->NewState(), ElementsAre(0, 0, 0, 0));
+  onnx_.Output("y", AddLayer(onnx_, "GRU", x, {.h = onnx_.Floats({1, 1, kWidth}, {1, 2, 3, 4})}).y);
+  for (const ModelOptions& options : {ModelOptions(), kCarry}) {
+    EXPECT_THAT(LoadError(onnx_, options),
+                AllOf(HasSubstr("--initial file"), HasSubstr("--initial zero")));
+  }
+  const auto start = [&](ModelOptions options) {
+    options.state_mode = StateMode::kCarry;
+    return LoadOrThrow(onnx_, options)->NewState();
+  };
+  EXPECT_THAT(start({.hidden_start = HiddenStart::kZero}), ElementsAre(0, 0, 0, 0));
+  EXPECT_THAT(start({.hidden_start = HiddenStart::kFile}), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(start({.initial = {{"GRU_0/h", "7"}}}), ElementsAre(7, 7, 7, 7));
 }
 
 TEST_F(StreamingTest, OnlyTheLastStepIsTheUsersChoice) {
@@ -405,8 +420,8 @@ TEST_F(StreamingTest, PositionsCannotBeCarried) {
 
 TEST_F(StreamingTest, KeepingOnlyTheLastStepsCannotBeCarried) {
   onnx_.Output(
-      "y", Gru(onnx_.Node("Slice", {Sequence(), onnx_.Ints({-1000}), onnx_.Ints({INT64_MAX})})));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'GRU_0'"), HasSubstr("--state none")));
+      "y", Gru(onnx_.Node("Slice", {Sequence(), onnx_.Ints({-100000}), onnx_.Ints({INT64_MAX})})));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'Slice_0'"), HasSubstr("--state none")));
 }
 
 TEST_F(StreamingTest, PaddingWithTheEdgeCannotBeCarried) {
@@ -423,12 +438,12 @@ TEST_F(StreamingTest, InitialStateWithNoOutputMustBePinned) {
   ExpectStreams({.pinned = {{"h0", "0.5"}}});
 }
 
-TEST_F(StreamingTest, SequenceLengthsStandAloneUnlessCarried) {
+TEST_F(StreamingTest, SequenceLengthsAreTheUsersChoice) {
   const std::string x = Sequence();
   onnx_.Output(
       "y",
       AddLayer(onnx_, "GRU", x, {.lengths = onnx_.Input("n", {kAnySize}, DataType::kInt32)}).y);
-  ExpectStandsAlone("length of each sequence");
+  ExpectUsersMeanEither();
 
   const auto model = LoadOrThrow(onnx_, kCarry);
   const auto length = [](float n) { return MakeTensor({1}, {n}, DataType::kInt32); };

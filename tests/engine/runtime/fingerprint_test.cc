@@ -13,8 +13,8 @@ TEST(FingerprintTest, IsStable) {
                            {"gain", Value::Floats({2}, {1, 0.5})}};
   analysis.model.carried = {"GRU_0/h"};
   analysis.info.state = {{.name = "h", .output = "hn"}, {.name = "GRU_0/h"}};
-  EXPECT_EQ(Fingerprint(analysis, analysis.model.graph->digest, Precision::kInt8),
-            "48fe0e769bb6d3c43a5d192419af3def");
+  SetFingerprints(analysis, Precision::kInt8);
+  EXPECT_EQ(analysis.info.fingerprint, "48fe0e769bb6d3c43a5d192419af3def");
 }
 
 }  // namespace

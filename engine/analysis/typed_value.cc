@@ -1,4 +1,4 @@
-#include "engine/analysis/pinned_value.h"
+#include "engine/analysis/typed_value.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -13,7 +13,10 @@
 namespace runnel {
 namespace {
 
-std::optional<float> ParseFloat(absl::string_view word, DataType type) {
+std::optional<float> ParseFloat(absl::string_view word, DataType type, bool may_be_infinite) {
+  double typed = 0;
+  if (!absl::SimpleAtod(word, &typed)) return std::nullopt;
+  if (std::isinf(typed) && may_be_infinite) return static_cast<float>(typed);
   float value = 0;
   if (!absl::SimpleAtof(word, &value)) return std::nullopt;
   value = RoundTo(type, value);
@@ -41,16 +44,16 @@ Shape ShapeFor(Shape shape, int64_t count) {
   return shape;
 }
 
-template <class Number>
-std::vector<Number> ParseAll(const Declaration& input, const std::vector<absl::string_view>& words,
-                             int64_t count,
-                             std::optional<Number> (*parse)(absl::string_view, DataType)) {
+template <class Number, class Parse>
+std::vector<Number> ParseAll(const std::string& subject, DataType type,
+                             const std::vector<absl::string_view>& words, int64_t count,
+                             Parse parse) {
   std::vector<Number> numbers;
   for (const absl::string_view word : words) {
-    const std::optional<Number> number = parse(absl::StripAsciiWhitespace(word), input.type);
+    const std::optional<Number> number = parse(absl::StripAsciiWhitespace(word), type);
     if (!number) {
-      Refuse("--set: input '", input.name, "' holds ", std::string(TypeName(input.type)), ", and '",
-             word, "' is not such a value");
+      Refuse(subject, " holds ", std::string(TypeName(type)), ", and '", word,
+             "' is not such a value");
     }
     numbers.push_back(*number);
   }
@@ -60,24 +63,28 @@ std::vector<Number> ParseAll(const Declaration& input, const std::vector<absl::s
 
 }  // namespace
 
-Value ParsePinnedValue(const Declaration& input, const std::optional<Shape>& shape,
-                       const std::string& text, int64_t max_elements) {
+Value ParseValue(const std::string& subject, DataType type, const std::optional<Shape>& shape,
+                 const std::string& text, const ValueRules& rules) {
   const std::vector<absl::string_view> words = absl::StrSplit(text, ',');
   const int64_t given = std::ssize(words);
   const Shape allowed = shape.value_or(given == 1 ? Shape() : Shape{given});
   const Shape filled = ShapeFor(allowed, given);
   const int64_t count = ElementCount(filled);
   if (given != 1 && given != count) {
-    Refuse("--set: input '", input.name, "' has shape ", ShapeText(allowed), ", which ", given,
+    Refuse(subject, " has shape ", ShapeText(allowed), ", which ", given,
            " numbers do not fill; give one number, or one for each element");
   }
-  if (count > max_elements) {
-    throw LimitError(absl::StrCat("--set: input '", input.name, "' has ", count,
-                                  " elements; the limit is ", max_elements));
+  if (count > rules.max_elements) {
+    throw LimitError(
+        absl::StrCat(subject, " has ", count, " elements; the limit is ", rules.max_elements));
   }
-  return IsFloat(input.type)
-             ? Value::Floats(filled, ParseAll(input, words, count, ParseFloat), input.type)
-             : Value::Ints(filled, ParseAll(input, words, count, ParseInteger), input.type);
+  if (!IsFloat(type)) {
+    return Value::Ints(filled, ParseAll<int64_t>(subject, type, words, count, ParseInteger), type);
+  }
+  const auto parse = [&](absl::string_view word, DataType as) {
+    return ParseFloat(word, as, rules.may_be_infinite);
+  };
+  return Value::Floats(filled, ParseAll<float>(subject, type, words, count, parse), type);
 }
 
 }  // namespace runnel
