@@ -22,6 +22,10 @@ struct Stretch {
   float end = 1;
 };
 
+std::string_view Mode(const Op& op) {
+  return op.Choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+}
+
 std::string_view Transformation(const Op& op) {
   if (op.node().op == "Upsample" || op.opset() < 11) return "asymmetric";
   return op.Choice("coordinate_transformation_mode",
@@ -108,7 +112,8 @@ Expr Interpolate(const Op& op, const Expr& x, const Stretch& stretch,
 
 Expr ResizeAxis(const Op& op, const Expr& x, const Stretch& stretch) {
   const std::string_view transformation = Transformation(op);
-  if (transformation == "align_corners" && stretch.exact != stretch.to && op.opset() < 19) {
+  if (transformation == "align_corners" && stretch.exact != stretch.to && op.opset() < 19 &&
+      op.walk().exporter() == Exporter::kOther) {
     Refuse("runtimes disagree on align_corners at a fractional size; give sizes, not scales");
   }
   std::vector<double> sources(op.builder().Reserve({stretch.to}));
@@ -119,7 +124,7 @@ Expr ResizeAxis(const Op& op, const Expr& x, const Stretch& stretch) {
     nearest.push_back(Inside(stretch, Nearest(op, stretch, sources[i])));
     within.push_back(sources[i] >= 0 && sources[i] <= stretch.from - 1 ? 1 : 0);
   }
-  const auto mode = op.Choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+  const std::string_view mode = Mode(op);
   if (mode != "nearest" && !IsFloat(x.type())) Refuse("only floating-point data can be blended");
   Expr y = mode == "nearest" ? x.Take(stretch.axis, nearest)
                              : Interpolate(op, x, stretch, sources, mode == "cubic");
@@ -168,6 +173,15 @@ std::vector<Stretch> FromScales(const Op& op, const Expr& x, const Axes& axes) {
   return stretches;
 }
 
+// A scale such as 1.005 changes no short length. ONNX Runtime then returns its input as it is, and
+// so does PyTorch, but for the nearest elements along one axis.
+bool ChangesNothing(const Op& op, const Expr& x, const std::vector<Stretch>& stretches) {
+  if (Transformation(op) == "tf_crop_and_resize") return false;
+  if (op.walk().exporter() == Exporter::kPyTorch && x.rank() == 3 && Mode(op) == "nearest")
+    return false;
+  return std::ranges::all_of(stretches, [](const Stretch& s) { return s.to == s.from; });
+}
+
 }  // namespace
 
 Outputs LowerResize(const Op& op) {
@@ -175,6 +189,7 @@ Outputs LowerResize(const Op& op) {
   const Axes axes = CheckAxes(op.Ints("axes", Iota(0, x.rank())), x.rank());
   const bool has_sizes = op.Has(3) && op.Input(3).size() > 0;
   std::vector<Stretch> stretches = has_sizes ? FromSizes(op, x, axes) : FromScales(op, x, axes);
+  if (ChangesNothing(op, x, stretches)) return x;
   for (size_t i = 0; i < axes.size(); ++i) {
     Stretch& stretch = stretches[i];
     if (Transformation(op) == "tf_crop_and_resize") {
