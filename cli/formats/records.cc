@@ -27,15 +27,23 @@ absl::string_view RecordReader::NextCell() {
 
 bool RecordReader::Next(Record& record) {
   record.cells.clear();
-  while (record.cells.empty() && !text_.empty()) {
+  record.empty_above = record.empty_cells_above = 0;
+  while (!text_.empty()) {
     record.line = line_;
     do {
       record.cells.push_back(NextCell());
     } while (absl::ConsumePrefix(&text_, {&separator_, 1}));
-    absl::ConsumePrefix(&text_, "\r");
-    absl::ConsumePrefix(&text_, "\n");
+    // Python's csv module on Windows doubles the carriage return.
+    if (!absl::ConsumePrefix(&text_, "\r\r\n")) {
+      absl::ConsumePrefix(&text_, "\r");
+      absl::ConsumePrefix(&text_, "\n");
+    }
     ++line_;
+    record.width = record.cells.size();
     while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
+    if (!record.cells.empty()) break;
+    if (record.empty_above == 0) record.empty_above = record.line;
+    if (record.empty_cells_above == 0 && record.width > 1) record.empty_cells_above = record.line;
   }
   return !record.cells.empty();
 }

@@ -13,6 +13,12 @@ struct Record {
   int64_t line = 0;
   // Views of the text, less outer spaces and quotes. Empty cells at the end are left out.
   std::vector<absl::string_view> cells;
+  // Counting the empty ones at the end.
+  size_t width = 0;
+  // Among the empty records just above this one: the line of the first, and of the first that has
+  // several cells. Zero if there is none.
+  int64_t empty_above = 0;
+  int64_t empty_cells_above = 0;
 };
 
 class RecordReader {

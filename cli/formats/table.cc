@@ -1,5 +1,6 @@
 #include "cli/formats/table.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
@@ -9,6 +10,7 @@
 #include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -40,6 +42,36 @@ std::optional<double> Number(absl::string_view cell) {
 bool HasNumber(const Record& record) {
   return std::any_of(record.cells.begin(), record.cells.end(),
                      [](absl::string_view cell) { return Number(cell).has_value(); });
+}
+
+// What R, pandas, databases, spreadsheets and people write for a reading that is missing.
+bool MarksMissing(absl::string_view cell) {
+  constexpr std::array kMarks = {"",    "na",   "n/a",     "n.a.", "<na>", "nat", "null", "\\n",
+                                 "nil", "none", "missing", "-",    "--",   "---", "?",    "."};
+  const bool spreadsheet_error =
+      absl::StartsWith(cell, "#") &&
+      (absl::EndsWith(cell, "!") || absl::EndsWith(cell, "?") || cell == "#N/A");
+  const bool is_sodium = cell == "Na";
+  return spreadsheet_error ||
+         (!is_sodium && std::ranges::count(kMarks, absl::AsciiStrToLower(cell)) > 0);
+}
+
+// Whether a `record` with no number is data all the same, going by the `numbers` below it: it has
+// only marks where they have numbers, or a time stamp where they have one.
+bool IsRowOfMissing(const Record& record, const Record& numbers) {
+  if (record.width < numbers.cells.size()) return false;
+  const auto is_stamp = [](absl::string_view cell) {
+    return !cell.empty() && absl::ascii_isdigit(cell[0]);
+  };
+  bool only_marks = true;
+  for (size_t i = 0; i < std::min(record.cells.size(), numbers.cells.size()); ++i) {
+    if (Number(numbers.cells[i])) {
+      only_marks = only_marks && MarksMissing(record.cells[i]);
+    } else if (is_stamp(numbers.cells[i]) && is_stamp(record.cells[i])) {
+      return true;
+    }
+  }
+  return only_marks;
 }
 
 // A comma in a number is a decimal one only if the file has no decimal point, and one of its commas
@@ -92,7 +124,10 @@ Layout ConsumeHeading(RecordReader& reader) {
   auto end = std::find_if(sample.begin(), sample.end(), [&](const Record& record) {
     return record.cells.size() == layout.width && HasNumber(record);
   });
-  while (end != sample.begin() && HasNumber(end[-1])) --end;
+  if (const auto numbers = end; numbers != sample.end()) {
+    while (end != sample.begin() && (HasNumber(end[-1]) || IsRowOfMissing(end[-1], *numbers)))
+      --end;
+  }
   layout.heading.resize(end - sample.begin());
   for (Record& record : layout.heading) reader.Next(record);
   // A named column with no values is still a column.
@@ -204,6 +239,11 @@ absl::StatusOr<Array> ParseTable(std::string_view contents,
   for (Record record; reader.Next(record); ++rows) {
     if (rows == 0 && layout.heading.empty() && CountsFromZero(record)) {
       return ErrorAt(record.line, " could be data or column numbers; put a line of names on top");
+    }
+    // A blank line is only a gap, unless a row of empty cells would look the same.
+    if (const int64_t line = layout.width == 1 ? record.empty_above : record.empty_cells_above) {
+      return ErrorAt(line,
+                     " has only empty cells; fill them in, or remove the line if it is no step");
     }
     if (record.cells.size() > layout.width) {
       return ErrorAt(record.line, " has ", record.cells.size(), " cells; expected ", layout.width);

@@ -29,6 +29,8 @@ TEST(Table, FilesAsPeopleSaveThemGiveTheSameNumbers) {
       {"Plant 7, line 2\nRows,2,of,3\n\na,b\nm/s,bar\n1.5,-2\n3,400\n"},
       {"time,B ,a\nunit,x,y\n10:00,-2,1.5\n10:01,400,3\n", {"A", "b"}},
       {"x,1.5,-2\ny,3,400\n", {"2", "3"}},
+      {",\nPlant 7,\n,\nNa,K\n-,mg\n\n1.5,-2\n3,400\n"},
+      {"Plant 7\n10:00,1.5,-2\n10:01,3,400\n", {"2", "3"}},
   };
   for (const Case& each : cases) {
     SCOPED_TRACE(each.text);
@@ -41,6 +43,30 @@ TEST(Table, FilesAsPeopleSaveThemGiveTheSameNumbers) {
 
 TEST(Table, ANameWithSpacesDoesNotSplitOneColumn) {
   EXPECT_THAT(ParseTable("flow in litres\n1\n", {})->shape, ElementsAre(1, 1));
+}
+
+TEST(Table, OneColumnMayEndInBlankLinesOrHaveDoubledReturns) {
+  EXPECT_THAT(ParseTable("Na\r\r\n1\r\r\n2\r\r\n\n\n", {})->shape, ElementsAre(2, 1));
+}
+
+TEST(Table, ARowWithNoReadingsNeverVanishes) {
+  const Case cases[] = {
+      {"a,b\n1,2\n,\n3,4\n", {}, "line 3 has only empty cells"},
+      {"a\tb\n\n\t\n3\t4\n", {}, "line 3 has only empty cells"},
+      {";\n1;2\n3;4\n", {}, "line 1 has only empty cells"},
+      {"a\n1\n\n3\n", {}, "line 3 has only empty cells"},
+      {"a\n\"\"\n3\n", {}, "line 2 has only empty cells"},
+      {"a,b\nNA,NA\n3,4\n", {}, "line 2, column 1: expected a finite number, but found 'NA'"},
+      {"NA,NA\n3,4\n", {}, "line 1, column 1"},
+      {"a,b\n#DIV/0!,\nnull,None\n3,4\n", {}, "line 2, column 1"},
+      {"a\n?\n3\n", {}, "line 2, column 1"},
+      {"site,a\nnorth,\nsouth,3\n", {"a"}, "line 2, column 2"},
+      {"time,a\n10:00,offline\n10:01,3\n", {"a"}, "line 2, column 2"},
+  };
+  for (const Case& each : cases) {
+    EXPECT_THAT(ParseTable(each.text, each.columns).status().ToString(), HasSubstr(each.error))
+        << each.text;
+  }
 }
 
 TEST(Table, WhatIsDamagedOrAmbiguousIsNamed) {
