@@ -149,7 +149,7 @@ def interfaces(run: Run) -> None:
             table.add(title, seconds * 1e6 / CHUNKS, None)
 
         write_wav(Path(out, "in.wav"), pcm)
-        np.savetxt(Path(out, "in.csv"), pcm, "%d")
+        np.savetxt(Path(out, "in.csv"), pcm / 32768, "%.6f")
         local = ["run", str(case.model), *case.flags()]
         time_command("runnel run, .npy", *local, *service.input_flags(case, Path(out), 1, CHUNKS))
         time_command("runnel run, CSV, framed", *local, framing, f"--input={name}={out}/in.csv")

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile)
+pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile libmpg123)
 
 runnel_library(runnel_formats formats/*.cc
   PUBLIC runnel_engine

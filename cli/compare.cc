@@ -40,10 +40,13 @@ class CallingSink : public Sink {
 struct Trial {
   std::string precision;
   std::shared_ptr<const ServedModel> model;
+  // Set if it would only be float32 again. It is then not run.
+  std::string why_not_narrowed;
   // For each output.
   std::vector<Agreement> agreements;
   double microseconds = INFINITY;
 
+  bool runs() const { return why_not_narrowed.empty(); }
   // An output that is overlapped and added is a signal, which decides nothing.
   bool decides(size_t output) const { return model->FindOverlapped(output) == nullptr; }
 };
@@ -51,6 +54,14 @@ struct Trial {
 Json AsJson(const std::vector<Trial>& trials) {
   Json json = {{"model", trials[0].model->name}, {"precisions", Json::array()}};
   for (const Trial& trial : trials) {
+    if (!trial.runs()) {
+      json["precisions"].push_back({{"precision", trial.precision},
+                                    {"not_narrowed", trial.why_not_narrowed},
+                                    {"microseconds_per_chunk", nullptr},
+                                    {"speedup", nullptr},
+                                    {"outputs", Json::array()}});
+      continue;
+    }
     Json outputs = Json::array();
     for (size_t i = 0; i < trial.agreements.size(); ++i) {
       const Agreement& agreement = trial.agreements[i];
@@ -71,7 +82,14 @@ Json AsJson(const std::vector<Trial>& trials) {
 std::string AsText(const std::vector<Trial>& trials) {
   std::vector<TextRow> rows = {{"precision", "us a chunk", "speed", "output", "signal to error",
                                 "largest error", "same decisions"}};
+  std::string not_run;
   for (const Trial& trial : trials) {
+    if (!trial.runs()) {
+      absl::StrAppend(&not_run, "  ", trial.precision,
+                      " was not measured, since it would run in float32: ", trial.why_not_narrowed,
+                      "\n");
+      continue;
+    }
     rows.push_back({trial.precision, absl::StrFormat("%.2f", trial.microseconds),
                     absl::StrFormat("%.2fx", trials[0].microseconds / trial.microseconds)});
     for (size_t i = 0; i < trial.agreements.size(); ++i) {
@@ -86,7 +104,7 @@ std::string AsText(const std::vector<Trial>& trials) {
            trial.decides(i) ? absl::StrFormat("%.2f%%", 100 * agreement.same_decisions()) : ""});
     }
   }
-  return AlignColumns(std::move(rows));
+  return AlignColumns(std::move(rows)) + not_run;
 }
 
 class CompareCommand : public Command {
@@ -125,7 +143,7 @@ class CompareCommand : public Command {
       settings.model.precision = precision;
       const auto model = model_.LoadFor(inputs_, settings);
       if (!model.ok()) return model.status();
-      trials_.push_back({name, *model});
+      trials_.push_back({name, *model, WhyNotNarrowed(**model, precision)});
     }
     return absl::OkStatus();
   }
@@ -139,7 +157,7 @@ class CompareCommand : public Command {
     Results results(description, recording->facts().streams, std::move(sinks));
     Progress progress("chunks in " + trial.precision, recording->facts().chunks_of_all_streams(),
                       /*prints=*/false);
-    RunLocally(trial.model, *recording, /*threads=*/1, results, progress);
+    RunLocally(trial.model, *recording, /*seed=*/0, /*threads=*/1, results, progress);
     notes_ = recording->Notes();
     return results.Finish();
   }
@@ -157,6 +175,7 @@ class CompareCommand : public Command {
     });
     for (Trial& trial : std::span(trials_).subspan(1)) {
       if (!status.ok()) break;
+      if (!trial.runs()) continue;
       trial.agreements.assign(trial.model->info().outputs.size(), Agreement(threshold_));
       std::map<int64_t, std::span<const float>> rest(reference.begin(), reference.end());
       status = Pass(trial, [&](const ChunkResult& result) {
@@ -176,6 +195,7 @@ class CompareCommand : public Command {
     const double end = CpuSeconds() + kTimingSeconds * static_cast<double>(trials_.size());
     do {
       for (Trial& trial : trials_) {
+        if (!trial.runs()) continue;
         const double start = CpuSeconds();
         if (absl::Status status = Pass(trial, [](const auto&) {}); !status.ok()) return status;
         trial.microseconds = std::min(trial.microseconds,

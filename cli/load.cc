@@ -79,10 +79,11 @@ class LoadCommand : public Command {
     }
     const auto model = clients[0].Describe(remote_.stream.model, remote_.stream.version);
     if (!model.ok()) return model.status();
-    const absl::StatusOr<std::vector<OwnedChunk>> chunks = LoadChunks(inputs_, *model);
-    if (!chunks.ok()) return chunks.status();
+    const absl::StatusOr<LoadInput> input = LoadChunks(inputs_, *model);
+    if (!input.ok()) return input.status();
+    remote_.stream.sample_rate = input->sample_rate;
 
-    const auto report = RunLoad(clients, remote_.stream, ViewsOf(*chunks), plan_);
+    const auto report = RunLoad(clients, remote_.stream, ViewsOf(input->chunks), plan_);
     if (!report.ok()) return report.status();
     const Json json = AsJson(*report, clients);
     std::cout << (json_ ? JsonText(json, 2) + "\n" : AsText(json));

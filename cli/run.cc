@@ -1,5 +1,6 @@
 // `runnel run`: takes files through a model, with no server.
 #include <iostream>
+#include <optional>
 
 #include "cli/command.h"
 #include "cli/common/local_model.h"
@@ -13,16 +14,22 @@ namespace {
 class RunCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return Join({model_.Flags(),
-                 inputs_.Flags(),
-                 outputs_.Flags(),
-                 {{"--threads", "N", "Default: one for each CPU", SetPositive(threads_)}}});
+    return Join(
+        {model_.Flags(),
+         inputs_.Flags(),
+         outputs_.Flags(),
+         {{"--threads", "N", "Default: one for each CPU", SetPositive(threads_)},
+          {"--seed", "N", "For random numbers; stream i has N + i (default 0)", SetSeed(seed_)}}});
   }
 
   absl::Status Run() override {
     if (absl::Status status = inputs_.Load(); !status.ok()) return status;
     const auto model = model_.LoadFor(inputs_, model_.settings());
     if (!model.ok()) return model.status();
+    if (const std::string why = WhyNotNarrowed(**model, model_.settings().model.precision);
+        !why.empty()) {
+      std::cerr << "runnel: the model runs in float32, whatever --precision says: " << why << "\n";
+    }
     const client::ModelDescription description = Describe(**model);
     const absl::StatusOr<Recording> recording = inputs_.Open(description);
     if (!recording.ok()) return recording.status();
@@ -33,7 +40,8 @@ class RunCommand : public Command {
     Results results(description, facts.streams, *std::move(sinks));
     {
       Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
-      RunLocally(*model, *recording, threads_ != 0 ? threads_ : UsableCpus(), results, progress);
+      RunLocally(*model, *recording, seed_.value_or(0), threads_ != 0 ? threads_ : UsableCpus(),
+                 results, progress);
     }
     std::cerr << recording->Notes();
     return results.Finish();
@@ -44,6 +52,7 @@ class RunCommand : public Command {
   InputFiles inputs_;
   OutputFiles outputs_;
   int threads_ = 0;
+  std::optional<uint64_t> seed_;
 };
 
 }  // namespace

@@ -17,7 +17,9 @@ class StreamCommand : public Command {
                  inputs_.Flags(),
                  outputs_.Flags(),
                  {{"--rate", "N", "Chunks a second for each stream (default: flat out)",
-                   SetPositive(rate_)}}});
+                   SetPositive(rate_)},
+                  {"--seed", "N", "For random numbers; stream i has N + i (default: new ones)",
+                   SetSeed(remote_.stream.seed)}}});
   }
 
   absl::Status Run() override {

@@ -14,7 +14,8 @@ models:
   - path: ../examples/vad/vad.onnx
     name: vad_any_packet
     frame: {audio: "320:320"}  # Take samples in pieces of any length: WINDOW:HOP.
-    sample_rate: 16000         # Refuse audio at any other rate.
+    sample_rate: 16000         # Of its audio. Unset, a pinned `sr` or the file's metadata gives it.
+    unscaled: false            # True if it takes audio in int16's range, not in [-1, 1).
     output: [speech]           # Return only these.
     precision: f32             # f32, bf16 or int8.
     on_update: restart         # For live streams from other weights: restart, keep or fail.

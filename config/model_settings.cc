@@ -109,6 +109,11 @@ absl::Status SetSampleRate(const std::string& text, ModelSettings& settings) {
   return ParseCount(text, kMostSamples, settings.sample_rate);
 }
 
+absl::Status SetUnscaled(const std::string& text, ModelSettings& settings) {
+  return absl::SimpleAtob(text, &settings.unscaled) ? absl::OkStatus()
+                                                    : Expected("true or false", text);
+}
+
 absl::Status SetPrecision(const std::string& text, ModelSettings& settings) {
   return ParseChoice(text, {"f32", "bf16", "int8"}, settings.model.precision);
 }
@@ -134,7 +139,10 @@ const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
       {"frame", "NAME=WINDOW:HOP", "Take samples in pieces of any length, and cut windows",
        SetFrame, kNamed},
       {"overlap_add", "NAME=HOP", "Sum an output's overlapping blocks", SetOverlapAdd, kNamed},
-      {"sample_rate", "HERTZ", "Refuse audio at any other rate", SetSampleRate},
+      {"sample_rate", "HERTZ",
+       "The rate of the model's audio, unless a pinned sr or the file gives it", SetSampleRate},
+      {"unscaled", "true or false", "The model takes audio in int16's range, not in [-1, 1)",
+       SetUnscaled, kSwitch},
       {"precision", "f32|bf16|int8", "Arithmetic of the large products (default: f32)",
        SetPrecision},
       {"on_update", "restart|keep|fail",

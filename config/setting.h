@@ -13,9 +13,10 @@ namespace runnel {
 
 enum class SettingKind : uint8_t {
   kValue,
-  kPath,   // In a configuration file, relative to that file.
-  kList,   // Repeatable. A list that overrides another replaces it whole.
-  kNamed,  // Repeatable, as NAME=VALUE. Overridden name by name.
+  kSwitch,  // A flag with no value; true or false in a configuration file.
+  kPath,    // In a configuration file, relative to that file.
+  kList,    // Repeatable. A list that overrides another replaces it whole.
+  kNamed,   // Repeatable, as NAME=VALUE. Overridden name by name.
 };
 
 template <class Target>

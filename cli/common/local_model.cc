@@ -56,7 +56,8 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
 }
 
 client::ModelDescription Describe(const ServedModel& model) {
-  client::ModelDescription description = {.name = model.name, .sample_rate = model.sample_rate};
+  client::ModelDescription description = {
+      .name = model.name, .sample_rate = model.sample_rate, .unscaled = model.unscaled};
   for (const TensorSpec& spec : model.info().inputs) description.inputs.push_back(InfoOf(spec));
   for (const TensorSpec& spec : model.info().outputs) description.outputs.push_back(InfoOf(spec));
   for (const StateSpec& spec : model.info().state) {

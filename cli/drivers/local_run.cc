@@ -36,14 +36,15 @@ struct Member : StreamListener {
 // The work of one thread. With a scheduler each, threads share no lock.
 class GroupRunner {
  public:
-  GroupRunner(const Recording& recording, Results& results)
-      : recording_(recording), results_(results) {}
+  GroupRunner(const Recording& recording, uint64_t seed, Results& results)
+      : recording_(recording), seed_(seed), results_(results) {}
 
   void Run(const std::shared_ptr<const ServedModel>& model, int64_t first, int64_t end,
            Progress& progress) {
     for (int64_t index = first; index < end; ++index) {
       auto member = std::make_shared<Member>(index, results_);
-      auto stream = scheduler_.Open(model, {.sample_rate = recording_.facts().sample_rate}, member);
+      auto stream = scheduler_.Open(
+          model, {.seed = seed_ + index, .sample_rate = recording_.facts().sample_rate}, member);
       if (!stream.ok()) return results_.Fail(stream.status());
       member->stream = *std::move(stream);
       members_.push_back(std::move(member));
@@ -83,6 +84,7 @@ class GroupRunner {
   }
 
   const Recording& recording_;
+  const uint64_t seed_;
   Results& results_;
   std::vector<Slice> slices_;
   std::vector<std::shared_ptr<Member>> members_;
@@ -95,12 +97,12 @@ class GroupRunner {
 }  // namespace
 
 void RunLocally(const std::shared_ptr<const ServedModel>& model, const Recording& recording,
-                int threads, Results& results, Progress& progress) {
+                uint64_t seed, int threads, Results& results, Progress& progress) {
   const int64_t streams = recording.facts().streams;
   const int64_t group = GroupSize(streams, threads);
   std::atomic<int64_t> next = 0;
   const auto run_groups = [&] {
-    GroupRunner runner(recording, results);
+    GroupRunner runner(recording, seed, results);
     for (int64_t first = next.fetch_add(group); first < streams && !results.failed();
          first = next.fetch_add(group)) {
       runner.Run(model, first, std::min(first + group, streams), progress);

@@ -10,8 +10,9 @@
 
 namespace runnel {
 
-// Stops at the first error, which `results` keeps. Counts chunks in `progress`.
+// Stops at the first error, which `results` keeps. Counts chunks in `progress`. Stream `i` draws
+// its random numbers from `seed + i`.
 void RunLocally(const std::shared_ptr<const ServedModel>& model, const Recording& recording,
-                int threads, Results& results, Progress& progress);
+                uint64_t seed, int threads, Results& results, Progress& progress);
 
 }  // namespace runnel

@@ -37,6 +37,7 @@ void RunRemotely(const client::Client& client, client::StreamOptions options,
   options.max_ahead = static_cast<int>(std::clamp<int64_t>(kChunksAhead / count, 8, 256));
   std::vector<client::StreamOptions> all_options(count, options);
   for (int64_t stream = 0; stream < count; ++stream) {
+    if (options.seed) all_options[stream].seed = *options.seed + stream;
     all_options[stream].on_result = [&, stream](const absl::StatusOr<client::Result>& answer) {
       Record(stream, answer, results);
       progress.Add(1);

@@ -48,6 +48,13 @@ FlagSetter SetPositive(double& target) {
   };
 }
 
+FlagSetter SetSeed(std::optional<uint64_t>& target) {
+  return [&target](const std::string& text) {
+    return absl::SimpleAtoi(text, &target.emplace()) ? absl::OkStatus()
+                                                     : Expected("a whole number from 0", text);
+  };
+}
+
 Flag Required(Flag flag) {
   flag.required = true;
   return flag;

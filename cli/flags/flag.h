@@ -5,7 +5,9 @@
 
 #include <chrono>
 #include <climits>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +34,7 @@ FlagSetter SetDuration(std::chrono::milliseconds& target,
                        std::chrono::milliseconds least = std::chrono::milliseconds(1));
 FlagSetter SetPositive(int& target, int most = INT_MAX);
 FlagSetter SetPositive(double& target);
+FlagSetter SetSeed(std::optional<uint64_t>& target);
 
 Flag Required(Flag flag);
 Flag Repeatable(Flag flag);

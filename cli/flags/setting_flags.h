@@ -15,9 +15,10 @@ std::vector<Flag> SettingFlags(const std::vector<Setting<Target>>& table,
   std::vector<Flag> flags;
   for (const Setting<Target>& setting : table) {
     const auto set = [&setting, &given](const std::string& text) {
-      return Assign(setting, text, given);
+      return Assign(setting, setting.kind == SettingKind::kSwitch ? "true" : text, given);
     };
-    flags.push_back({setting.flag(), setting.value_name, setting.help, set, setting.repeatable()});
+    const std::string value_name = setting.kind == SettingKind::kSwitch ? "" : setting.value_name;
+    flags.push_back({setting.flag(), value_name, setting.help, set, setting.repeatable()});
   }
   return flags;
 }

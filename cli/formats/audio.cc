@@ -1,7 +1,12 @@
 #include "cli/formats/audio.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <sndfile.h>
+#include <unistd.h>
+
+#include "cli/formats/byte_source.h"
+#include "cli/formats/mp3.h"
 
 namespace runnel {
 namespace {
@@ -24,40 +29,118 @@ absl::Status WriteError(const std::string& path, SNDFILE* sound) {
   return absl::UnknownError(absl::StrCat("cannot write ", path, ": ", sf_strerror(sound)));
 }
 
+// libsndfile goes back to the start of a FLAC file once it knows it for one.
+SNDFILE* OpenPipedFlac(ByteSource& source, SF_INFO& info) {
+  static SF_VIRTUAL_IO calls = {
+      .get_filelen = [](void*) -> sf_count_t { return SF_COUNT_MAX; },
+      .seek = [](sf_count_t offset, int whence, void* data) -> sf_count_t {
+        auto& bytes = *static_cast<ByteSource*>(data);
+        const bool moved =
+            whence != SEEK_END && bytes.Seek(offset + (whence == SEEK_CUR ? bytes.position() : 0));
+        return moved ? bytes.position() : -1;
+      },
+      .read = [](void* out, sf_count_t size, void* data) -> sf_count_t {
+        return static_cast<ByteSource*>(data)->Read(
+            {static_cast<char*>(out), static_cast<size_t>(size)});
+      },
+      .tell = [](void* data) -> sf_count_t { return static_cast<ByteSource*>(data)->position(); }};
+  return sf_open_virtual(&calls, SFM_READ, &info, &source);
+}
+
+SNDFILE* OpenDescriptor(const ByteSource& source, SF_INFO& info) {
+  return sf_open_fd(source.descriptor(), SFM_READ, &info, SF_FALSE);
+}
+
+template <class... Why>
+absl::Status Unreadable(const ByteSource& source, const Why&... why) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot read ", source.name(), " as audio: ", why...));
+}
+
+// libsndfile reads only the first of an Ogg file's chain of recordings.
+bool MoreOggFollows(ByteSource& source) {
+  constexpr size_t kLongestPage = 65'536;
+  std::string rest(kLongestPage, '\0');
+  size_t size = 0;
+  while (const int64_t count = source.Read(std::span(rest).subspan(size))) size += count;
+  return absl::StrContains(rest, "OggS");
+}
+
+// For a FLAC file that was written to a pipe, and so does not say.
+int64_t CountFrames(const std::string& path) {
+  SF_INFO info = {};
+  const SoundFile file(sf_open(path.c_str(), SFM_READ, &info), sf_close);
+  if (file == nullptr) return 0;
+  constexpr int kBlock = 4096;
+  std::vector<float> block(size_t{kBlock} * info.channels);
+  int64_t frames = 0;
+  while (const int64_t count = sf_readf_float(file.get(), block.data(), kBlock)) frames += count;
+  return frames;
+}
+
+absl::StatusOr<AudioReader> ReaderOf(const std::shared_ptr<ByteSource>& source, SNDFILE* opened,
+                                     const SF_INFO& info) {
+  if (opened == nullptr) {
+    return Unreadable(
+        *source, sf_strerror(nullptr),
+        sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT
+            ? " Arrays end in .npy, tables in .csv, .tsv or .txt; raw samples need --raw."
+            : "");
+  }
+  const std::shared_ptr<SNDFILE> file(opened, sf_close);
+  const int container = info.format & SF_FORMAT_TYPEMASK;
+  if (container == SF_FORMAT_MPEG && source->seekable()) return OpenMp3(source);
+  // From a pipe, libsndfile loses samples of these.
+  if (!source->seekable() && (container == SF_FORMAT_RF64 || container == SF_FORMAT_CAF)) {
+    return Unreadable(*source,
+                      "RF64 and CAF cannot come through a pipe; name the file, or send WAV");
+  }
+  std::optional<int64_t> length;
+  if (source->seekable() && info.frames != SF_COUNT_MAX) length = info.frames;
+  const auto decode = [source, file, container, channels = info.channels](
+                          int64_t frames) -> absl::StatusOr<std::vector<float>> {
+    std::vector<float> samples(frames * channels);
+    samples.resize(sf_readf_float(file.get(), samples.data(), frames) * channels);
+    if (sf_error(file.get()) != SF_ERR_NO_ERROR)
+      return Unreadable(*source, sf_strerror(file.get()));
+    if (container == SF_FORMAT_OGG && std::ssize(samples) < frames * channels &&
+        MoreOggFollows(*source)) {
+      return Unreadable(*source,
+                        "it chains several Ogg recordings; split it, or convert it to WAV");
+    }
+    return samples;
+  };
+  return AudioReader(info.channels, container == SF_FORMAT_RAW ? 0 : info.samplerate, length,
+                     decode);
+}
+
 }  // namespace
 
 absl::StatusOr<AudioReader> AudioReader::Open(const std::string& path) {
-  return OpenAs(path, /*format=*/0, /*channels=*/0);
+  const absl::StatusOr<std::shared_ptr<ByteSource>> opened = ByteSource::Open(path);
+  if (!opened.ok()) return opened.status();
+  ByteSource& source = **opened;
+  // "fLaC"; and "ID3", or the bits that start a frame of MP3.
+  const int first = source.seekable() ? 0 : source.Peek().value_or(0);
+  if (first == 'I' || first == 0xff) return OpenMp3(*opened);
+  SF_INFO info = {};
+  SNDFILE* file = first == 'f' ? OpenPipedFlac(source, info) : OpenDescriptor(source, info);
+  absl::StatusOr<AudioReader> reader = ReaderOf(*opened, file, info);
+  if (reader.ok() && !reader->frames_ && source.seekable() && path != "-")
+    reader->frames_ = CountFrames(path);
+  return reader;
 }
 
 absl::StatusOr<AudioReader> AudioReader::OpenRaw(const std::string& path, RawFormat format,
                                                  int channels) {
-  return OpenAs(path, SF_FORMAT_RAW | SF_ENDIAN_LITTLE | Subtype(format), channels);
-}
-
-absl::StatusOr<AudioReader> AudioReader::OpenAs(const std::string& path, int format, int channels) {
+  const absl::StatusOr<std::shared_ptr<ByteSource>> source = ByteSource::Open(path);
+  if (!source.ok()) return source.status();
   // libsndfile wants a rate for raw samples, but does nothing with it.
-  SF_INFO info = {.samplerate = format != 0 ? 1 : 0, .channels = channels, .format = format};
-  AudioReader reader(SoundFile(sf_open(path.c_str(), SFM_READ, &info), sf_close),
-                     path == "-" ? "standard input" : path);
-  if (reader.file_ == nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "cannot read ", reader.path_, " as audio: ", sf_strerror(nullptr),
-        sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT
-            ? " Arrays end in .npy, tables in .csv, .tsv or .txt; raw samples need --raw."
-            : ""));
-  }
-  reader.channels_ = info.channels;
-  if (format == 0) reader.sample_rate_ = info.samplerate;
-  if (info.seekable != 0) reader.frames_ = info.frames;
-  return reader;
-}
-
-absl::StatusOr<std::vector<float>> AudioReader::Read(int64_t frames) {
-  std::vector<float> samples(frames * channels_);
-  samples.resize(sf_readf_float(file_.get(), samples.data(), frames) * channels_);
-  if (sf_error(file_.get()) == SF_ERR_NO_ERROR) return samples;
-  return absl::DataLossError(absl::StrCat("cannot read ", path_, ": ", sf_strerror(file_.get())));
+  SF_INFO info = {.samplerate = 1,
+                  .channels = channels,
+                  .format = SF_FORMAT_RAW | SF_ENDIAN_LITTLE | Subtype(format)};
+  SNDFILE* file = OpenDescriptor(**source, info);
+  return ReaderOf(*source, file, info);
 }
 
 absl::StatusOr<WavWriter> WavWriter::Create(const std::string& path, int channels,

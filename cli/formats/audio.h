@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,10 +24,17 @@ using SoundFile = std::unique_ptr<sf_private_tag, int (*)(sf_private_tag*)>;
 
 class AudioReader {
  public:
+  using Decoder = std::function<absl::StatusOr<std::vector<float>>(int64_t frames)>;
+
   // A `path` of "-" is standard input.
   static absl::StatusOr<AudioReader> Open(const std::string& path);
   static absl::StatusOr<AudioReader> OpenRaw(const std::string& path, RawFormat format,
                                              int channels);
+  AudioReader(int channels, int sample_rate, std::optional<int64_t> frames, Decoder decoder)
+      : channels_(channels),
+        sample_rate_(sample_rate),
+        frames_(frames),
+        decoder_(std::move(decoder)) {}
 
   int channels() const { return channels_; }
   // Zero for raw samples.
@@ -36,17 +44,13 @@ class AudioReader {
 
   // Waits for `frames` frames and returns their samples, interleaved, with integers scaled to
   // [-1, 1). Returns fewer only at the end.
-  absl::StatusOr<std::vector<float>> Read(int64_t frames);
+  absl::StatusOr<std::vector<float>> Read(int64_t frames) { return decoder_(frames); }
 
  private:
-  AudioReader(SoundFile file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
-  static absl::StatusOr<AudioReader> OpenAs(const std::string& path, int format, int channels);
-
-  SoundFile file_;
-  std::string path_;
-  int channels_ = 0;
-  int sample_rate_ = 0;
+  int channels_;
+  int sample_rate_;
   std::optional<int64_t> frames_;
+  Decoder decoder_;
 };
 
 // Writes float32 samples, so that nothing is rounded or clipped.

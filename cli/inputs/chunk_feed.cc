@@ -64,6 +64,10 @@ Array InterleaveChannels(const Array& array, const Shape& piece, size_t axis) {
 
 }  // namespace
 
+Array FramedSamples(const Array& array, CutOptions options) {
+  return options.unscaled ? *Convert(array, DataType::kFloat32) : AsSamples(array);
+}
+
 FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
                            CutOptions options) {
   const int64_t leading = std::ssize(array.shape) - std::ssize(input.shape);
@@ -85,7 +89,9 @@ FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
                      .results = chunks};
   Shape shape(array.shape.begin() + leading, array.shape.end());
   if (input.window == 0) {
-    const absl::StatusOr<Array> typed = Convert(array, input.type);
+    // The stream layer knows whether int16 is PCM.
+    const bool may_be_pcm = array.type == DataType::kInt16 && IsFloat(input.type);
+    const absl::StatusOr<Array> typed = may_be_pcm ? array : Convert(array, input.type);
     if (!typed.ok()) return typed.status();
     return std::make_unique<ChunkFeed>(*typed, shape, facts);
   }
@@ -97,8 +103,9 @@ FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
                                                    " with any length in place of ", input.window));
   }
   facts.results = (chunks * shape[*axis] + (options.pad ? input.hop - 1 : 0)) / input.hop;
-  return std::make_unique<ChunkFeed>(InterleaveChannels(AsSamples(array), shape, *axis),
-                                     Shape{shape[*axis], input.channels}, facts);
+  return std::make_unique<ChunkFeed>(
+      InterleaveChannels(FramedSamples(array, options), shape, *axis),
+      Shape{shape[*axis], input.channels}, facts);
 }
 
 }  // namespace runnel

@@ -30,6 +30,7 @@ struct FeedFacts {
   std::optional<int64_t> chunks;
   // For each of several streams.
   int64_t results = 0;
+  // Zero if the file states none.
   int sample_rate = 0;
   // Whether the feed chose where to cut a time axis, so that the cuts mean nothing to the user.
   bool cuts_time = false;
@@ -48,6 +49,7 @@ class Feed {
   virtual absl::StatusOr<bool> Read(int64_t chunk, Slice& slice) = 0;
 
   const FeedFacts& facts() const { return facts_; }
+  void set_sample_rate(int rate) { facts_.sample_rate = rate; }
   // Known once the end has been read.
   int64_t rows_left_out() const { return rows_left_out_; }
 
@@ -63,7 +65,12 @@ struct CutOptions {
   int rows = 0;
   // Completes a last partial chunk or hop with zeros.
   bool pad = false;
+  // int16 for a framed input keeps its range.
+  bool unscaled = false;
 };
+
+// As float32, for a framed input.
+Array FramedSamples(const Array& array, CutOptions options);
 
 // For `[chunks, *shape]` or `[streams, chunks, *shape]`.
 FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input, CutOptions options);

@@ -14,7 +14,9 @@
 #include "cli/flags/usage_error.h"
 #include "cli/formats/npy.h"
 #include "cli/formats/table.h"
+#include "cli/inputs/audio_range.h"
 #include "config/values.h"
+#include "server/streams/sample_rate.h"
 
 namespace runnel {
 namespace {
@@ -35,9 +37,23 @@ FeedOrError FeedFromSamples(const Array& array, const client::TensorInfo& input,
                          : sizes.size() > 1) {
     return FeedFromChunks(array, input, cut);
   }
-  Array table = AsSamples(array);
+  Array table = FramedSamples(array, cut);
   table.shape = {ElementCount(array.shape) / input.channels, input.channels};
   return FeedFromTable(std::move(table), input, cut);
+}
+
+FeedOrError FeedFromArray(const Array& array, const client::TensorInfo& input,
+                          const client::ModelDescription& model, CutOptions cut) {
+  if (input.window == 0) return FeedFromChunks(array, input, cut);
+  if (model.sample_rate != 0 && !IsFloat(array.type) && array.type != DataType::kInt16) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "it is ", std::string(TypeName(array.type)),
+        "; expected audio as int16 for PCM, or as float32 for values as they are. G.711 goes in a "
+        "file with no header, with --raw mulaw or --raw alaw"));
+  }
+  cut.unscaled = model.unscaled;
+  return array.shape.size() <= input.shape.size() ? FeedFromSamples(array, input, cut)
+                                                  : FeedFromChunks(array, input, cut);
 }
 
 std::string Names(const std::vector<client::TensorInfo>& inputs) {
@@ -77,6 +93,9 @@ std::vector<Flag> InputFiles::Flags() {
       {"--columns", "A,B,...", "The columns to take from a table, by name or number", set_columns},
       {"--raw", "FORMAT", "Audio has no header, and is f32, s16, mulaw or alaw", set_raw},
       {"--channels", "N", "The channels of raw audio (default 1)", SetPositive(raw_channels_)},
+      {"--input-rate", "HERTZ",
+       "The sample rate of raw audio or of an array (G.711's default: 8000)",
+       SetPositive(stated_rate_)},
       {"--chunk", "N", "Rows or samples in a chunk, where the model takes any number",
        SetPositive(cut_.rows)},
       {"--pad", "", "Fill a last partial chunk or hop with zeros", SetTrue(cut_.pad)},
@@ -108,6 +127,9 @@ absl::Status InputFiles::Add(const std::string& assignment) {
 
 absl::Status InputFiles::Load() {
   if (files_.empty()) return UsageError("--input NAME=FILE is required");
+  if (raw_ && std::ranges::count(files_, Kind::kAudio, &File::kind) == 0) {
+    return UsageError("--raw is for files with no header, but every input is an array or a table");
+  }
   for (File& file : files_) {
     if (file.kind == Kind::kAudio) continue;
     absl::StatusOr<Array> contents =
@@ -132,7 +154,7 @@ absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model
     const auto input = std::find_if(model.inputs.begin(), model.inputs.end(),
                                     [&](const auto& each) { return each.name == file.input; });
     if (input == model.inputs.end()) return UnknownInput(file.input, model);
-    FeedOrError feed = OpenFeed(file, *input);
+    FeedOrError feed = OpenFeed(file, *input, model);
     if (!feed.ok()) return feed.status();
     tracks.push_back({file.input, file.path, input->window != 0, *std::move(feed)});
   }
@@ -149,22 +171,40 @@ absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model
   return Recording::Of(std::move(tracks), cut_.pad);
 }
 
-FeedOrError InputFiles::OpenFeed(const File& file, const client::TensorInfo& input) const {
+absl::StatusOr<AudioReader> InputFiles::OpenAudio(const File& file, const client::TensorInfo& input,
+                                                  const client::ModelDescription& model) const {
+  if (file.path == "-") EndInputOnInterrupt();
+  absl::StatusOr<AudioReader> audio =
+      raw_ ? AudioReader::OpenRaw(file.path, *raw_, raw_channels_) : AudioReader::Open(file.path);
+  if (!audio.ok()) return audio;
+  // Bare floats are values as they are, here as on the wire.
+  const bool rescales =
+      raw_ != RawFormat::kFloat32 && (model.unscaled || input.type == DataType::kInt16);
+  return rescales ? InInt16Range(*audio, input.type) : audio;
+}
+
+FeedOrError InputFiles::OpenFeed(const File& file, const client::TensorInfo& input,
+                                 const client::ModelDescription& model) const {
   FeedOrError feed;
   if (file.kind == Kind::kAudio) {
-    if (file.path == "-") EndInputOnInterrupt();
-    absl::StatusOr<AudioReader> audio =
-        raw_ ? AudioReader::OpenRaw(file.path, *raw_, raw_channels_) : AudioReader::Open(file.path);
+    absl::StatusOr<AudioReader> audio = OpenAudio(file, input, model);
     if (!audio.ok()) return audio.status();
     feed = FeedFromAudio(*std::move(audio), input, cut_);
   } else if (file.kind == Kind::kTable) {
     feed = FeedFromTable(file.contents, input, cut_);
-  } else if (input.window != 0 && file.contents.shape.size() <= input.shape.size()) {
-    feed = FeedFromSamples(file.contents, input, cut_);
   } else {
-    feed = FeedFromChunks(file.contents, input, cut_);
+    feed = FeedFromArray(file.contents, input, model, cut_);
   }
   if (!feed.ok()) return About(file.path, feed.status());
+  const bool is_g711 =
+      file.kind == Kind::kAudio && (raw_ == RawFormat::kMuLaw || raw_ == RawFormat::kALaw);
+  const int rate = stated_rate_ == 0 && is_g711 ? kG711SampleRate : stated_rate_;
+  if (rate == 0) return feed;
+  if (const int own = (*feed)->facts().sample_rate; own != 0 && own != rate) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(file.path, " has ", own, " samples a second, but --input-rate is ", rate));
+  }
+  (*feed)->set_sample_rate(rate);
   return feed;
 }
 

@@ -43,12 +43,17 @@ class InputFiles {
   };
 
   absl::Status Add(const std::string& assignment);
-  FeedOrError OpenFeed(const File& file, const client::TensorInfo& input) const;
+  FeedOrError OpenFeed(const File& file, const client::TensorInfo& input,
+                       const client::ModelDescription& model) const;
+  absl::StatusOr<AudioReader> OpenAudio(const File& file, const client::TensorInfo& input,
+                                        const client::ModelDescription& model) const;
 
   std::vector<File> files_;
   std::vector<std::string> columns_;
   std::optional<RawFormat> raw_;
   int raw_channels_ = 1;
+  // Zero unless `--input-rate` was given.
+  int stated_rate_ = 0;
   CutOptions cut_;
 };
 

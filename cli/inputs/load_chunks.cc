@@ -40,8 +40,7 @@ std::vector<OwnedChunk> NoiseChunks(const client::ModelDescription& model, int r
   return chunks;
 }
 
-absl::StatusOr<std::vector<OwnedChunk>> ChunksFrom(InputFiles& files,
-                                                   const client::ModelDescription& model) {
+absl::StatusOr<LoadInput> ChunksFrom(InputFiles& files, const client::ModelDescription& model) {
   if (absl::Status status = files.Load(); !status.ok()) return status;
   const absl::StatusOr<Recording> recording = files.Open(model);
   if (!recording.ok()) return recording.status();
@@ -58,14 +57,14 @@ absl::StatusOr<std::vector<OwnedChunk>> ChunksFrom(InputFiles& files,
     }
   }
   if (chunks.empty()) return absl::InvalidArgumentError("the input fills no whole chunk");
-  return chunks;
+  return LoadInput{std::move(chunks), recording->facts().sample_rate};
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<OwnedChunk>> LoadChunks(InputFiles& files,
-                                                   const client::ModelDescription& model) {
-  return files.empty() ? NoiseChunks(model, files.chunk_rows()) : ChunksFrom(files, model);
+absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const client::ModelDescription& model) {
+  return files.empty() ? LoadInput{NoiseChunks(model, files.chunk_rows())}
+                       : ChunksFrom(files, model);
 }
 
 std::vector<client::Inputs> ViewsOf(const std::vector<OwnedChunk>& chunks) {

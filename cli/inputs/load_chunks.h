@@ -17,9 +17,14 @@ struct OwnedInput {
 };
 using OwnedChunk = std::vector<OwnedInput>;
 
+struct LoadInput {
+  std::vector<OwnedChunk> chunks;
+  // Zero if the files state none.
+  int sample_rate = 0;
+};
+
 // The first chunks of the files' first stream. With no files, quiet noise.
-absl::StatusOr<std::vector<OwnedChunk>> LoadChunks(InputFiles& files,
-                                                   const client::ModelDescription& model);
+absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const client::ModelDescription& model);
 
 // Valid while `chunks` live.
 std::vector<client::Inputs> ViewsOf(const std::vector<OwnedChunk>& chunks);

@@ -45,8 +45,6 @@ absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(
   std::filesystem::create_directories(folder_, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + folder_);
 
-  const auto sample_rate =
-      static_cast<int>(input.sample_rate != 0 ? input.sample_rate : model.sample_rate);
   std::map<std::string, std::string> names;
   for (size_t index = 0; index < model.outputs.size(); ++index) {
     const client::TensorInfo& output = model.outputs[index];
@@ -57,15 +55,15 @@ absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(
                                                      output.name, "' would share the file name ",
                                                      stem, "; choose one with --output"));
     }
-    auto sink = OpenSink({index, output, stem, folder_ + "/" + stem}, input, sample_rate);
+    auto sink = OpenSink({index, output, stem, folder_ + "/" + stem}, input, model);
     if (!sink.ok()) return sink.status();
     sinks.push_back(*std::move(sink));
   }
   return sinks;
 }
 
-absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(OutputFile file, const FeedFacts& input,
-                                                            int sample_rate) const {
+absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(
+    OutputFile file, const FeedFacts& input, const client::ModelDescription& model) const {
   if (format_ == Format::kCsv) {
     file.path += ".csv";
     return NewCsvSink(std::move(file), input.streams);
@@ -75,12 +73,12 @@ absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(OutputFile file, con
       return absl::InvalidArgumentError(
           absl::StrCat("a WAV file holds one stream, but the input has ", input.streams));
     }
-    if (sample_rate == 0) {
+    if (model.sample_rate == 0) {
       return absl::InvalidArgumentError(
           "a WAV file needs a sample rate; give --sample-rate where the model is loaded");
     }
     file.path += ".wav";
-    return NewWavSink(std::move(file), sample_rate);
+    return NewWavSink(std::move(file), static_cast<int>(model.sample_rate), model.unscaled);
   }
   file.path += ".npy";
   if (input.cuts_time && file.info.time_axis) return NewJoinedNpySink(std::move(file));

@@ -29,7 +29,7 @@ class OutputFiles {
   enum class Format : uint8_t { kNpy, kCsv, kWav };
 
   absl::StatusOr<std::unique_ptr<Sink>> OpenSink(OutputFile file, const FeedFacts& input,
-                                                 int sample_rate) const;
+                                                 const client::ModelDescription& model) const;
 
   std::string folder_;
   std::optional<Format> format_;

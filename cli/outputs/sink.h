@@ -50,6 +50,7 @@ std::unique_ptr<Sink> NewNpySink(OutputFile file, std::optional<int64_t> streams
 std::unique_ptr<Sink> NewJoinedNpySink(OutputFile file);
 std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams);
 // For one stream.
-std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate);
+// The floats of an `unscaled` model are in int16's range.
+std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate, bool unscaled);
 
 }  // namespace runnel

@@ -4,20 +4,25 @@
 #include "cli/formats/audio.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
+#include "server/streams/samples.h"
 
 namespace runnel {
 namespace {
 
 class WavSink : public Sink {
  public:
-  WavSink(OutputFile output, int sample_rate)
-      : output_(std::move(output)), sample_rate_(sample_rate) {}
+  WavSink(OutputFile output, int sample_rate, bool unscaled)
+      : output_(std::move(output)), sample_rate_(sample_rate), unscaled_(unscaled) {}
 
   absl::Status Write(const ChunkResult& result) override {
-    const auto& [type, shape, bytes] = result.outputs[output_.index];
-    const Array samples =
-        AsSamples({type, shape.empty() ? Shape{1} : Shape(shape.begin(), shape.end()), bytes});
-    const TensorView tensor = {samples.type, samples.shape, samples.bytes};
+    TensorView tensor = result.outputs[output_.index];
+    const Shape one = {1};
+    if (tensor.shape.empty()) tensor.shape = one;
+    std::vector<float> samples = Floats(tensor);
+    if (unscaled_ || tensor.type == DataType::kInt16) {
+      for (float& sample : samples) sample /= kPcmFullScale;
+    }
+    tensor = {DataType::kFloat32, tensor.shape, std::as_bytes(std::span(samples))};
     // Samples run along the time axis, or else the longest. The other axes are channels.
     const size_t axis = output_.info.time_axis.value_or(
         std::max_element(tensor.shape.begin(), tensor.shape.end()) - tensor.shape.begin());
@@ -35,13 +40,14 @@ class WavSink : public Sink {
  private:
   const OutputFile output_;
   const int sample_rate_;
+  const bool unscaled_;
   absl::StatusOr<WavWriter> writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate) {
-  return std::make_unique<WavSink>(std::move(file), sample_rate);
+std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate, bool unscaled) {
+  return std::make_unique<WavSink>(std::move(file), sample_rate, unscaled);
 }
 
 }  // namespace runnel

@@ -10,6 +10,7 @@ dependencies:
   - libhwy=1.4
   - libonnx=1.22
   - libsndfile=1.2
+  - mpg123
   - ninja
   - nlohmann_json=3.12
   - openblas=0.3=pthreads*

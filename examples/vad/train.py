@@ -6,6 +6,7 @@ apt-get install espeak-ng flite && pip install torch scipy onnx && python -m exa
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from scipy.io import wavfile
 from torch import Tensor, nn
@@ -96,6 +97,9 @@ def export(model: Detector) -> None:
         opset_version=17,
         dynamo=False,
     )
+    exported = onnx.load(FOLDER / "vad.onnx")
+    onnx.helper.set_model_props(exported, {"sample_rate": str(RATE)})
+    onnx.save(exported, FOLDER / "vad.onnx")
 
 
 def record(random: Random) -> None:

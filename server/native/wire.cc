@@ -105,18 +105,19 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
     }
     return {refusal, update};
   }
-  auto stream = host.scheduler.Open(*model,
-                                    {.initial_state = initial_state,
-                                     .seed = open.seed(),
-                                     .checkpoint = open.checkpoint(),
-                                     .checkpoint_interval = open.checkpoint_interval(),
-                                     .resumable = open.resumable(),
-                                     .sample_rate = open.sample_rate(),
-                                     .channels = open.channels(),
-                                     .wants_notice = open.wants_notice(),
-                                     .resume = resumes ? &*resume : nullptr,
-                                     .update = update},
-                                    std::move(listener));
+  auto stream =
+      host.scheduler.Open(*model,
+                          {.initial_state = initial_state,
+                           .seed = open.has_seed() ? std::optional(open.seed()) : std::nullopt,
+                           .checkpoint = open.checkpoint(),
+                           .checkpoint_interval = open.checkpoint_interval(),
+                           .resumable = open.resumable(),
+                           .sample_rate = open.sample_rate(),
+                           .channels = open.channels(),
+                           .wants_notice = open.wants_notice(),
+                           .resume = resumes ? &*resume : nullptr,
+                           .update = update},
+                          std::move(listener));
   if (!stream.ok()) return {stream.status()};
   return {.update = update, .stream = *std::move(stream), .model = *std::move(model)};
 }
@@ -198,6 +199,7 @@ void WriteModel(const ServedModel& model, v1::Model& out) {
   for (const StateSpec& state : info.state) WriteSpec(state, state.shape, *out.add_state());
   out.set_state_summary(info.state_summary);
   out.set_sample_rate(model.sample_rate);
+  out.set_unscaled(model.unscaled);
 }
 
 }  // namespace runnel

@@ -26,12 +26,18 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadForServing(const ModelSou
   return model;
 }
 
-void LogFindings(const ServedModel& model, const std::string& path) {
-  spdlog::info("loaded {} version {} from {}", model.name, model.version, path);
+void LogFindings(const ServedModel& model, const ModelSource& source) {
+  spdlog::info("loaded {} version {} from {}", model.name, model.version, source.path);
+  if (model.sample_rate != 0)
+    spdlog::info("{}: takes audio at {} Hz", model.name, model.sample_rate);
+  if (const std::string why = WhyNotNarrowed(model, source.settings.model.precision);
+      !why.empty()) {
+    spdlog::warn("{}: runs in float32, whatever --precision says: {}", model.name, why);
+  }
   spdlog::info("{}: {}", model.name, model.info().state_summary);
   for (const StateSpec& state : model.info().state) {
-    const std::string source = state.output.empty() ? "" : " from " + state.output;
-    spdlog::info("{}: carries {} {}{}: {}", model.name, state.name, ShapeText(state.shape), source,
+    const std::string from = state.output.empty() ? "" : " from " + state.output;
+    spdlog::info("{}: carries {} {}{}: {}", model.name, state.name, ShapeText(state.shape), from,
                  state.reason);
   }
 }
@@ -82,7 +88,7 @@ absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& sour
     // Old and new streams go on sharing their weights and their batches.
     model = old->second.model;
   } else {
-    LogFindings(**model, source.path);
+    LogFindings(**model, source);
   }
   return Loaded{source.settings, std::move(stamp), *std::move(model)};
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/streams/checkpoint.h"
+#include "server/streams/sample_rate.h"
 
 namespace runnel {
 namespace {
@@ -102,7 +103,11 @@ absl::Status Batch::BeginChunk(Stream& stream) {
     spare_tasks_.pop_back();
   }
   waits_.push_back(Nanoseconds(started_ - stream.request->submitted));
-  return stream.task->Begin(*stream.model, stream.memory, *stream.request);
+  const Request& request = *stream.request;
+  const int64_t rate = request.stated_rate != 0 ? request.stated_rate : stream.sample_rate;
+  if (absl::Status status = CheckSampleRate(*stream.model, rate, request.encoding); !status.ok())
+    return status;
+  return stream.task->Begin(*stream.model, stream.memory, request);
 }
 
 // Leaves the stream with no plan where this lane must not compile one.

@@ -31,6 +31,15 @@ void Deinterleave(std::span<const float> samples, int64_t window, int64_t outer,
   }
 }
 
+// `values` themselves for float32, and otherwise a copy in `room`.
+std::span<const std::byte> BytesAs(DataType type, std::span<const float> values,
+                                   std::vector<std::byte>& room) {
+  if (type == DataType::kFloat32) return std::as_bytes(values);
+  room.resize(values.size() * ByteSize(type));
+  FromFloats(values, type, room.data());
+  return room;
+}
+
 }  // namespace
 
 absl::Status ChunkTask::Begin(const ServedModel& model, StreamMemory& memory,
@@ -46,10 +55,8 @@ absl::Status ChunkTask::Begin(const ServedModel& model, StreamMemory& memory,
 
   if (model.framed()) {
     if (absl::Status status = GatherSamples(request); !status.ok()) return status;
-  } else if (request.encoding != Encoding::kFloat32) {
-    return absl::InvalidArgumentError(
-        "only a framed input takes encoded samples; serve the model with --frame");
   } else {
+    if (absl::Status status = CheckEncodingIsUsed(request); !status.ok()) return status;
     count_ = advance_ = request.action == Action::kPad ? 0 : 1;
   }
   if (memory.replays_without_running()) count_ = 0;
@@ -61,8 +68,23 @@ absl::Status ChunkTask::Begin(const ServedModel& model, StreamMemory& memory,
       return Missing(specs[i]);
     }
     inputs_[i] = given_[i] != nullptr ? *given_[i] : TensorView{};
+    if (given_[i] == nullptr || given_[i]->type == specs[i].type || model.FindFramed(i) != nullptr)
+      continue;
+    if (absl::Status status = DecodeInput(i, request.encoding); !status.ok()) return status;
   }
   CutWindow();
+  return absl::OkStatus();
+}
+
+absl::Status ChunkTask::DecodeInput(size_t input, Encoding encoding) {
+  const TensorSpec& spec = model_->info().inputs[input];
+  if (decoded_.size() < inputs_.size()) decoded_.resize(inputs_.size());
+  Samples& samples = decoded_[input];
+  TensorView& tensor = inputs_[input];
+  const absl::StatusOr<bool> decoded =
+      DecodeUnframed(*model_, spec, tensor, encoding, samples.values);
+  if (!decoded.value_or(false)) return decoded.status();
+  tensor = {spec.type, tensor.shape, BytesAs(spec.type, samples.values, samples.converted)};
   return absl::OkStatus();
 }
 
@@ -83,7 +105,7 @@ absl::Status ChunkTask::GatherSamples(const Request& request) {
     }
     if (given_[framed.input] == nullptr) return Missing(spec);
     absl::Status status =
-        AppendSamples(spec.name, *given_[framed.input], request.encoding, framed.channels, values);
+        AppendSamples(*model_, framed, *given_[framed.input], request.encoding, values);
     if (!status.ok()) return status;
     const int64_t length = (std::ssize(values) - std::ssize(memory_->samples[i])) / framed.channels;
     if (i > 0 && length != added) {
@@ -109,13 +131,8 @@ void ChunkTask::CutWindow() {
       Deinterleave(window, framed.frame.window, outer, samples.reordered);
       window = samples.reordered;
     }
-    TensorView& input = inputs_[framed.input];
-    input = {model_->info().inputs[framed.input].type, framed.shape, std::as_bytes(window)};
-    if (input.type != DataType::kFloat32) {
-      samples.converted.resize(window.size() * ByteSize(input.type));
-      FromFloats(window, input.type, samples.converted.data());
-      input.bytes = samples.converted;
-    }
+    const DataType type = model_->info().inputs[framed.input].type;
+    inputs_[framed.input] = {type, framed.shape, BytesAs(type, window, samples.converted)};
   }
 }
 
@@ -213,6 +230,7 @@ absl::Status ChunkTask::Commit() {
 bool ChunkTask::oversized() const {
   size_t bytes = 0;
   for (const Samples& samples : samples_) bytes += samples.values.capacity() * sizeof(float);
+  for (const Samples& samples : decoded_) bytes += samples.values.capacity() * sizeof(float);
   for (const Output& buffer : buffers_) bytes += buffer.bytes.capacity();
   return bytes > kKeptBytes;
 }

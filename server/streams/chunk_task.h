@@ -59,6 +59,7 @@ class ChunkTask {
     std::vector<float> sums;
   };
 
+  absl::Status DecodeInput(size_t input, Encoding encoding);
   absl::Status GatherSamples(const Request& request);
   void CutWindow();
 
@@ -74,6 +75,8 @@ class ChunkTask {
   std::vector<const TensorView*> given_;
   std::vector<TensorView> inputs_;
   std::vector<Samples> samples_;
+  // By input, for those that are not framed and came as PCM or G.711.
+  std::vector<Samples> decoded_;
   // The stream's own state, or `state_copy_` when a failure could follow a run that succeeded.
   StreamState* state_ = nullptr;
   StreamState state_copy_;

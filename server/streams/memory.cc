@@ -1,8 +1,20 @@
 #include "server/streams/memory.h"
 
 #include <cmath>
+#include <random>
+#include <utility>
 
 namespace runnel {
+
+uint64_t ChooseSeed(const ServedModel& model, std::optional<uint64_t> given) {
+  if (given || !model.info().draws_random) return given.value_or(0);
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>()(entropy);
+}
+
+void Reseed(const ServedModel& model, uint64_t seed, StreamMemory& memory) {
+  if (std::exchange(memory.seed, seed) != seed) model.model->Reseed(seed, memory.state);
+}
 
 absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
                                        std::span<const NamedTensor> initial_state) {

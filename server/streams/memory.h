@@ -41,6 +41,12 @@ struct StreamMemory {
   bool replays_without_running() const { return replay && !replay->runs; }
 };
 
+// `given`, or else one that no other stream has. Zero where the model draws nothing, so that equal
+// streams have equal checkpoints.
+uint64_t ChooseSeed(const ServedModel& model, std::optional<uint64_t> given);
+// A stream that is given its own seed again, as when it resumes, stays as it is.
+void Reseed(const ServedModel& model, uint64_t seed, StreamMemory& memory);
+
 // Fails only on `initial_state`.
 absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
                                        std::span<const NamedTensor> initial_state);

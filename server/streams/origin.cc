@@ -102,7 +102,8 @@ Origin OriginOf(const ServedModel& model) {
   Origin origin{.weights = info.weights_fingerprint,
                 .layout = LayoutDigest(model),
                 .signature = SignatureDigest(model),
-                .sample_rate = model.sample_rate};
+                .sample_rate = model.sample_rate,
+                .unscaled = model.unscaled};
   for (const TensorSpec& spec : info.inputs) {
     origin.inputs.push_back(
         {.name = spec.name, .type = spec.type, .unused = spec.unused, .shape = spec.shape});
@@ -123,6 +124,7 @@ std::string WriteOrigin(const Origin& origin) {
   Append(out, origin.layout);
   Append(out, origin.signature);
   Append(out, origin.sample_rate);
+  Append(out, static_cast<uint8_t>(origin.unscaled));
   Append(out, static_cast<uint32_t>(origin.inputs.size()));
   for (const Origin::Input& input : origin.inputs) {
     AppendCounted(out, input.name);
@@ -141,7 +143,8 @@ std::optional<Origin> ReadOrigin(std::string_view bytes) {
   Origin origin{.weights = std::string(reader.Counted()),
                 .layout = reader.Read<uint64_t>(),
                 .signature = reader.Read<uint64_t>(),
-                .sample_rate = reader.Read<int64_t>()};
+                .sample_rate = reader.Read<int64_t>(),
+                .unscaled = reader.Read<uint8_t>() != 0};
   const auto count = reader.Read<uint32_t>();
   if (count > kMostInputs) return std::nullopt;
   while (origin.inputs.size() < count) {
@@ -158,6 +161,7 @@ std::string InputMismatch(const Origin& from, const Origin& to) {
     return absl::StrCat("it takes audio at ", to.sample_rate, " Hz, and the stream has ",
                         from.sample_rate);
   }
+  if (from.unscaled != to.unscaled) return "it takes audio in another range; see --unscaled";
   for (const Origin::Input& input : to.inputs) {
     if (input.unused && input.hop == 0) continue;
     const Origin::Input* sent = from.Counterpart(input, to.inputs.size());

@@ -3,7 +3,7 @@
 // A client keeps this beside each checkpoint. It is no part of one, so that every release can open
 // a checkpoint on the model that wrote it. Format 1, with fields as in a checkpoint:
 //
-//   u8 format  text weights  u64 layout  u64 signature  i64 sample_rate  u32 inputs
+//   u8 format  text weights  u64 layout  u64 signature  i64 sample_rate  u8 unscaled  u32 inputs
 //   each input:  text name  u8 type  u8 unused  i64 window  i64 hop  u32 rank  i64 shape[rank]
 #pragma once
 
@@ -42,6 +42,7 @@ struct Origin {
   // A digest of all that decides what a stream takes and returns.
   uint64_t signature = 0;
   int64_t sample_rate = 0;
+  bool unscaled = false;
   std::vector<Input> inputs;
 };
 

@@ -26,14 +26,15 @@ struct NamedTensor {
   TensorView tensor;
 };
 
-// How the samples of a framed input are written: in a float32, an int16, or a uint8 tensor. The
-// numbers are those of the wire API.
+// How samples are written: in a float32, an int16, or a uint8 tensor. kFloat32 is also what a
+// client states by stating none; see samples.h. The numbers are those of the wire API.
 enum class Encoding : uint8_t { kFloat32, kPcm16, kMuLaw, kALaw };
 
 // Views need last only through Scheduler::Open.
 struct OpenOptions {
   std::span<const NamedTensor> initial_state;
-  uint64_t seed = 0;
+  // Unset, the stream gets one of its own, or keeps its checkpoint's.
+  std::optional<uint64_t> seed;
   // To go on from. Excludes `initial_state`.
   std::string_view checkpoint;
   // Adds a checkpoint to every so many numbered answers. Zero means never.
@@ -67,6 +68,8 @@ struct Request {
   // A framed input is shaped [samples] or [samples, channels].
   std::vector<NamedTensor> inputs;
   Encoding encoding = Encoding::kFloat32;
+  // For a protocol whose every request may state one. Zero leaves it to OpenOptions.
+  int64_t stated_rate = 0;
   // For a request that its protocol could not read: the answer, to be given in its turn.
   absl::Status refusal;
 

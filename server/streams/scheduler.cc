@@ -10,6 +10,7 @@
 #include "server/streams/checkpoint.h"
 #include "server/streams/dispatcher.h"
 #include "server/streams/inputs.h"
+#include "server/streams/sample_rate.h"
 #include "server/streams/stream.h"
 
 namespace runnel {
@@ -31,12 +32,8 @@ void ServeLane(Dispatcher& dispatcher, Lane lane) {
 }
 
 absl::Status CheckAudioFormat(const ServedModel& model, const OpenOptions& options) {
-  if (options.sample_rate != 0 && model.sample_rate != 0 &&
-      options.sample_rate != model.sample_rate) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the audio's sample rate is ", options.sample_rate, " Hz; model ",
-                     Quoted(model.name), " takes ", model.sample_rate, " Hz. Resample it first"));
-  }
+  if (absl::Status status = CheckSampleRate(model, options.sample_rate); !status.ok())
+    return status;
   for (const FramedInput& framed : model.framed_inputs) {
     if (options.channels == 0 || options.channels == framed.channels) continue;
     return absl::InvalidArgumentError(
@@ -53,13 +50,21 @@ bool StartsBlank(const OpenOptions& options) {
 
 absl::StatusOr<StreamMemory> StartingMemory(const ServedModel& model, const OpenOptions& options) {
   if (absl::Status status = CheckAudioFormat(model, options); !status.ok()) return status;
-  if (StartsBlank(options)) return StreamMemory{.seed = options.seed};
-  if (options.checkpoint.empty()) return NewMemory(model, options.seed, options.initial_state);
+  if (StartsBlank(options)) return StreamMemory{.seed = ChooseSeed(model, options.seed)};
+  if (options.checkpoint.empty())
+    return NewMemory(model, ChooseSeed(model, options.seed), options.initial_state);
   if (!options.initial_state.empty()) {
     return absl::InvalidArgumentError("got both a checkpoint and an initial state; expected one");
   }
-  if (options.resume == nullptr) return ReadCheckpoint(model, options.checkpoint);
-  return ResumeFromCheckpoint(model, options.checkpoint, *options.resume, options.update);
+  absl::StatusOr<StreamMemory> memory =
+      options.resume == nullptr
+          ? ReadCheckpoint(model, options.checkpoint)
+          : ResumeFromCheckpoint(model, options.checkpoint, *options.resume, options.update);
+  // An update may bring random numbers to a stream that has needed no seed so far.
+  if (memory.ok() && (options.seed || (options.update && memory->seed == 0))) {
+    Reseed(model, ChooseSeed(model, options.seed), *memory);
+  }
+  return memory;
 }
 
 }  // namespace
@@ -93,6 +98,7 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                 .first_sequence = memory->next_sequence,
                                                 .checkpoint_interval = options.checkpoint_interval,
                                                 .resumable = options.resumable,
+                                                .sample_rate = options.sample_rate,
                                                 .wants_notice = options.wants_notice,
                                                 .notified = listener,
                                                 .memory_cost = memory_cost,

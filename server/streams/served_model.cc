@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "server/streams/inputs.h"
+#include "server/streams/sample_rate.h"
 
 namespace runnel {
 namespace {
@@ -141,6 +142,7 @@ std::string WithFraming(const std::string& fingerprint, const ModelSettings& set
   for (const auto& [name, hop] : settings.overlap_add) {
     absl::StrAppend(&framing, "overlap-add ", name, "=", hop, "\n");
   }
+  if (settings.unscaled) framing += "unscaled\n";
   if (framing.empty()) return fingerprint;
   return absl::StrFormat("%s-%016x", fingerprint, XXH64(framing.data(), framing.size(), 0));
 }
@@ -149,6 +151,11 @@ std::string WithFraming(const std::string& fingerprint, const ModelSettings& set
 
 bool ServedModel::HasFingerprint(std::string_view candidate) const {
   return candidate == fingerprint || std::ranges::count(former_fingerprints, candidate) > 0;
+}
+
+bool ServedModel::remembers() const {
+  return std::ssize(info().state) > (info().draws_random ? 1 : 0) || framed() ||
+         !overlapped_outputs.empty();
 }
 
 const FramedInput* ServedModel::FindFramed(size_t input) const {
@@ -170,11 +177,14 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
   auto served = std::make_shared<ServedModel>(ServedModel{.name = std::move(name),
                                                           .version = version,
                                                           .model = *std::move(model),
-                                                          .sample_rate = settings.sample_rate,
+                                                          .unscaled = settings.unscaled,
                                                           .on_update = settings.on_update});
-  if (const absl::Status status = ResolveFraming(settings, *served); !status.ok()) {
+  const absl::StatusOr<int64_t> rate = FindSampleRate(served->info(), settings);
+  if (const absl::Status status = rate.ok() ? ResolveFraming(settings, *served) : rate.status();
+      !status.ok()) {
     return absl::Status(status.code(), absl::StrCat(path, ": ", status.message()));
   }
+  served->sample_rate = *rate;
   served->fingerprint = WithFraming(served->info().fingerprint, settings);
   for (const std::string& former : served->info().former_fingerprints) {
     served->former_fingerprints.push_back(WithFraming(former, settings));
@@ -183,6 +193,18 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
   served->written_origin = WriteOrigin(served->origin);
   if (!FramingSettlesShapes(*served)) served->unsettled_shape = served->info().unsettled_shape;
   return served;
+}
+
+std::string WhyNotNarrowed(const ServedModel& model, Precision precision) {
+  if (precision == Precision::kFloat32) return "";
+  const char* name = precision == Precision::kInt8 ? "int8" : "bf16";
+  if (!CanNarrowTo(precision)) return absl::StrCat("this CPU has no ", name, " products");
+  const auto plan = PlanFor(model, ExampleChunk(model));
+  if (!plan.ok()) return "";
+  const std::vector<StepInfo> steps = (*plan)->Steps(/*streams=*/1, /*timed=*/false);
+  if (std::ranges::count(steps, precision, &StepInfo::precision) > 0) return "";
+  return absl::StrCat("no layer is large enough to gain from ", name,
+                      " and even enough to bear it");
 }
 
 absl::Status WarmUp(const ServedModel& model) {

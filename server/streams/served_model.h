@@ -31,8 +31,10 @@ struct ModelSettings {
   std::map<std::string, Frame> frames;
   // Output name to hop.
   std::map<std::string, int64_t> overlap_add;
-  // Zero accepts any.
+  // Zero takes the rate from a pinned input or the file, if either has one.
   int64_t sample_rate = 0;
+  // The model takes audio in int16's range, not in [-1, 1).
+  bool unscaled = false;
   // For streams that come from other weights. Unset restarts them.
   std::optional<OnUpdate> on_update;
 
@@ -68,9 +70,11 @@ struct ServedModel {
   std::shared_ptr<const Model> model;
   std::vector<FramedInput> framed_inputs;
   std::vector<OverlappedOutput> overlapped_outputs;
+  // Zero if it has none.
   int64_t sample_rate = 0;
+  bool unscaled = false;
   std::optional<OnUpdate> on_update;
-  // The engine's fingerprints together with the framing.
+  // The engine's fingerprints together with the framing and the scale.
   std::string fingerprint;
   std::vector<std::string> former_fingerprints;
   // For its checkpoints, and the same as bytes.
@@ -83,6 +87,8 @@ struct ServedModel {
   bool framed() const { return !framed_inputs.empty(); }
   // Whether it has that fingerprint, or had it in an earlier release.
   bool HasFingerprint(std::string_view candidate) const;
+  // Whether a chunk's results depend on the chunks before it. Random draws do not count.
+  bool remembers() const;
   // Null for a tensor that is passed as it is.
   const FramedInput* FindFramed(size_t input) const;
   const OverlappedOutput* FindOverlapped(size_t output) const;
@@ -92,6 +98,10 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
                                                                    int64_t version,
                                                                    const std::string& path,
                                                                    const ModelSettings& settings);
+
+// Why every layer of `model` runs in float32 although `precision` was asked for. Empty if some do
+// not.
+std::string WhyNotNarrowed(const ServedModel& model, Precision precision);
 
 // Compiles and runs an example chunk, so that the first stream does not wait for that.
 absl::Status WarmUp(const ServedModel& model);

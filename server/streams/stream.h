@@ -28,6 +28,8 @@ struct Stream {
   uint64_t first_sequence = 0;
   uint32_t checkpoint_interval = 0;
   bool resumable = false;
+  // Zero if its client stated none.
+  int64_t sample_rate = 0;
   // If so, `notified` is its listener, for use outside its turns.
   bool wants_notice = false;
   std::weak_ptr<StreamListener> notified;

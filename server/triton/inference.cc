@@ -21,11 +21,27 @@ absl::Status BadParameter(const std::string& name, const std::string& wanted) {
   return absl::InvalidArgumentError(absl::StrCat("parameter ", name, " must be ", wanted));
 }
 
+std::optional<uint64_t> IntegerOf(const InferParameter& value) {
+  if (value.has_int64_param()) return value.int64_param();
+  if (value.has_uint64_param()) return value.uint64_param();
+  return std::nullopt;
+}
+
+absl::Status ReadEncoding(const InferParameter& value, Encoding& encoding) {
+  for (const auto& [name, named] : {std::pair{"pcm16", Encoding::kPcm16},
+                                    {"mulaw", Encoding::kMuLaw},
+                                    {"alaw", Encoding::kALaw}}) {
+    if (value.string_param() != name) continue;
+    encoding = named;
+    return absl::OkStatus();
+  }
+  return BadParameter("encoding", "'pcm16', 'mulaw' or 'alaw'");
+}
+
 // Zero and the empty string mean no sequence.
 absl::Status ReadSequenceId(const InferParameter& value, std::string& id) {
-  if (value.has_int64_param() || value.has_uint64_param()) {
-    const uint64_t number = value.has_int64_param() ? value.int64_param() : value.uint64_param();
-    if (number != 0) id = absl::StrCat(number);
+  if (const std::optional<uint64_t> number = IntegerOf(value)) {
+    if (*number != 0) id = absl::StrCat(*number);
   } else if (value.has_string_param() && value.string_param().size() <= kLongestSequenceId) {
     if (!value.string_param().empty()) id = Quoted(value.string_param());
   } else {
@@ -139,12 +155,13 @@ absl::Status Inference::ReadParameters() {
       if (!value.has_bool_param()) return BadParameter(name, "true or false");
       (name == "sequence_start" ? starts_ : ends_) = value.bool_param();
     } else if (name == "sample_rate") {
-      sample_rate_ = value.int64_param();
-      if (sample_rate_ <= 0) return BadParameter(name, "an integer above 0");
+      stated_rate = static_cast<int64_t>(IntegerOf(value).value_or(0));
+      if (stated_rate <= 0) return BadParameter(name, "an integer above 0");
+    } else if (name == "seed") {
+      seed_ = IntegerOf(value);
+      if (!seed_) return BadParameter(name, "an integer");
     } else if (name == "encoding") {
-      const std::string& law = value.string_param();
-      if (law != "mulaw" && law != "alaw") return BadParameter(name, "'mulaw' or 'alaw'");
-      encoding = law == "mulaw" ? Encoding::kMuLaw : Encoding::kALaw;
+      if (absl::Status status = ReadEncoding(value, encoding); !status.ok()) return status;
     }
   }
   if (sequence_id_.empty() && starts_ != ends_) {
@@ -200,10 +217,6 @@ absl::Status Inference::FitTo(const ServedModel& model) {
     if (info.inputs[*index].shape.empty() && ElementCount(tensor.shape) == 1 &&
         model.FindFramed(*index) == nullptr) {
       tensor.shape = {};
-    }
-    if (tensor.type == DataType::kInt16 && encoding == Encoding::kFloat32 &&
-        model.FindFramed(*index) != nullptr) {
-      encoding = Encoding::kPcm16;
     }
   }
   return absl::OkStatus();

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <list>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -60,7 +61,8 @@ class Inference : public Request {
   bool ends() const { return ends_; }
   // The request only ends its sequence, and runs nothing.
   bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok(); }
-  int64_t sample_rate() const { return sample_rate_; }
+  int64_t sample_rate() const { return stated_rate; }
+  std::optional<uint64_t> seed() const { return seed_; }
 
  private:
   absl::Status ReadParameters();
@@ -73,7 +75,7 @@ class Inference : public Request {
   std::string sequence_id_;
   bool starts_ = false;
   bool ends_ = false;
-  int64_t sample_rate_ = 0;
+  std::optional<uint64_t> seed_;
   // The elements of inputs whose `contents` are wider than their type.
   std::list<std::vector<std::byte>> narrowed_;
 };

@@ -73,7 +73,7 @@ void Describe(const ServedModel& model, std::chrono::microseconds idle_time,
   for (size_t i = 0; i < info.outputs.size(); ++i) {
     Fill(info.outputs[i], OutputShape(model, i), *config.add_output());
   }
-  if (info.state_size > 0 || model.framed() || !model.overlapped_outputs.empty()) {
+  if (model.remembers()) {
     config.mutable_sequence_batching()->set_max_sequence_idle_microseconds(idle_time.count());
   }
 }

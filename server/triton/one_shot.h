@@ -5,8 +5,8 @@
 
 namespace runnel::triton {
 
-// Runs a request that belongs to no sequence, from the initial state, and finishes it. For a model
-// with state, each row of a batch is a stream of its own. Call with no lock held.
+// Runs a request that belongs to no sequence, and finishes it. A model that remembers is refused,
+// since it would start anew each time. Call with no lock held.
 void RunOnce(ProtocolHost& host, Inference& inference);
 
 }  // namespace runnel::triton

@@ -193,6 +193,9 @@ def test_compare_reports_what_numpy_finds_in_the_outputs(tmp_path):
     exact, *narrow = json.loads(runnel("compare", model, *files, "--json").stdout)["precisions"]
     assert exact["speedup"] == 1 and len(narrow) == 2
     for trial in narrow:
+        if "not_narrowed" in trial:
+            np.testing.assert_array_equal(outputs[trial["precision"]], outputs["f32"])
+            continue
         reference, got, (found,) = outputs["f32"], outputs[trial["precision"]], trial["outputs"]
         error = got - reference
         assert found["largest_error"] == pytest.approx(np.abs(error).max())

@@ -37,6 +37,10 @@ def echo(tmp_path, shape, file, *flags, **options):
     return runnel("run", model, "--input", f"x={file}", *flags, **options)
 
 
+def echo_audio(tmp_path, shape, file, *flags, **options):
+    return echo(tmp_path, shape, file, "--sample-rate=8000", *flags, **options)
+
+
 @pytest.mark.parametrize(
     ("dtype", "order", "version"),
     [("<f4", "C", 1), ("<f8", "F", 2), (">f4", "C", 3), (">i8", "F", 1), ("<f2", "F", 1)],
@@ -101,27 +105,27 @@ def test_numbers_become_integers_only_if_they_are_whole(tmp_path):
 
 def test_audio_is_cut_into_chunks_and_the_rest_is_dropped_or_padded(tmp_path):
     file = write_wav(tmp_path / "x.wav", PCM)
-    done = echo(tmp_path, [1, 10], file)
+    done = echo_audio(tmp_path, [1, 10], file)
     np.testing.assert_array_equal(printed(done, "y"), SAMPLES[:20].reshape(2, 1, 10))
     assert "the last 4 rows or samples" in done.stderr
-    padded = printed(echo(tmp_path, [1, 10], file, "--pad"), "y")
+    padded = printed(echo_audio(tmp_path, [1, 10], file, "--pad"), "y")
     np.testing.assert_array_equal(padded.ravel(), np.pad(SAMPLES, (0, 6)))
-    assert "fills no whole chunk" in echo(tmp_path, [1, 30], file, status=1).stderr
+    assert "fills no whole chunk" in echo_audio(tmp_path, [1, 30], file, status=1).stderr
 
 
 def test_an_int16_output_is_saved_as_pcm(tmp_path):
     pcm = save(tmp_path / "x.npy", PCM.reshape(1, -1))
     flags = ["--out", tmp_path, "--format", "wav", "--sample-rate", "8000"]
     echo(tmp_path, [24], pcm, *flags, element="int16")
-    again = printed(echo(tmp_path, [24], tmp_path / "y.wav"), "y")
+    again = printed(echo_audio(tmp_path, [24], tmp_path / "y.wav"), "y")
     np.testing.assert_array_equal(again.ravel(), SAMPLES)
 
 
 def test_channels_go_to_their_axis_and_back(tmp_path):
     stereo = write_wav(tmp_path / "x.wav", PCM, channels=2)
     expected = SAMPLES.reshape(3, 1, 4, 2).swapaxes(2, 3)
-    np.testing.assert_array_equal(printed(echo(tmp_path, [1, 2, 4], stereo), "y"), expected)
-    echo(tmp_path, [1, 2, 4], stereo, "--out", tmp_path, "--format", "wav")
+    np.testing.assert_array_equal(printed(echo_audio(tmp_path, [1, 2, 4], stereo), "y"), expected)
+    echo_audio(tmp_path, [1, 2, 4], stereo, "--out", tmp_path, "--format", "wav")
     again = echo(tmp_path, [1, 2, 4], tmp_path / "y.wav", "--sample-rate", "8000")
     np.testing.assert_array_equal(printed(again, "y"), expected)
     assert "2 columns or channels" in echo(tmp_path, [1, 8], stereo, status=1).stderr
@@ -137,10 +141,10 @@ def test_framing_gives_the_same_windows_from_any_file(tmp_path):
         save(tmp_path / "row.npy", SAMPLES.reshape(1, -1)),
         save(tmp_path / "pieces.npy", SAMPLES.reshape(2, 1, 12)),
     ):
-        done = echo(tmp_path, [1, 8], file, "--frame", "x=8:5")
+        done = echo_audio(tmp_path, [1, 8], file, "--frame", "x=8:5")
         np.testing.assert_array_equal(printed(done, "y"), windows[:4])
         assert json.loads(done.stdout.splitlines()[-1])["position"] == 15
-        done = echo(tmp_path, [1, 8], file, "--frame", "x=8:5", "--pad")
+        done = echo_audio(tmp_path, [1, 8], file, "--frame", "x=8:5", "--pad")
         np.testing.assert_array_equal(printed(done, "y"), windows)
 
     streams = save(tmp_path / "two.npy", np.stack([SAMPLES, -SAMPLES]).reshape(2, 8, 1, 3))
@@ -164,13 +168,15 @@ def test_framed_pieces_may_have_their_channels_first(tmp_path):
     ],
 )
 def test_raw_samples_on_standard_input(raw, data, expected, tmp_path):
-    done = echo(tmp_path, [2], "-", "--raw", raw, input=data)
+    done = echo_audio(tmp_path, [2], "-", "--raw", raw, input=data)
     np.testing.assert_array_equal(printed(done, "y"), [expected])
 
 
 def test_standard_input_is_a_sound_file_unless_it_is_said_to_be_raw(tmp_path):
     file = write_wav(tmp_path / "x.wav", PCM).read_bytes()
-    np.testing.assert_array_equal(printed(echo(tmp_path, [24], "-", input=file), "y"), [SAMPLES])
+    np.testing.assert_array_equal(
+        printed(echo_audio(tmp_path, [24], "-", input=file), "y"), [SAMPLES]
+    )
     assert "--raw" in echo(tmp_path, [24], "-", input=PCM.tobytes(), status=1).stderr
 
 

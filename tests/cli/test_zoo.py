@@ -50,7 +50,7 @@ def test_a_recording_gives_sileros_probabilities(tmp_path):
 def narrow_outputs(*arguments):
     """What `compare` finds for the only output, in bf16 and in int8."""
     _, bf16, int8 = json.loads(runnel("compare", *arguments, "--json").stdout)["precisions"]
-    return bf16["outputs"] + int8["outputs"]
+    return bf16["outputs"] + int8["outputs"] or pytest.skip(int8["not_narrowed"])
 
 
 def test_silero_keeps_its_decisions_in_narrow_arithmetic():
@@ -63,7 +63,7 @@ def test_dtln_stays_within_30_db_in_narrow_arithmetic(tmp_path):
     parts = [shared(f"zoo/dtln_{part}/model.onnx") for part in (1, 2)]
     model = tmp_path / "dtln.onnx"
     subprocess.run([sys.executable, ROOT / "examples/dtln/compose.py", *parts, model], check=True)
-    flags = ["--frame=audio=512:128", "--overlap-add=clean=128"]
+    flags = ["--frame=audio=512:128", "--overlap-add=clean=128", "--sample-rate=16000"]
     for output in narrow_outputs(model, *flags, f"--input=audio={shared('audio/noisy.wav')}"):
         assert output["signal_to_error_db"] is None or output["signal_to_error_db"] >= 30
         assert output["same_decisions"] is None

@@ -54,6 +54,11 @@ def add(client, *arguments, **options):
     return total(client.infer(**request(*arguments, **options)))
 
 
+def add_alone(client, value, **options):
+    """Sends a sequence of one request."""
+    return add(client, value, "alone", start=True, end=True, **options)
+
+
 @contextmanager
 def refused(code, words):
     with pytest.raises(InferenceServerException, match=words) as caught:

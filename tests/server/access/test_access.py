@@ -10,7 +10,14 @@ from tritonclient.utils import InferenceServerException
 from runnel.v1.runnel_pb2 import StreamRequest, StreamResponse
 from tests.support.certificates import certify
 from tests.support.server_process import eventually, serve
-from tests.support.triton import StreamingCall, add, connect, refused, write_summing_model
+from tests.support.triton import (
+    StreamingCall,
+    add,
+    add_alone,
+    connect,
+    refused,
+    write_summing_model,
+)
 
 
 @pytest.fixture
@@ -24,7 +31,7 @@ def bearer(token):
 
 def admits(client, **options):
     try:
-        return add(client, 1, **options) == 1
+        return add_alone(client, 1, **options) == 1
     except InferenceServerException as error:
         assert error.status() in ("StatusCode.UNAUTHENTICATED", "StatusCode.UNAVAILABLE")
         return False

@@ -5,7 +5,7 @@ import signal
 from contextlib import contextmanager
 
 from tests.support.server_process import eventually, serve
-from tests.support.triton import add, connect, write_summing_model
+from tests.support.triton import add, add_alone, connect, write_summing_model
 
 QUICKLY = ("--reload-interval", "50ms")
 
@@ -24,7 +24,7 @@ def test_new_streams_take_a_new_version_and_live_ones_keep_theirs(tmp_path):
         add(client, 1, 1, start=True)
         with reloading(server):
             write_summing_model(tmp_path / "sum/10/model.onnx", weight=10)
-        assert (add(client, 1), add(client, 1, model_version="9")) == (10, 1)
+        assert (add_alone(client, 1), add_alone(client, 1, model_version="9")) == (10, 1)
         with reloading(server):
             shutil.rmtree(tmp_path / "sum/9")
         assert not client.is_model_ready("sum", "9")
@@ -37,16 +37,16 @@ def test_a_bad_file_leaves_the_old_version_serving(tmp_path):
     with serve(tmp_path, *QUICKLY) as server, connect(server) as client:
         with reloading(server, succeeds=False):
             model.write_bytes(model.read_bytes()[:50])
-        assert add(client, 1) == 1
+        assert add_alone(client, 1) == 1
         assert server.metric("runnel_reload_failures_total") >= 1
         assert f"error reload failed, and what was serving goes on: {model}" in server.log()
 
         with reloading(server, succeeds=False):
             write_summing_model(tmp_path / "other.onnx", weight=3)
-        assert add(client, 1, model="other") == 3
+        assert add_alone(client, 1, model="other") == 3
         with reloading(server):
             write_summing_model(model, weight=2)
-        assert add(client, 1) == 2
+        assert add_alone(client, 1) == 2
 
 
 def test_follows_the_links_of_a_kubernetes_volume(tmp_path):
@@ -62,7 +62,7 @@ def test_follows_the_links_of_a_kubernetes_volume(tmp_path):
     with serve("--config", tmp_path / "runnel.yaml", *QUICKLY) as server, connect(server) as client:
         with reloading(server):
             publish("..second", 2, "[total]")
-        assert add(client, 1) == 2
+        assert add_alone(client, 1) == 2
         assert len(client.get_model_metadata("sum").outputs) == 1
 
 

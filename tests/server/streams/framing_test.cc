@@ -98,10 +98,10 @@ TEST_F(FramingTest, RefusesAudioOfAnotherRateOrChannelCount) {
 
   const auto stream = TestStream::Open(scheduler_, model, {.sample_rate = 16000, .channels = 1});
   stream->Send({1, 2, 3, 4}, {2, 2});
-  stream->Submit({}, {{"x", MakeTensor({1}, {1}, DataType::kInt16)}});
+  stream->Submit({}, {{"x", MakeTensor({1}, {1}, DataType::kInt32)}});
   RunAll(scheduler_);
   EXPECT_THAT(stream->answers()[0].status, Fails(StatusCode::kInvalidArgument, "one channel"));
-  EXPECT_THAT(stream->answers()[1].status, Fails(StatusCode::kInvalidArgument, "is int16"));
+  EXPECT_THAT(stream->answers()[1].status, Fails(StatusCode::kInvalidArgument, "is int32"));
 }
 
 TEST_F(FramingTest, SettlesAFreeAxis) {
@@ -125,10 +125,12 @@ TEST_F(FramingTest, RefusesSettingsThatCannotBeRight) {
 }
 
 TEST(SamplesTest, DecodesToTheStandardsValues) {
-  const auto pcm = [](const Floats& codes, DataType type, Encoding encoding) {
+  const auto model = Serve(SummingModel({1, 4}), Framed(4, 4));
+  const auto pcm = [&](const Floats& codes, DataType type, Encoding encoding) {
     Floats samples;
     const Tensor piece = MakeTensor({std::ssize(codes)}, codes, type);
-    EXPECT_TRUE(AppendSamples("x", piece.view(), encoding, 1, samples).ok());
+    EXPECT_TRUE(
+        AppendSamples(*model, model->framed_inputs[0], piece.view(), encoding, samples).ok());
     for (float& sample : samples) sample *= 32768;
     return samples;
   };

@@ -13,7 +13,7 @@ import tritonclient.grpc as triton
 import tritonclient.grpc.aio as triton_asyncio
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
-from tests.support.command import VAD, shared
+from tests.support.command import VAD, shared, write_echo
 from tests.support.server_process import eventually, serve
 from tests.support.triton import (
     StreamingCall,
@@ -74,22 +74,40 @@ def test_keeps_sequences_apart(server, client):
     assert [add(client, 1, sequence, end=True) for sequence in (7, "7", 8)] == [2, 3, 40]
 
 
-def test_a_request_with_no_sequence_starts_from_zero_and_may_be_a_batch(client):
-    assert [add(client, 5), add(client, 5)] == [5, 5]
+def test_a_model_with_state_needs_a_sequence(server, client):
+    for sequence in (0, ""):
+        with refused("INVALID_ARGUMENT", "must have a sequence_id"):
+            add(client, 5, sequence)
+    with StreamingCall(server) as call:
+        call.send(5)
+        assert "must have a sequence_id" in str(call.reply())
+    assert [add(client, 5, 1, start=True, end=True) for _ in range(2)] == [5, 5]
+
+
+def test_only_a_model_that_remembers_nothing_runs_with_no_sequence(tmp_path):
+    write_echo(tmp_path / "echo.onnx", ["batch", 2])
+    config = tmp_path / "runnel.yaml"
+    config.write_text("models: [echo.onnx, {path: echo.onnx, name: framed, frame: {x: '2:1'}}]")
     batch = np.arange(10, dtype=np.float32).reshape(5, 2)
-    result = client.infer("sum", tensors(x=batch), model_version="1")
-    np.testing.assert_array_equal(result.as_numpy("total"), 10 * batch)
+    with serve("--config", config) as server, connect(server) as client:
+        np.testing.assert_array_equal(client.infer("echo", tensors(x=batch)).as_numpy("y"), batch)
+        with refused("INVALID_ARGUMENT", "NaN"):
+            client.infer("echo", tensors(x=batch * np.nan))
+        with refused("INVALID_ARGUMENT", "must have a sequence_id"):
+            client.infer("framed", tensors(x=batch[0]))
 
 
 def test_returns_the_outputs_and_the_id_asked_for(client):
     only_echo = [triton.InferRequestedOutput("echo")]
-    response = client.infer(**request(1, outputs=only_echo, request_id="a")).get_response()
+    response = client.infer(
+        **request(1, 1, True, True, outputs=only_echo, request_id="a")
+    ).get_response()
     assert [output.name for output in response.outputs] == ["echo"]
     assert (response.id, response.model_name, response.model_version) == ("a", "sum", "2")
     with refused("INVALID_ARGUMENT", "unknown output 'state_out'"):
-        add(client, 1, outputs=[triton.InferRequestedOutput("state_out")])
+        add(client, 1, 1, True, outputs=[triton.InferRequestedOutput("state_out")])
     with refused("UNIMPLEMENTED", "classification"):
-        add(client, 1, outputs=[triton.InferRequestedOutput("total", class_count=1)])
+        add(client, 1, 1, True, outputs=[triton.InferRequestedOutput("total", class_count=1)])
 
 
 def test_unknown_and_live_sequences_get_their_own_errors(client):
@@ -127,6 +145,9 @@ def test_a_failed_request_changes_nothing(client):
 def test_takes_typed_contents(server):
     def infer(model, name, datatype, shape, **contents):
         message = service_pb2.ModelInferRequest(model_name=model)
+        message.parameters["sequence_id"].int64_param = 1
+        message.parameters["sequence_start"].bool_param = True
+        message.parameters["sequence_end"].bool_param = True
         message.inputs.add(name=name, datatype=datatype, shape=shape, contents=contents)
         with grpc.insecure_channel(server.address) as channel:
             stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
@@ -141,7 +162,8 @@ def test_takes_typed_contents(server):
 
 def test_a_framed_model_takes_pieces_of_any_length(client):
     samples = np.random.default_rng(1).uniform(-0.5, 0.5, 3200).astype(np.float32)
-    whole = client.infer("vad", tensors(audio=samples)).as_numpy("speech")
+    once = {"sequence_id": 2, "sequence_start": True, "sequence_end": True}
+    whole = client.infer("vad", tensors(audio=samples), **once).as_numpy("speech")
     results = [
         client.infer("vad", tensors(audio=piece), sequence_id=1, sequence_start=index == 0)
         for index, piece in enumerate(np.split(samples, [100, 1000, 1001]))
@@ -150,7 +172,7 @@ def test_a_framed_model_takes_pieces_of_any_length(client):
     np.testing.assert_array_equal(np.concatenate([r.as_numpy("speech") for r in results]), whole)
     assert results[-1].get_response().parameters["position"].int64_param == 960
     with refused("INVALID_ARGUMENT", "8000 Hz"):
-        client.infer("vad", tensors(audio=samples), parameters={"sample_rate": 8000})
+        client.infer("vad", tensors(audio=samples), parameters={"sample_rate": 8000}, **once)
 
 
 def test_a_streaming_call_answers_in_order_and_survives_errors(server, client):
@@ -161,7 +183,7 @@ def test_a_streaming_call_answers_in_order_and_survives_errors(server, client):
             call.send(2, 1)
             call.send(1, 3, request_id="stray")
             call.send(5, 2, start=True, end=True)
-            call.send(7)
+            call.send(7, 4, start=True, end=True)
             call.send(3, 1, end=True)
         for _ in range(50):
             replies = [call.reply() for _ in range(6)]

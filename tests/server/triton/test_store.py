@@ -16,8 +16,17 @@ import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
 
+from tests.support.command import write_echo
 from tests.support.server_process import eventually, serve
-from tests.support.triton import StreamingCall, add, connect, refused, total, write_summing_model
+from tests.support.triton import (
+    StreamingCall,
+    add,
+    connect,
+    refused,
+    request,
+    total,
+    write_summing_model,
+)
 
 PASSWORD = "p@ss/word"
 
@@ -161,7 +170,7 @@ def test_a_stored_sequence_finds_a_model_that_a_reload_has_replaced_or_removed(r
     server = replica("--reload-interval", "50ms")
     add(server.client, 1, 1, start=True)
     write_summing_model(first, weight=10)
-    eventually(lambda: add(server.client, 1) == 10)
+    eventually(lambda: add(server.client, 1, 2, start=True, end=True) == 10)
     assert add(server.client, 1, 1) == 2
     write_summing_model(second, weight=100)
     shutil.rmtree(first.parent)
@@ -192,18 +201,18 @@ def test_a_drain_stores_the_sequences_of_a_streaming_call(replica):
 
 def test_a_drain_answers_the_requests_that_it_has_accepted(replica, redis):
     server = replica()
-    chunks = 'runnel_chunks_total{model="sum"}'
+    errors = 'runnel_errors_total{model="sum",code="INVALID_ARGUMENT"}'
     with StreamingCall(server) as call:
         with redis.frozen():
             for index in range(20):
                 call.send(1, 1, start=index == 0)
-            call.send(7)  # Needs no store, and shows that all before it have been read.
-            eventually(lambda: server.metric(chunks) == 1)
+            call.send(7)  # Refused with no store, which shows that all before it have been read.
+            eventually(lambda: server.metric(errors) == 1)
             server.process.terminate()
             eventually(lambda: not server.client.is_server_ready())
             with pytest.raises(urllib.error.HTTPError, match="503"):
                 server.page("/readyz")
-        assert [total(call.reply()) for _ in range(21)] == [*range(1, 21), 7]
+        assert [total(call.reply()) for _ in range(20)] == [*range(1, 21)]
     assert add(replica().client, 1, 1) == 21
 
 
@@ -272,14 +281,17 @@ def test_a_stored_sequence_expires(replica, redis):
         add(client, 1, 1)
 
 
-def test_slow_redis_gives_unavailable_and_blocks_no_worker(replica, redis):
-    server = replica("--threads", "1", "--store-timeout", "1s")
+def test_slow_redis_gives_unavailable_and_blocks_no_worker(replica, redis, tmp_path):
+    server = replica(
+        write_echo(tmp_path / "echo.onnx", [1, 2]), "--threads", "1", "--store-timeout", "1s"
+    )
     retried(server.client, 1, 1, start=True, request_id="0")
     with ThreadPoolExecutor(1) as pool, redis.frozen():
         waiting = pool.submit(add, server.client, 1, 1)
         served_meanwhile = 0
         while not waiting.done():
-            served_meanwhile += add(server.client, 1)
+            server.client.infer(**request(1, model="echo"))
+            served_meanwhile += 1
             time.sleep(0.01)
         assert served_meanwhile > 2
         with refused("UNAVAILABLE", "shared store is unavailable"):

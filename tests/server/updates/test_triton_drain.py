@@ -23,10 +23,10 @@ def test_live_sequences_go_on_to_their_ends_and_nothing_new_starts(model):
     ):
         add(client, 1, 1, start=True)
         call.add(10, 2, start=True)
-        call_with_none.add(5)
+        call_with_none.add(5, 9, start=True, end=True)
         server.process.terminate()
         assert "draining" in str(call_with_none.reply())
-        for sequence, start in (0, False), (1, True), (3, True), (3, False):
+        for sequence, start in (1, True), (3, True), (3, False):
             with refused("UNAVAILABLE", "draining"):
                 add(client, 1, sequence, start=start)
         call.send(1, 4, start=True)
