@@ -17,24 +17,6 @@ spec:
       app.kubernetes.io/instance: "runnel"
 ---
 apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: runnel
-  labels:
-    app.kubernetes.io/name: runnel
-    app.kubernetes.io/instance: "runnel"
-    app.kubernetes.io/version: "0.1.0"
-data:
-  runnel.yaml: |
-    drain_timeout: 20s
-    listen: 0.0.0.0:8001
-    log:
-      format: json
-    metrics_listen: 0.0.0.0:8002
-    models:
-    - /models
----
-apiVersion: v1
 kind: Service
 metadata:
   name: runnel
@@ -50,8 +32,7 @@ spec:
   ports:
     - { name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc }
 ---
-# Resolves to every ready pod, so that Runnel's clients can spread their streams. Metrics are here
-# alone, which keeps them off a load balancer.
+# Resolves to every ready pod, so that Runnel's clients can spread their streams.
 apiVersion: v1
 kind: Service
 metadata:
@@ -69,6 +50,26 @@ spec:
     - { name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc }
     - { name: metrics, port: 8002, targetPort: metrics }
 ---
+# Every pod, so that those which drain or never start are scraped too.
+apiVersion: v1
+kind: Service
+metadata:
+  name: runnel-metrics
+  labels:
+    app.kubernetes.io/name: runnel
+    app.kubernetes.io/instance: "runnel"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: metrics
+    runnel/job: runnel-headless
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: runnel
+    app.kubernetes.io/instance: "runnel"
+  ports:
+    - { name: metrics, port: 8002, targetPort: metrics }
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -81,6 +82,8 @@ spec:
   replicas: 2
   # Clients need time to find a new pod before an old one goes.
   minReadySeconds: 10
+  # A new pod may have to wait for the room of one that drains.
+  progressDeadlineSeconds: 630
   strategy:
     type: RollingUpdate
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
@@ -95,17 +98,27 @@ spec:
         app.kubernetes.io/name: runnel
         app.kubernetes.io/version: 0.1.0
       annotations:
-        checksum/config: "432a40508f8258cc327fe53a7d311447bd6d0f1143cf036b0f818f2574bfe225"
+        # Here and not in a ConfigMap, so that each pod keeps the one that it was made with, and so
+        # does its replacement while a rollout is stuck.
+        runnel/config: |
+          drain_timeout: 20s
+          listen: 0.0.0.0:8001
+          log:
+            format: json
+          metrics_listen: 0.0.0.0:8002
+          models:
+          - /models
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
       securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -123,18 +136,19 @@ spec:
           ports:
             - { name: grpc, containerPort: 8001 }
             - { name: metrics, containerPort: 8002 }
+          # Not gRPC probes: they cannot speak TLS, and would restart a pod that is only full.
           startupProbe:
-            grpc: { port: 8001, service: "liveness" }
+            httpGet: { port: metrics, path: /healthz }
             timeoutSeconds: 3
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            grpc: { port: 8001, service: "liveness" }
+            httpGet: { port: metrics, path: /healthz }
             timeoutSeconds: 3
             periodSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            grpc: { port: 8001, service: "" }
+            httpGet: { port: metrics, path: /readyz }
             timeoutSeconds: 3
             periodSeconds: 5
           lifecycle:
@@ -156,4 +170,7 @@ spec:
             - { name: config, mountPath: /etc/runnel, readOnly: true }
       volumes:
         - name: config
-          configMap: { name: runnel }
+          downwardAPI:
+            items:
+              - path: runnel.yaml
+                fieldRef: { fieldPath: "metadata.annotations['runnel/config']" }

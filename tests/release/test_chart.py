@@ -4,14 +4,14 @@ import shutil
 import signal
 import subprocess
 
-import grpc
 import pytest
 import yaml
 
 from tests.release.support import assert_serves, free_port, run
 from tests.support.certificates import certify
-from tests.support.command import VAD
+from tests.support.command import VAD, write_model
 from tests.support.server_process import ROOT, eventually, serve
+from tests.support.triton import connect
 
 pytestmark = pytest.mark.usefixtures("kubernetes_tools")
 
@@ -20,6 +20,7 @@ MANIFESTS = ROOT / "deploy/kubernetes/runnel.yaml"
 SECRETS = "tls.secretName=tls,tls.mutual=true,tokens.secretName=tokens"
 VARIANTS = [
     "replicas=2",
+    "podSecurityContext.runAsUser=null,shutdown.drainSeconds=3600",
     "autoscaling.enabled=true,autoscaling.targetStreams=500,networkPolicy.enabled=true",
     "models.volume.persistentVolumeClaim.claimName=models,podLabels.team=audio",
     "models.image=example.com/models:1,nodeSelector.pool=audio,imagePullSecrets[0].name=pull",
@@ -28,12 +29,23 @@ VARIANTS = [
 ]
 
 
-def render(values):
-    return run("helm", "template", "runnel", CHART, "--set", values)
+def render(values, *flags):
+    return run("helm", "template", "runnel", CHART, "--set", values, *flags)
 
 
 def by_kind(manifests):
     return {each["kind"]: each for each in yaml.safe_load_all(manifests)}
+
+
+def pod_of(manifests):
+    return by_kind(manifests)["Deployment"]["spec"]["template"]
+
+
+def config_of(pod):
+    """The file that the kubelet would write."""
+    volume = next(each for each in pod["spec"]["volumes"] if each["name"] == "config")
+    (item,) = volume["downwardAPI"]["items"]
+    return pod["metadata"]["annotations"][item["fieldRef"]["fieldPath"].split("'")[1]]
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +77,6 @@ def kubectl(kubernetes_tools, start, tmp_path_factory):
         f"--service-account-signing-key-file={key}",
         "--service-account-issuer=test",
         "--disable-admission-plugins=ServiceAccount",
-        "--feature-gates=ImageVolume=true",
     )
 
     cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(authority[0])}
@@ -81,8 +92,10 @@ def kubectl(kubernetes_tools, start, tmp_path_factory):
 
     eventually(lambda: call("get", "--raw=/readyz").returncode == 0)
     call("create", "namespace", "test").check_returncode()
-    levels = [f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn")]
-    call("label", "namespace", "test", *levels).check_returncode()
+    for mode in ("pod-security.kubernetes.io/enforce", "pod-security.kubernetes.io/warn"):
+        # As the oldest Kubernetes that the chart allows means it.
+        level = [f"{mode}=restricted", f"{mode}-version=v1.30"]
+        call("label", "namespace", "test", *level).check_returncode()
     return call
 
 
@@ -96,7 +109,7 @@ def test_the_api_server_admits_it(kubectl, values):
     manifests = render(values)
     applied = kubectl("apply", "--validate=strict", "-f-", text=manifests)
     assert applied.returncode == 0, applied.stderr
-    pod = create_pod(kubectl, by_kind(manifests)["Deployment"]["spec"]["template"])
+    pod = create_pod(kubectl, pod_of(manifests))
     assert pod.returncode == 0, pod.stderr
     kubectl("delete", "--cascade=background", "-f-", text=manifests).check_returncode()
 
@@ -111,22 +124,129 @@ def test_the_manuals_commands_install_it(kubectl, tmp_path):
     kubectl("delete", "--cascade=background", "-f", MANIFESTS).check_returncode()
 
 
+def test_old_pods_and_their_replacements_keep_their_models_while_a_rollout_is_stuck(kubectl, start):
+    """With no node, no pod ever starts."""
+
+    def pods_of(folder):
+        pods = json.loads(kubectl("get", "pods", "-ojson").stdout)["items"]
+        return {pod["metadata"]["name"] for pod in pods if folder in config_of(pod)}
+
+    controllers = start(
+        "kube-controller-manager",
+        f"--kubeconfig={os.environ['KUBECONFIG']}",
+        "--controllers=deployment,replicaset",
+        "--leader-elect=false",
+        "--secure-port=0",
+    )
+    run("helm", "install", "runnel", CHART, "--set", "config.models={/old}")
+    eventually(lambda: len(pods_of("/old")) == 2)
+    old = pods_of("/old")
+    run("helm", "upgrade", "runnel", CHART, "--set", "config.models={/new}")
+    eventually(lambda: pods_of("/new"))
+    assert pods_of("/old") == old
+    kubectl("delete", "pod", old.pop()).check_returncode()
+    eventually(lambda: pods_of("/old") > old)
+    controllers.kill()
+    run("helm", "uninstall", "runnel")
+
+
 def test_the_namespace_is_restricted(kubectl):
-    template = by_kind(MANIFESTS.read_text())["Deployment"]["spec"]["template"]
+    template = pod_of(MANIFESTS.read_text())
     del template["spec"]["securityContext"]
     assert "violates PodSecurity" in create_pod(kubectl, template).stderr
 
 
 def test_plain_manifests_are_the_charts_defaults():
-    assert by_kind(MANIFESTS.read_text()) == by_kind(render(VARIANTS[0]))
+    rendered = render(VARIANTS[0])
+    assert list(yaml.safe_load_all(MANIFESTS.read_text())) == list(yaml.safe_load_all(rendered))
 
 
-def test_operator_resources_hold_the_rules_and_name_a_real_port():
-    objects = by_kind(render("prometheusRule.enabled=true,serviceMonitor.enabled=true"))
+def test_operator_resources_hold_the_rules_and_scrape_each_pod_once_ready_or_not():
+    manifests = render("prometheusRule.enabled=true,serviceMonitor.enabled=true")
     rules = yaml.safe_load((ROOT / "deploy/prometheus/rules.yml").read_text())
-    assert objects["PrometheusRule"]["spec"] == rules
-    port = objects["ServiceMonitor"]["spec"]["endpoints"][0]["port"]
-    assert port in [each["name"] for each in objects["Service"]["spec"]["ports"]]
+    assert by_kind(manifests)["PrometheusRule"]["spec"] == rules
+    monitor = by_kind(manifests)["ServiceMonitor"]["spec"]
+    (service,) = [
+        each
+        for each in yaml.safe_load_all(manifests)
+        if monitor["selector"]["matchLabels"].items() <= each["metadata"]["labels"].items()
+    ]
+    assert monitor["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
+    assert service["spec"]["publishNotReadyAddresses"]
+    assert service["metadata"]["labels"][monitor["jobLabel"]] == "runnel-headless"
+
+
+def test_one_value_makes_a_long_drain():
+    deployment = by_kind(render("shutdown.drainSeconds=3600"))["Deployment"]["spec"]
+    assert yaml.safe_load(config_of(deployment["template"]))["drain_timeout"] == "3600s"
+    grace = deployment["template"]["spec"]["terminationGracePeriodSeconds"]
+    assert 3600 + 5 < grace < deployment["progressDeadlineSeconds"]
+
+
+@pytest.mark.parametrize(
+    ("values", "openshift", "ids"),
+    [
+        ("replicas=2", False, {"runAsUser": 65532, "runAsGroup": 65532, "fsGroup": 65532}),
+        ("podSecurityContext.runAsUser=null", False, {"runAsGroup": 65532, "fsGroup": 65532}),
+        ("replicas=2", True, {}),
+        ("podSecurityContext.fsGroup=1000680000", True, {"fsGroup": 1000680000}),
+    ],
+)
+def test_ids_can_be_left_to_the_cluster(values, openshift, ids):
+    flags = ["--api-versions=security.openshift.io/v1"] if openshift else []
+    context = pod_of(render(values, *flags))["spec"]["securityContext"]
+    assert context == {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}, **ids}
+
+
+def test_models_are_copied_from_an_image_that_holds_nothing_else(tmp_path):
+    """This machine stands in for Runnel's image, which is Debian 12 too."""
+    lend, copy = pod_of(render("models.image=models:1"))["spec"]["initContainers"]
+    mounts = {each["name"]: tmp_path / each["mountPath"][1:] for each in copy["volumeMounts"]}
+    for folder in (*mounts.values(), tmp_path / "vad/2", tmp_path / "proc"):
+        folder.mkdir(parents=True)
+        folder.chmod(0o777)
+    tmp_path.chmod(0o755)
+    files = {"a b.onnx", "vad/2/model.onnx"}
+    for name in files:
+        (tmp_path / name).write_bytes(VAD.read_bytes())
+        (tmp_path / name).chmod(0o444)
+    for _ in range(2):  # A node's restart runs them again.
+        run(*lend["command"], cwd=mounts["tools"])
+        run("chroot", "--userspec=65532:65532", tmp_path, *copy["command"])
+    assert {each.name for each in mounts["models"].iterdir()} == {"a b.onnx", "vad"}
+    assert all((mounts["models"] / name).read_bytes() == VAD.read_bytes() for name in files)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["output: [y]", "output: N", "name: on", "set: {y: 1}", "state: {x: n}", "shape: {off: [1]}"],
+)
+def test_a_name_that_helm_has_made_a_boolean_is_refused(entry, tmp_path):
+    (tmp_path / "values.yaml").write_text(f"config: {{models: [{{path: /models, {entry}}}]}}")
+    command = ["helm", "template", CHART, "-f", tmp_path / "values.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode != 0 and "Put it in quotes, or write `models: |`" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "models",
+    ['[{path: FILE, output: ["y"], set: {b: true}}]', "|\n    - {path: FILE, output: [y]}"],
+)
+def test_each_way_that_the_refusal_offers_keeps_the_name(models, tmp_path):
+    model = write_model(
+        tmp_path / "two.onnx",
+        """two (float[1,2] x, bool[1] b) => (float[1,2] y, float[1,2] unwanted) {
+            unwanted = Neg(x)
+            y = Where(b, x, unwanted)
+        }""",
+    )
+    (tmp_path / "values.yaml").write_text(
+        f"config:\n  models: {models}".replace("FILE", str(model))
+    )
+    config = config_of(pod_of(render("replicas=2", "-f", tmp_path / "values.yaml")))
+    (tmp_path / "runnel.yaml").write_text(config)
+    with serve("--config", tmp_path / "runnel.yaml") as server, connect(server) as client:
+        assert [output.name for output in client.get_model_metadata("two").outputs] == ["y"]
 
 
 @pytest.mark.parametrize(
@@ -146,21 +266,11 @@ def test_wrong_values_are_refused(values, cause):
     assert done.returncode != 0 and cause in done.stderr
 
 
-def passes(probe, server):
-    if "httpGet" in probe:
-        return server.page(probe["httpGet"]["path"]) is not None
-    service = probe["grpc"]["service"].encode()
-    with grpc.insecure_channel(server.address) as channel:
-        check = channel.unary_unary("/grpc.health.v1.Health/Check")
-        return check(bytes([10, len(service)]) + service) == bytes([8, 1])  # SERVING
-
-
 @pytest.mark.parametrize("values", [VARIANTS[0], SECRETS])
 def test_the_binary_runs_as_the_pod_would(values, tmp_path):
-    objects = by_kind(render(values))
-    pod = objects["Deployment"]["spec"]["template"]["spec"]
+    template = pod_of(render(values))
+    pod, config = template["spec"], config_of(template)
     container = pod["containers"][0]
-    config = objects["ConfigMap"]["data"]["runnel.yaml"]
     for mount in {"/models"} | {mount["mountPath"] for mount in container["volumeMounts"]}:
         (tmp_path / mount[1:]).mkdir(parents=True)
         config = config.replace(f" {mount}", f" {tmp_path}{mount}")
@@ -178,7 +288,7 @@ def test_the_binary_runs_as_the_pod_would(values, tmp_path):
     assert command == "serve"
     with serve(*arguments) as server:
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-            assert passes(container[probe], server)
+            assert server.page(container[probe]["httpGet"]["path"])
         assert_serves(server.address, *flags)
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(pod["terminationGracePeriodSeconds"]) == 0

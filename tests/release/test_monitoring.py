@@ -32,7 +32,8 @@ def query(server, start, tmp_path_factory):
     config = yaml.safe_load((ROOT / "deploy/compose/prometheus.yml").read_text())
     config["global"]["scrape_interval"] = "1s"
     config["rule_files"] = [str(RULES)]
-    config["scrape_configs"][0]["static_configs"][0]["targets"] = [server.metrics_address]
+    target = {"targets": [server.metrics_address], "labels": {"namespace": "live"}}
+    config["scrape_configs"][0]["static_configs"] = [target]
     (folder / "config.yml").write_text(yaml.dump(config))
     files = [f"--config.file={folder}/config.yml", f"--storage.tsdb.path={folder}/data"]
     start("prometheus", *files, f"--web.listen-address={address}")
@@ -51,6 +52,12 @@ def query(server, start, tmp_path_factory):
 
 def test_alerts_fire_when_they_should():
     run("promtool", "test", "rules", RULES.with_name("rules_test.yml"))
+
+
+def test_every_alert_is_tested_and_in_the_manual():
+    for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]:
+        assert f"alertname: {rule['alert']}\n" in RULES.with_name("rules_test.yml").read_text()
+        assert f"`{rule['alert']}`" in (ROOT / "docs/deployment.md").read_text()
 
 
 def test_alerts_use_metrics_that_the_server_has(query):
@@ -72,7 +79,8 @@ def test_the_dashboards_variables_have_values(query):
 
 @pytest.mark.parametrize("expression", QUERIES)
 def test_a_dashboard_query_returns_data(query, expression):
-    for variable, value in {"$job": "runnel", "$model": "vad", "$__rate_interval": "1m"}.items():
+    chosen = {"$namespace": "live", "$job": "runnel", "$model": "vad", "$__rate_interval": "1m"}
+    for variable, value in chosen.items():
         expression = expression.replace(variable, value)
     values = query(expression)
     assert values and all(map(math.isfinite, values))

@@ -13,24 +13,29 @@ replicas: 2
 models:
   # Any volume source, such as {persistentVolumeClaim: {claimName: models}}.
   volume: {}
-  # An image with the models at its root. Needs Kubernetes' ImageVolume feature.
+  # An image with the models at its root, from which each pod copies them. It needs no shell.
   image: ""
   # A container that writes the models to /models, such as {image: ..., command: [...]}.
   initContainer: {}
 
-# Becomes runnel.yaml; see docs/configuration.md. Paths must be absolute.
+# Becomes runnel.yaml; see docs/configuration.md. Paths must be absolute. A change reaches new
+# pods only.
 config:
+  # Over IPv4 and IPv6.
   listen: 0.0.0.0:8001
   metrics_listen: 0.0.0.0:8002
   log:
     format: json
+  # Helm reads y, n, on and the like as booleans. Quote such a name, or write `models: |`, which
+  # hands the lines below it to Runnel as they are.
   models:
     - /models
 
 shutdown:
   # Serving goes on for this long, while the pod leaves its Services' endpoints.
   preStopSeconds: 5
-  # The longest wait for clients to take their checkpoints. The grace period covers both.
+  # How long a pod goes on serving streams that no other can take, as when the weights change. It
+  # exits as soon as none is left, so set this to your longest call. The grace period follows.
   drainSeconds: 20
 
 tls:
@@ -47,7 +52,7 @@ redis:
   # A Secret whose key `password` has the password.
   secretName: ""
 
-# The number of worker threads follows the CPU limit.
+# The number of worker threads follows the CPU limit, and config.limits.memory the memory limit.
 resources:
   requests: { cpu: "1", memory: 256Mi }
   limits: { cpu: "2", memory: 2Gi }
@@ -87,6 +92,15 @@ networkPolicy:
     - podSelector: {}
   scrapers:
     - namespaceSelector: {}
+
+# Set a key to null to leave it out. OpenShift assigns the three ids itself, so there they are left
+# out unless you change them.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
 
 # For an init container that fetches models with a cloud identity.
 serviceAccountName: ""

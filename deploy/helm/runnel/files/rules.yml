@@ -3,13 +3,51 @@ groups:
     rules:
       - alert: RunnelDown
         # Picks out Runnel's targets by what they once served, whatever the job is called.
-        expr: up == 0 and on (job, instance) last_over_time(runnel_build_info[1d])
+        expr: up == 0 and on (namespace, job, instance) last_over_time(runnel_build_info[1d])
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} does not answer."
+      - alert: RunnelNeverStarted
+        # A target that has served nothing is Runnel's by its container, or by what its peers
+        # served. The last two labels tell applications apart where many share a job.
+        expr: >
+          (up{container="runnel"} == 0
+            or up == 0 and on (namespace, job, app, app_kubernetes_io_name)
+              last_over_time(runnel_build_info[1d]))
+          unless on (namespace, job, instance) last_over_time(runnel_build_info[1d])
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has not started. Its log or its pod's events say why."
+      - alert: RunnelRolloutStuck
+        # A pod that has no node is no target, so only kube-state-metrics knows of it.
+        expr: >
+          max by (namespace, deployment) (
+            kube_deployment_status_replicas_unavailable{deployment=~".*runnel.*"} > 0
+              and changes(kube_deployment_status_replicas_updated[5m]) == 0)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Pods of {{ $labels.deployment }} do not become ready. Their events say why."
+      - alert: RunnelGone
+        expr: >
+          count by (namespace, job) (last_over_time(runnel_build_info[1d]))
+            unless count by (namespace, job) (runnel_build_info)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "No replica of {{ $labels.job }} is left."
+      - alert: RunnelRefusingConnections
+        expr: rate(runnel_connections_refused_total[5m]) > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} is out of file descriptors. Raise its limit."
       - alert: RunnelRefusingStreams
-        expr: sum by (job, model, reason) (rate(runnel_rejections_total{reason!="drain"}[5m])) > 0
+        expr: >
+          sum by (namespace, job, model, reason)
+            (rate(runnel_rejections_total{reason!="drain"}[5m])) > 0
         for: 10m
         labels: { severity: critical }
         annotations:
@@ -26,18 +64,42 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is at {{ $value | humanizePercentage }} of limits.streams."
+      - alert: RunnelNearMemoryLimit
+        # New streams are refused from 0.8.
+        expr: runnel_memory_used_bytes / runnel_memory_limit_bytes > 0.7
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is at {{ $value | humanizePercentage }} of limits.memory."
+      - alert: RunnelOutOfMemory
+        expr: sum without (work) (rate(runnel_memory_refusals_total[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} refuses work for lack of memory. See runnel_memory_held_bytes."
+      - alert: RunnelStreamsLostState
+        # A new replica may count them before its first scrape, which `increase` would not see.
+        expr: >
+          sum by (namespace, job, model, outcome) (
+            increase(runnel_updates_total{outcome!="keep"}[10m]) > 0
+              or (runnel_updates_total{outcome!="keep"} > 0
+                unless last_over_time(runnel_updates_total[1h] offset 10m)))
+        labels: { severity: warning }
+        annotations:
+          summary: "Streams of {{ $labels.model }} found their weights gone ({{ $labels.outcome }}). Drain for longer."
       - alert: RunnelSlow
         expr: >
           histogram_quantile(0.99,
-            sum by (job, model, le) (rate(runnel_chunk_latency_seconds_bucket[5m]))) > 0.05
+            sum by (namespace, job, model, le) (rate(runnel_chunk_latency_seconds_bucket[5m]))
+          ) > 0.05
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "One chunk of {{ $labels.model }} in a hundred takes over 50 ms."
       - alert: RunnelChunksFailing
         expr: >
-          sum by (job, model) (rate(runnel_errors_total[5m]))
-            > 0.01 * sum by (job, model) (rate(runnel_chunks_total[5m]))
+          sum by (namespace, job, model) (rate(runnel_errors_total[5m]))
+            > 0.01 * sum by (namespace, job, model) (rate(runnel_chunks_total[5m]))
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -49,7 +111,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} could not load a changed model. Its log says why."
       - alert: RunnelStoreFailing
-        expr: sum by (job) (rate(runnel_store_failures_total[2m])) > 0
+        expr: sum by (namespace, job) (rate(runnel_store_failures_total[2m])) > 0
         for: 5m
         labels: { severity: critical }
         annotations:

@@ -37,7 +37,49 @@ labels:
 {{- if .Values.tokens.secretName }}{{ $_ := set $config "token_file" "/secrets/tokens/tokens" }}{{ end -}}
 {{- with .Values.redis.address }}{{ $_ := set $config "store" . }}{{ end -}}
 {{- if .Values.redis.secretName }}{{ $_ := set $config "store_password_file" "/secrets/redis/password" }}{{ end -}}
-{{- toYaml $config -}}
+{{- if kindIs "string" $config.models -}}
+  {{- toYaml (omit $config "models") }}
+models:
+  {{- trimSuffix "\n" $config.models | nindent 2 -}}
+{{- else -}}
+  {{- include "runnel.checkNames" (dict "key" "models" "value" $config.models "text" true) -}}
+  {{- toYaml $config -}}
+{{- end -}}
+{{- end }}
+
+{{/*
+Helm has made a boolean of y, Y, yes, on and their opposites before any template runs, and nothing
+tells which it was. So fail on one as a key, and as a value where `text` is expected.
+*/}}
+{{- define "runnel.checkNames" -}}
+{{- $at := . -}}
+{{- if kindIs "slice" .value -}}
+  {{- range .value }}{{ include "runnel.checkNames" (dict "key" $at.key "value" . "text" $at.text) }}{{ end -}}
+{{- else if kindIs "map" .value -}}
+  {{- range $key, $value := .value -}}
+    {{- if has $key (list "true" "false") -}}
+      {{- include "runnel.checkNames" (dict "key" $at.key "value" (eq $key "true") "text" true) -}}
+    {{- end -}}
+    {{- $text := ternary (has $key (list "name" "path" "output" "state")) $at.text (eq $at.key "models") -}}
+    {{- include "runnel.checkNames" (dict "key" (printf "%s.%s" $at.key $key) "value" $value "text" $text) -}}
+  {{- end -}}
+{{- else if and .text (kindIs "bool" .value) -}}
+  {{- fail (printf "config.%s: Helm read a name such as y, n, on or off as %v. Put it in quotes, or write `models: |` to pass the list as text" .key .value) -}}
+{{- end -}}
+{{- end }}
+
+{{- define "runnel.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "runnel.podSecurity" -}}
+{{- $openShift := .Capabilities.APIVersions.Has "security.openshift.io/v1" -}}
+{{- $context := dict -}}
+{{- range $key, $value := .Values.podSecurityContext -}}
+  {{- $assigned := and $openShift (eq (toString $value) "65532") -}}
+  {{- if not (or $assigned (kindIs "invalid" $value)) }}{{ $_ := set $context $key $value }}{{ end -}}
+{{- end -}}
+{{- toYaml $context -}}
 {{- end }}
 
 {{/* The volume source for /models, or nothing. */}}
@@ -46,20 +88,9 @@ labels:
   {{- if gt (len (compact (list .volume .image .initContainer))) 1 -}}
     {{- fail "set only one of models.volume, models.image and models.initContainer" -}}
   {{- else if .volume }}{{ toYaml .volume -}}
-  {{- else if .image }}{{ toYaml (dict "image" (dict "reference" .image)) -}}
-  {{- else if .initContainer }}emptyDir: {}
+  {{- else if or .image .initContainer }}emptyDir: {}
   {{- end -}}
 {{- end -}}
-{{- end }}
-
-{{/* The kubelet's gRPC probe cannot speak TLS, so with TLS it asks the metrics port. */}}
-{{- define "runnel.probe" -}}
-{{- if .tls -}}
-httpGet: { port: metrics, path: {{ .path }} }
-{{- else -}}
-grpc: { port: 8001, service: {{ .service | quote }} }
-{{- end }}
-timeoutSeconds: 3
 {{- end }}
 
 {{- define "runnel.containerSecurity" -}}

@@ -1,7 +1,6 @@
 {{- $modelVolume := include "runnel.modelVolume" . -}}
 {{- $secrets := dict "tls" .Values.tls.secretName "tokens" .Values.tokens.secretName "redis" .Values.redis.secretName -}}
-{{- $alive := include "runnel.probe" (dict "tls" $secrets.tls "path" "/healthz" "service" "liveness") -}}
-{{- $ready := include "runnel.probe" (dict "tls" $secrets.tls "path" "/readyz" "service" "") -}}
+{{- $grace := add .Values.shutdown.preStopSeconds .Values.shutdown.drainSeconds 5 -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -12,6 +11,8 @@ spec:
   {{- end }}
   # Clients need time to find a new pod before an old one goes.
   minReadySeconds: 10
+  # A new pod may have to wait for the room of one that drains.
+  progressDeadlineSeconds: {{ add $grace 600 }}
   strategy:
     type: RollingUpdate
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
@@ -23,20 +24,19 @@ spec:
       labels:
         {{- merge (include "runnel.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        checksum/config: {{ include "runnel.config" . | sha256sum | quote }}
+        # Here and not in a ConfigMap, so that each pod keeps the one that it was made with, and so
+        # does its replacement while a rollout is stuck.
+        runnel/config: |
+          {{- include "runnel.config" . | nindent 10 }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add .Values.shutdown.preStopSeconds .Values.shutdown.drainSeconds 5 }}
+      terminationGracePeriodSeconds: {{ $grace }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: { type: RuntimeDefault }
+        {{- include "runnel.podSecurity" . | nindent 8 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -56,25 +56,33 @@ spec:
       initContainers:
         {{- list (set $container "volumeMounts" $mounts) | toYaml | nindent 8 }}
       {{- end }}
+      {{- if .Values.models.image }}
+      initContainers:
+        {{- include "runnel.copyModelImage" . | nindent 8 }}
+      {{- end }}
       containers:
         - name: runnel
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "runnel.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [runnel]
           args: [serve, --config, /etc/runnel/runnel.yaml]
           ports:
             - { name: grpc, containerPort: 8001 }
             - { name: metrics, containerPort: 8002 }
+          # Not gRPC probes: they cannot speak TLS, and would restart a pod that is only full.
           startupProbe:
-            {{- $alive | nindent 12 }}
+            httpGet: { port: metrics, path: /healthz }
+            timeoutSeconds: 3
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            {{- $alive | nindent 12 }}
+            httpGet: { port: metrics, path: /healthz }
+            timeoutSeconds: 3
             periodSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            {{- $ready | nindent 12 }}
+            httpGet: { port: metrics, path: /readyz }
+            timeoutSeconds: 3
             periodSeconds: 5
           lifecycle:
             preStop:
@@ -95,7 +103,13 @@ spec:
             {{- end }}
       volumes:
         - name: config
-          configMap: { name: {{ include "runnel.name" . }} }
+          downwardAPI:
+            items:
+              - path: runnel.yaml
+                fieldRef: { fieldPath: "metadata.annotations['runnel/config']" }
+        {{- if .Values.models.image }}
+        - { name: tools, emptyDir: {} }
+        {{- end }}
         {{- with $modelVolume }}
         - name: models
           {{- . | nindent 10 }}

@@ -10,6 +10,8 @@ spec:
   selector:
     matchLabels:
       {{- include "runnel.selector" . | nindent 6 }}
+      app.kubernetes.io/component: metrics
+  jobLabel: runnel/job
   endpoints:
     - { port: metrics, interval: {{ .Values.serviceMonitor.interval }} }
 {{- end }}

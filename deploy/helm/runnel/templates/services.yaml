@@ -13,8 +13,7 @@ spec:
   ports:
     - { name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc }
 ---
-# Resolves to every ready pod, so that Runnel's clients can spread their streams. Metrics are here
-# alone, which keeps them off a load balancer.
+# Resolves to every ready pod, so that Runnel's clients can spread their streams.
 apiVersion: v1
 kind: Service
 metadata:
@@ -27,4 +26,21 @@ spec:
     {{- include "runnel.selector" . | nindent 4 }}
   ports:
     - { name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc }
+    - { name: metrics, port: 8002, targetPort: metrics }
+---
+# Every pod, so that those which drain or never start are scraped too.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "runnel.name" . }}-metrics
+  labels:
+    {{- include "runnel.labels" . | nindent 4 }}
+    app.kubernetes.io/component: metrics
+    runnel/job: {{ include "runnel.name" . }}-headless
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "runnel.selector" . | nindent 4 }}
+  ports:
     - { name: metrics, port: 8002, targetPort: metrics }
