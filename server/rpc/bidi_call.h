@@ -69,9 +69,12 @@ class BidiCall : public Call {
       finished_ = true;
       stream_.Finish(ToGrpc(*ending_), finish_operation_.Tag(*this));
     }
-    if (!reading_ && !read_waits_ && !half_closed_ && !ending_ && has_room()) {
+    if (reading_ || read_waits_ || half_closed_ || ending_) return;
+    if (has_room()) {
       reading_ = true;
       stream_.Read(&received_, read_operation_.Tag(*this));
+    } else {
+      ++host().scheduler.statistics().reads_put_off;
     }
   }
 

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace runnel {
@@ -102,6 +103,7 @@ absl::Status Dispatcher::Add(const std::shared_ptr<Stream>& stream) {
   if (absl::Status refusal = Refusal(*stream->statistics); !refusal.ok()) return refusal;
   stream->group = groups_.try_emplace(stream->statistics, groups_.size()).first->second;
   stream->place = streams_.insert(streams_.end(), stream);
+  load_.resumed |= stream->resumable && !stream->blank;
   ++statistics_.streams_open;
   ++stream->statistics->streams_open;
   return absl::OkStatus();
@@ -197,6 +199,7 @@ void Dispatcher::BeginRequest(Stream& stream, Clock::time_point now) {
   if (stream.discarding) return;
   ++load_.begun;
   const bool late = now - stream.request->submitted >= options_.limits.overload_wait;
+  if (late) ++load_.begun_late;
   SetLagging(stream, late);
   stream.on_time_since = late ? Clock::time_point::max() : std::min(stream.on_time_since, now);
   // While many lag, one stream's luck does not show that there is room for it.
@@ -209,32 +212,50 @@ void Dispatcher::CheckLoad(Clock::time_point now) {
   if (now - checked_ < Admission::kCheckInterval) return;
   load_.elapsed = now - checked_;
   load_.saturated = saturated_since_ <= std::exchange(checked_, now);
+  const int64_t busy = statistics_.busy_nanoseconds;
+  load_.busy =
+      std::chrono::nanoseconds(busy - std::exchange(busy_when_checked_, busy)) / options_.workers;
+  load_.throttled = statistics_.reads_put_off.exchange(0) > 0;
+  // Streams that were handed back take a while to end, and send nothing more.
+  load_.open = admission_.overloaded() ? std::ranges::count(streams_, false, &Stream::ending)
+                                       : statistics_.streams_open.load();
   const Cut cut = admission_.Check(load_);
-  load_.turns = load_.submitted = load_.begun = 0;
+  load_ = {.open = load_.open, .established = load_.established, .lagging = load_.lagging};
+  // In a drain, a stream that left could not come back.
+  if (cut.share > 0 && !draining_) Shed(cut, now);
   statistics_.overloaded = admission_.overloaded();
-  if (cut.share > 0) Shed(cut, now);
+  statistics_.streams_allowed = admission_.allowed();
 }
 
 void Dispatcher::Shed(const Cut& cut, Clock::time_point now) {
   const Clock::time_point overdue = now - options_.limits.overload_wait;
-  std::vector<Stream*> laggards;
+  int64_t laggards = 0;
+  std::vector<Stream*> candidates;
   for (const auto& stream : streams_) {
-    if (!stream->resumable || stream->ending) continue;
-    if (stream->established && cut.spares_established) continue;
     const bool starved = !stream->requests.empty() && stream->requests.front().submitted <= overdue;
-    if (stream->lagging || starved) laggards.push_back(stream.get());
+    if (stream->ending || !(stream->lagging || starved)) continue;
+    ++laggards;
+    if (stream->resumable && !(stream->established && cut.spares_established)) {
+      candidates.push_back(stream.get());
+    }
   }
-  if (std::ssize(laggards) < Admission::kFewStreams) return;
+  if (std::ssize(candidates) < Admission::kFewStreams) return;
+  const auto excess = static_cast<int64_t>(std::ceil(cut.share * static_cast<double>(laggards)));
+  const int64_t count = std::min<int64_t>(excess, std::ssize(candidates));
   const absl::Status status = Overloaded();
-  const auto count = static_cast<size_t>(cut.share * static_cast<double>(laggards.size()));
-  for (Stream* stream : std::span(laggards).last(count)) {
+  for (Stream* stream : std::span(candidates).last(count)) {
+    // A newcomer's backlog would fill its call, and so hold up the established streams on that.
+    const bool among_equals = stream->established || load_.established == 0;
+    if (cut.may_stay && stream->wants_notice && among_equals) {
+      AskToLeave(*stream, Cause::kOverload, status);
+      continue;
+    }
     // Its client sends the backlog again, to a server that has time for it.
     stream->discarding = true;
     SetLagging(*stream, false);
     HandBack(*stream, Cause::kOverload, status);
   }
-  admission_.Hold(std::ranges::count(streams_, false, &Stream::ending));
-  statistics_.streams_allowed = admission_.allowed();
+  admission_.Hold(load_.open - count);
 }
 
 void Dispatcher::MeasureUtilization(Clock::time_point now) {
@@ -267,8 +288,6 @@ void Dispatcher::Sweep() {
   }
   CheckLoad(now);
   MeasureUtilization(now);
-  admission_.Relax(statistics_.streams_open, statistics_.utilization);
-  statistics_.streams_allowed = admission_.allowed();
 }
 
 void Dispatcher::Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns) {

@@ -97,6 +97,7 @@ class Dispatcher {
   Clock::time_point saturated_since_ = Clock::time_point::max();
   Clock::time_point checked_;
   Load load_;
+  int64_t busy_when_checked_ = 0;
   Clock::time_point swept_;
   int64_t busy_when_swept_ = 0;
 };

@@ -85,8 +85,11 @@ class Statistics {
   Counter busy_nanoseconds = 0;
   // Held by calls: see Limits::queued_bytes.
   Counter queued_bytes = 0;
+  // Times that a call was not read, since it or the server held too much. Each check of the
+  // load takes the count.
+  Counter reads_put_off = 0;
   Counter streams_open = 0;
-  // As of the last sweep: the share of the workers' time in use, and how many streams may be open.
+  // The share of the workers' time in use, as of the last sweep.
   std::atomic<double> utilization = 0;
   Counter streams_allowed = 0;
   std::atomic<bool> overloaded = false;

@@ -1,35 +1,13 @@
-// Overload, on a clock that moves only as the one worker spends time.
 #include <algorithm>
-#include <deque>
+#include <tuple>
 
-#include "tests/server/streams/test_stream.h"
-#include "tests/support/stream_models.h"
+#include "tests/server/streams/overload_simulation.h"
 
 namespace runnel {
 namespace {
 
 using absl::StatusCode;
 using namespace std::chrono_literals;
-
-// Sends a chunk every `period`, answered or not.
-struct Sender : StreamListener {
-  void OnAnswer(Request& request, const Answer& answer) override {
-    if (answer.status.ok()) worst = std::max(worst, fake_now - request.submitted);
-    ++(answer.status.ok() ? results : failures);
-    requests.pop_front();
-  }
-  void OnEnd(const Ending& end) override { ending = end; }
-
-  std::shared_ptr<Stream> stream;
-  Clock::duration period{};
-  Clock::time_point due;
-  std::deque<Request> requests;
-  Clock::duration worst{};
-  uint64_t results = 0;
-  uint64_t failures = 0;
-  std::optional<Ending> ending;
-};
-using Senders = std::vector<std::shared_ptr<Sender>>;
 
 int64_t CountEnded(const Senders& senders) {
   return std::ranges::count_if(senders, [](const auto& each) { return each->ending.has_value(); });
@@ -44,66 +22,27 @@ double WorstMilliseconds(const Senders& senders) {
   return std::chrono::duration<double, std::milli>(worst).count();
 }
 
-class OverloadTest : public testing::Test {
+class OverloadTest : public testing::Test, protected OverloadSimulation {
  protected:
-  static constexpr int kCapacity = 400;
-  static constexpr Clock::duration kPeriod = 40ms;
-  static constexpr Clock::duration kChunkTime = kPeriod / kCapacity;
-  // A prime, so that the oldest streams, too, send evenly over the period.
-  static constexpr int kScatter = 7919;
-  // The worker stands for this many, so that its batches are short: 16 streams, or 1.6 ms.
-  static constexpr int kShares = 64;
+  static constexpr Clock::duration kPeriod = SenderOptions().period;
 
-  Senders Open(int count, bool resumable = true, Clock::duration period = kPeriod) {
-    Senders opened;
-    for (int i = 0; i < count; ++i) {
-      const auto sender = std::make_shared<Sender>();
-      auto stream = scheduler_.Open(model_, {.resumable = resumable}, sender);
-      if (!stream.ok()) continue;
-      sender->stream = *std::move(stream);
-      sender->period = period;
-      sender->due = fake_now + period * (i * kScatter % count) / count;
-      opened.push_back(all_.emplace_back(sender));
-    }
-    return opened;
-  }
-
-  absl::Status Refusal() {
-    const auto stream = scheduler_.Open(model_, {}, std::make_shared<Sender>());
-    if (stream.ok()) scheduler_.Close(**stream);
-    return stream.status();
-  }
-
-  void Pass(Clock::duration time) {
-    for (const Clock::time_point end = fake_now + time; fake_now < end;) {
-      for (const auto& sender : all_) SendDue(*sender);
-      const int64_t before = chunks_;
-      const bool ran = worker_.RunBatch();
-      const Clock::duration busy = (chunks_ - before) * kChunkTime;
-      scheduler_.statistics().CountBusy(busy * kShares);
-      fake_now += ran ? busy : 1ms;
-      if (fake_now - swept_ < 1s) continue;
-      swept_ = fake_now;
-      scheduler_.Sweep();
+  // From the next chunk on.
+  static void SetPeriod(const Senders& senders, Clock::duration period) {
+    for (const auto& sender : senders) {
+      const Clock::time_point next = sender->DueAt(sender->sent);
+      sender->options.period = period;
+      sender->start += next - sender->DueAt(sender->sent);
     }
   }
 
-  void SendDue(Sender& sender) {
-    for (; sender.due <= fake_now; sender.due += sender.period) {
-      Request& request = sender.requests.emplace_back(Request{.inputs = {{"x", chunk_.view()}}});
-      if (!scheduler_.Submit(*sender.stream, request)) sender.requests.pop_back();
-    }
+  // The share of the capacity that the next while puts to use.
+  double UseOver(Clock::duration time) {
+    const int64_t before = chunks();
+    Pass(time);
+    return static_cast<double>(chunks() - before) / static_cast<double>(time / kPeriod * kCapacity);
   }
 
-  bool overloaded() { return scheduler_.statistics().overloaded; }
-
-  std::shared_ptr<const ServedModel> model_ = Serve(SummingModel());
-  const Tensor chunk_ = {DataType::kFloat32, {1, 2}, std::vector<std::byte>(8)};
-  Senders all_;
-  Scheduler scheduler_{{.workers = kShares, .now = [] { return fake_now; }}};
-  Worker worker_{scheduler_};
-  const Counter& chunks_ = scheduler_.statistics().ForModel("model").chunks;
-  Clock::time_point swept_ = fake_now;
+  bool overloaded() { return statistics().overloaded; }
 };
 
 TEST_F(OverloadTest, ASpikeIsShedAtOnceAndDelaysOnlyItself) {
@@ -132,10 +71,9 @@ TEST_F(OverloadTest, ASpikeIsShedAtOnceAndDelaysOnlyItself) {
 TEST_F(OverloadTest, ReplaysThatItCanCatchUpOnAreNotHandedBack) {
   const Senders earlier = Open(kCapacity / 2);
   Pass(1500ms);
-  const Senders resumed = Open(kCapacity / 4);
-  for (const auto& sender : resumed) sender->due -= 1s;
+  Open(kCapacity / 4, {.replay = 1s});
   Pass(2s);
-  EXPECT_EQ(CountEnded(all_), 0);
+  EXPECT_EQ(handed_back(), 0);
   EXPECT_LT(WorstMilliseconds(earlier), 10);
   EXPECT_TRUE(Refusal().ok());
 }
@@ -145,7 +83,7 @@ TEST_F(OverloadTest, WithNoEarlierStreamsItWaitsAndThenCutsToAboutCapacity) {
   Pass(700ms);
   EXPECT_EQ(CountEnded(streams), 0);
   Pass(3s);
-  EXPECT_NEAR(CountEnded(streams), kCapacity * 1.15, kCapacity * 0.15);
+  EXPECT_NEAR(CountEnded(streams), kCapacity * 1.06, kCapacity * 0.06);
 }
 
 TEST_F(OverloadTest, LetsStreamsBackInByDegrees) {
@@ -155,13 +93,13 @@ TEST_F(OverloadTest, LetsStreamsBackInByDegrees) {
     Open(kCapacity * 2);
     Pass(1s);
     if (second > 4) {
-      EXPECT_NEAR(scheduler_.statistics().streams_open, kCapacity, kCapacity * 0.2);
+      EXPECT_NEAR(statistics().streams_open, kCapacity, kCapacity * 0.2);
     }
   }
   EXPECT_EQ(CountEnded(earlier), 0);
   // Though the server has been tried up to its very limit, none has fallen a whole chunk behind.
   EXPECT_LT(WorstMilliseconds(earlier), kPeriod / 1ms);
-  for (const auto& sender : all_) sender->period = kPeriod * 2;
+  SetSlowness(0.5);
   // Once no one is being turned away, only the limit is left.
   Pass(3s);
   EXPECT_EQ(std::ssize(Open(kCapacity)), kCapacity);
@@ -170,10 +108,10 @@ TEST_F(OverloadTest, LetsStreamsBackInByDegrees) {
 TEST_F(OverloadTest, NewcomersThatCannotBeHandedBackCostEarlierStreamsNothing) {
   const Senders earlier = Open(kCapacity * 3 / 4);
   Pass(1500ms);
-  const Senders spike = Open(kCapacity * 5 / 4, /*resumable=*/false);
+  const Senders spike = Open(kCapacity * 5 / 4, {.resumable = false});
   Pass(2s);
   EXPECT_EQ(Refusal().code(), StatusCode::kResourceExhausted);
-  EXPECT_EQ(CountEnded(all_), 0);
+  EXPECT_EQ(handed_back(), 0);
   EXPECT_LT(WorstMilliseconds(earlier), 10);
   EXPECT_GT(spike.back()->results, 5);
 }
@@ -186,8 +124,9 @@ TEST_F(OverloadTest, EstablishedStreamsGoOnlyWhenTheyAreTooManyThemselves) {
   EXPECT_EQ(CountEnded(streams), 0);
   EXPECT_TRUE(Refusal().ok());
 
-  for (const auto& sender : streams) sender->period = kPeriod / 2;
-  Pass(3s);
+  SetPeriod(streams, kPeriod / 2);
+  Pass(6s);
+  EXPECT_NEAR(CountEnded(streams), kCapacity * 0.28, kCapacity * 0.03);
   EXPECT_FALSE(overloaded());
   EXPECT_FALSE(streams.front()->ending);
   EXPECT_TRUE(streams.back()->ending);
@@ -196,13 +135,124 @@ TEST_F(OverloadTest, EstablishedStreamsGoOnlyWhenTheyAreTooManyThemselves) {
 TEST_F(OverloadTest, AFewEstablishedStreamsThatBeginToFloodDelayNoOne) {
   const Senders flood = Open(4);
   Pass(1500ms);
-  for (const auto& sender : flood) sender->period = kChunkTime * 2;
+  SetPeriod(flood, kPeriod * 2 / kCapacity);
   Pass(200ms);
   const Senders later = Open(kCapacity / 2);
   Pass(1s);
   EXPECT_EQ(std::ssize(later), kCapacity / 2);
-  EXPECT_EQ(CountEnded(all_), 0);
+  EXPECT_EQ(handed_back(), 0);
   EXPECT_LT(WorstMilliseconds(later), 10);
+}
+
+// Streams past the capacity, in percent, and the calls that they share.
+class ExcessTest : public OverloadTest, public testing::WithParamInterface<std::tuple<int, int>> {
+ protected:
+  ExcessTest() { SetSlowness(1, /*noise=*/0.5); }
+
+  const int excess_ = kCapacity * std::get<0>(GetParam()) / 100;
+  const int calls_ = std::get<1>(GetParam());
+};
+
+TEST_P(ExcessTest, OnlyTheExcessIsShedAndItReturnsOnceThereIsRoom) {
+  const Senders streams = Open(kCapacity + excess_, {.returns = true, .calls = calls_});
+  Pass(2s);
+  EXPECT_NEAR(handed_back(), excess_ + kCapacity * 0.06, kCapacity * 0.06);
+  EXPECT_GT(UseOver(12s), 0.97);
+  const Senders oldest(streams.begin(), streams.begin() + kCapacity * 3 / 4);
+  EXPECT_EQ(CountEnded(oldest), 0);
+  WorstMilliseconds(oldest);
+  Pass(2s);
+  EXPECT_LT(WorstMilliseconds(oldest), kPeriod / 1ms);
+  EXPECT_LT(handed_back(), excess_ + kCapacity * 0.125);
+
+  // The time that is freed goes to those that waited, from the first moment.
+  Close(oldest);
+  EXPECT_GT(UseOver(1s), 0.9);
+}
+
+INSTANTIATE_TEST_SUITE_P(, ExcessTest,
+                         testing::Combine(testing::Values(5, 25, 100), testing::Values(0, 1, 16)));
+
+TEST_F(OverloadTest, StreamsThatWantNoticeShareAShortOverloadAndNoneIsHandedBack) {
+  const Senders streams = Open(kCapacity * 5 / 4, {.wants_notice = true, .calls = 1});
+  Pass(5s);
+  EXPECT_EQ(handed_back(), 0);
+  EXPECT_EQ(streams.front()->notices, 0);
+  EXPECT_GE(streams.back()->notices, 4);
+
+  OverloadSimulation never_sheds({.overload_wait = 0ms});
+  const Senders same = never_sheds.Open(kCapacity * 5 / 4, {.calls = 1});
+  never_sheds.Pass(5s);
+  EXPECT_EQ(WorstMilliseconds(streams), WorstMilliseconds(same));
+}
+
+TEST_F(OverloadTest, AnExcessThatCannotMoveGoesBeforeItRuinsAll) {
+  const Senders streams = Open(kCapacity * 5 / 4, {.wants_notice = true, .calls = 1});
+  Pass(35s);
+  EXPECT_LT(WorstMilliseconds(streams), 2500);
+  EXPECT_NEAR(handed_back(), kCapacity * 0.35, kCapacity * 0.03);
+  Pass(1s);
+  EXPECT_LT(WorstMilliseconds(streams), 10);
+}
+
+TEST_F(OverloadTest, AnExcessThatCanMoveIsAskedToAndNoMore) {
+  const Senders streams =
+      Open(kCapacity * 5 / 4, {.wants_notice = true, .can_move = true, .calls = 1});
+  Pass(8s);
+  EXPECT_EQ(handed_back(), 0);
+  EXPECT_NEAR(CountEnded(streams), kCapacity * 0.3, kCapacity * 0.05);
+  EXPECT_LT(WorstMilliseconds(streams), 400);
+  EXPECT_FALSE(overloaded());
+}
+
+TEST_F(OverloadTest, CostlyNewcomersAreShedByWhatTheyCost) {
+  const Senders earlier = Open(kCapacity / 2);
+  Pass(1500ms);
+  // There is room for 100.
+  const Senders costly = Open(150, {.cost = 2, .wants_notice = true, .calls = 1});
+  Pass(5s);
+  EXPECT_EQ(CountEnded(earlier), 0);
+  EXPECT_NEAR(CountEnded(costly), 55, 5);
+}
+
+TEST_F(OverloadTest, ReplaysThatFlowControlHidesAreNotHandedBack) {
+  Open(kCapacity / 2);
+  Pass(1500ms);
+  const Senders resumed = Open(kCapacity / 4, {.replay = 1500ms, .calls = 1});
+  Pass(3s);
+  EXPECT_EQ(handed_back(), 0);
+  EXPECT_FALSE(overloaded());
+}
+
+TEST_F(OverloadTest, ALongStallThatFlowControlHidesCostsNoStream) {
+  Open(kCapacity * 3 / 4, {.calls = 1});
+  Pass(2s);
+  fake_now += 1s;
+  Pass(5s);
+  EXPECT_EQ(handed_back(), 0);
+  EXPECT_FALSE(overloaded());
+}
+
+TEST_F(OverloadTest, AnExcessWhosePaceNeverShowsIsFoundByTrial) {
+  const Senders resumed = Open(kCapacity * 3 / 2, {.returns = true, .replay = 1s, .calls = 1});
+  Pass(15s);
+  EXPECT_NEAR(CountEnded(resumed), kCapacity * 0.7, kCapacity * 0.2);
+}
+
+TEST_F(OverloadTest, StreamsReturnAsSoonAsTheWorkerIsQuickAgain) {
+  const Senders streams = Open(kCapacity * 3 / 4, {.returns = true, .calls = 1});
+  Pass(2s);
+  SetSlowness(2);
+  Pass(2s);
+  EXPECT_NEAR(CountEnded(streams), kCapacity * 0.28, kCapacity * 0.04);
+  const int64_t shed = handed_back();
+  SetSlowness(1);
+  Pass(400ms);
+  EXPECT_LT(CountEnded(streams), shed);
+  EXPECT_GT(UseOver(2s), 0.85);
+  Pass(3s);
+  EXPECT_EQ(CountEnded(streams), 0);
+  EXPECT_EQ(handed_back(), shed);
 }
 
 }  // namespace
