@@ -5,7 +5,7 @@ runnel_library(runnel_streams streams/*.cc
 
 find_package(gRPC CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
-runnel_library(runnel_server *.cc native/*.cc rpc/*.cc
+runnel_library(runnel_server *.cc native/*.cc net/*.cc rpc/*.cc
   PUBLIC runnel_streams gRPC::grpc++
   PRIVATE runnel_proto runnel_health_proto gRPC::grpc++_reflection prometheus-cpp::core
           absl::flat_hash_map absl::strings)

@@ -35,8 +35,10 @@ void AddServer(const Server& server, const Limits& limits, MetricFamilies& out) 
                {{"version", RUNNEL_VERSION},
                 {"instruction_set", std::string(InstructionSet())},
                 {"grpc", grpc::Version()}});
-  out.AddGauge("runnel_ready", "1 while the server takes new streams, 0 in a drain.",
-               server.ready());
+  out.AddGauge("runnel_ready", "1 while the server takes new connections and streams.",
+               server.condition() == Condition::kReady);
+  out.AddCounter("runnel_connections_refused_total", "For lack of file descriptors.",
+                 server.connections_refused());
   out.AddGauge("runnel_workers", "Threads that run chunks.", server.threads());
   out.AddCounter("runnel_worker_busy_seconds_total", "Time that workers spent not waiting.",
                  statistics.busy_nanoseconds / kNanosecondsInSecond);

@@ -2,9 +2,10 @@
 
 #include <absl/strings/str_cat.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <climits>
@@ -16,8 +17,11 @@
 #include "server/health.h"
 #include "server/metrics.h"
 #include "server/native/native_protocol.h"
+#include "server/net/acceptor.h"
+#include "server/net/grpc_intake.h"
 #include "server/rpc/call.h"
 #include "server/rpc/event_loop.h"
+#include "server/rpc/heartbeat.h"
 
 namespace runnel {
 namespace {
@@ -32,8 +36,6 @@ int ToInt(int64_t value) { return static_cast<int>(std::min<int64_t>(value, INT_
 
 void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(ToInt(options.limits.message_bytes));
-  // Else a second server would share the port, and take some of this one's connections.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, ToInt(options.keepalive.count()));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, ToInt(options.keepalive.count()));
   // Newer gRPC waits for a ping's answer by this instead, and by default for a minute.
@@ -56,6 +58,7 @@ class GrpcServer final : public Server {
         threads_(options.threads > 0 ? options.threads : UsableCpus()),
         queue_(builder.AddCompletionQueue()),
         loop_(*queue_),
+        heartbeat_(*queue_),
         scheduler_({.limits = options.limits,
                     .workers = threads_,
                     .protect_latency = true,
@@ -69,24 +72,29 @@ class GrpcServer final : public Server {
 
   ~GrpcServer() override {
     if (server_ != nullptr) Drain();
+    heartbeat_.Stop();
     loop_.Stop();
   }
 
   absl::Status Listen(const ServerOptions& options, grpc::ServerBuilder& builder) {
     Configure(options, builder);
-    builder.AddListeningPort(
-        options.listen,
-        options.credentials != nullptr ? options.credentials : grpc::InsecureServerCredentials(),
-        &port_);
+    absl::StatusOr<ListeningSockets> sockets = ListeningSockets::Bind(options.listen);
+    if (!sockets.ok()) {
+      return absl::UnavailableError(absl::StrCat("cannot listen on ", options.listen, " (",
+                                                 sockets.status().message(),
+                                                 "); choose another address with --listen"));
+    }
+    // As gRPC's own listener does. The second drops a peer that takes nothing for that long.
+    sockets->SetOption(IPPROTO_TCP, TCP_NODELAY, 1);
+    sockets->SetOption(IPPROTO_TCP, TCP_USER_TIMEOUT, ToInt(options.keepalive.count()));
+    Acceptor::Handler intake = AddIntake(builder, options.credentials);
     for (const auto& protocol : protocols_) builder.RegisterService(&protocol->service());
     server_ = builder.BuildAndStart();
-    if (server_ == nullptr) {
-      return absl::UnavailableError(absl::StrCat("cannot listen on ", options.listen,
-                                                 ": the port is in use, or the address is not this "
-                                                 "machine's. Choose another with --listen"));
-    }
+    if (server_ == nullptr) return absl::InternalError("gRPC could not start");
     for (const auto& protocol : protocols_) protocol->Start();
     loop_.Start(scheduler_, threads_);
+    heartbeat_.Start();
+    acceptor_ = std::make_unique<Acceptor>(*std::move(sockets), std::move(intake));
     sweeper_ = std::thread(&GrpcServer::Sweep, this, options.access_changed);
     return absl::OkStatus();
   }
@@ -110,14 +118,20 @@ class GrpcServer final : public Server {
       calls_.AwaitNoneInProgress(deadline);
       AwaitNoStreams(deadline);
       for (const auto& protocol : protocols_) protocol->FinishDrain(deadline);
+      acceptor_->Stop();
       server_->Shutdown(std::chrono::system_clock::now() + kGoodbye);
       calls_.AwaitNoneAlive();
     });
   }
 
-  int port() const override { return port_; }
+  int port() const override { return acceptor_->port(); }
   int threads() const override { return threads_; }
-  bool ready() const override { return !host_.draining; }
+  Condition condition() const override {
+    if (!heartbeat_.alive()) return Condition::kStuck;
+    if (host_.draining) return Condition::kDraining;
+    return acceptor_->has_room() ? Condition::kReady : Condition::kOutOfDescriptors;
+  }
+  int64_t connections_refused() const override { return acceptor_->refused(); }
   const Statistics& statistics() const override { return host_.scheduler.statistics(); }
   std::string MetricsText() const override {
     return FormatMetrics(*this, host_.catalog, scheduler_.limits());
@@ -147,14 +161,15 @@ class GrpcServer final : public Server {
   const std::chrono::milliseconds drain_timeout_;
   const std::chrono::milliseconds keep_replaced_;
   const int threads_;
-  int port_ = 0;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   EventLoop loop_;
+  Heartbeat heartbeat_;
   CallRegistry calls_;
   Scheduler scheduler_;
   ProtocolHost host_;
   std::vector<std::unique_ptr<Protocol>> protocols_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Acceptor> acceptor_;
   std::promise<void> stop_sweeping_;
   std::future<void> sweeping_stopped_ = stop_sweeping_.get_future();
   std::thread sweeper_;

@@ -3,7 +3,9 @@
 
 #include <absl/status/statusor.h>
 
+#include <array>
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -43,6 +45,15 @@ struct ServerOptions {
   std::vector<ProtocolFactory> protocols;
 };
 
+// What the probes tell: whether a client that connected now would be served, and if not, why. Only
+// a server that is stuck needs a restart.
+enum class Condition : uint8_t { kReady, kDraining, kOutOfDescriptors, kStuck };
+
+constexpr const char* NameOf(Condition condition) {
+  constexpr std::array kNames = {"ready", "draining", "out of file descriptors", "workers stuck"};
+  return kNames[static_cast<size_t>(condition)];
+}
+
 // Safe to use from any thread.
 class Server {
  public:
@@ -58,7 +69,9 @@ class Server {
 
   virtual int port() const = 0;
   virtual int threads() const = 0;
-  virtual bool ready() const = 0;
+  virtual Condition condition() const = 0;
+  // For lack of file descriptors.
+  virtual int64_t connections_refused() const = 0;
   virtual const Statistics& statistics() const = 0;
   // In Prometheus's text format.
   virtual std::string MetricsText() const = 0;

@@ -9,6 +9,9 @@
 #include <string>
 #include <thread>
 
+#include "server/net/listening_sockets.h"
+#include "server/status/http_connections.h"
+
 struct event_base;
 struct evhttp;
 struct evhttp_request;
@@ -21,6 +24,7 @@ struct Page {
   int code = 200;
 };
 
+// Answers one request on each connection.
 class HttpServer {
  public:
   // By path. They are called one at a time, on the server's thread.
@@ -30,16 +34,17 @@ class HttpServer {
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const std::string& address, Pages pages);
   ~HttpServer();
 
-  int port() const { return port_; }
+  int port() const { return sockets_.port(); }
 
  private:
-  HttpServer();
+  HttpServer(ListeningSockets sockets, Pages pages);
   static void Answer(evhttp_request* request, void* server);
 
+  const ListeningSockets sockets_;
+  const Pages pages_;
   std::unique_ptr<event_base, void (*)(event_base*)> loop_;
+  HttpConnections connections_;
   std::unique_ptr<evhttp, void (*)(evhttp*)> http_;
-  int port_ = 0;
-  Pages pages_;
   std::jthread thread_;
 };
 

@@ -21,6 +21,11 @@ std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const Sequence
   return out.Text();
 }
 
+Page ProbePage(Condition condition) {
+  return {.body = std::string(NameOf(condition)) + "\n",
+          .code = condition == Condition::kReady ? 200 : 503};
+}
+
 }  // namespace
 
 HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
@@ -32,10 +37,11 @@ HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
     return Page{server.MetricsText() + ReloadAndStoreMetrics(reload, store),
                 "text/plain; version=0.0.4; charset=utf-8"};
   };
-  const auto alive = [] { return Page{"alive\n"}; };
-  const auto ready = [&] {
-    return server.ready() ? Page{"ready\n"} : Page{.body = "draining\n", .code = 503};
+  const auto alive = [&] {
+    const Condition condition = server.condition();
+    return condition == Condition::kStuck ? ProbePage(condition) : Page{"alive\n"};
   };
+  const auto ready = [&] { return ProbePage(server.condition()); };
   return {{"/", status}, {"/metrics", metrics}, {"/healthz", alive}, {"/readyz", ready}};
 }
 

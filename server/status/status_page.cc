@@ -91,7 +91,8 @@ std::string ModelFigures(const ModelStatistics& counts) {
 
 std::string Header(const Server& server, const ReloadStatistics& reload) {
   const Statistics& statistics = server.statistics();
-  return absl::StrCat("<h1>Runnel", Badge(server.ready(), server.ready() ? "ready" : "draining"),
+  const Condition condition = server.condition();
+  return absl::StrCat("<h1>Runnel", Badge(condition == Condition::kReady, NameOf(condition)),
                       statistics.overloaded ? Badge(false, "overloaded") : "",
                       reload.last_succeeded ? "" : Badge(false, "last reload failed"),
                       "</h1>\n<dl>", Figure("Open streams", statistics.streams_open.load()),
