@@ -5,6 +5,7 @@ import os
 import resource
 import socket
 import struct
+import time
 import urllib.error
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -108,6 +109,9 @@ def test_a_full_port_is_not_ready_serves_on_and_recovers(server, model):
 
 
 def test_the_port_recovers_when_accept_itself_has_failed(server):
+    # UBSan needs descriptors when it first meets a type, so let each thread do its rounds first.
+    assert takes_connections(server)
+    time.sleep(1.5)
     limit_files(server, 3)
     with connect(server.address) as waiting:
         waiting.settimeout(0.5)
