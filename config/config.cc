@@ -28,18 +28,6 @@ struct Field {
   YAML::Node value;
 };
 
-std::vector<Field> FieldsOf(const YAML::Node& map, const std::string& what) {
-  if (!map.IsMap() && !map.IsNull()) Refuse(map, what + ": expected 'key: value' lines");
-  std::vector<Field> fields;
-  std::set<std::string> seen;
-  for (const auto& pair : map) {
-    const std::string& key = pair.first.Scalar();
-    if (!seen.insert(key).second) Refuse(pair.first, absl::StrCat("'", key, "' is given twice"));
-    fields.push_back({key, pair.first, pair.second});
-  }
-  return fields;
-}
-
 // Keys may be typed as their flags are.
 std::string Canonical(const std::string& key) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(key), {{"-", "_"}});
@@ -49,6 +37,38 @@ std::string Canonical(const std::string& key) {
 std::vector<YAML::Node> ItemsOf(const YAML::Node& node) {
   if (!node.IsSequence()) return {node};
   return {node.begin(), node.end()};
+}
+
+std::vector<Field> FieldsOf(const YAML::Node& map, const std::string& what, int& merges_left) {
+  if (!map.IsMap() && !map.IsNull()) Refuse(map, what + ": expected 'key: value' lines");
+  std::vector<Field> fields;
+  std::vector<YAML::Node> merged;
+  std::set<std::string> seen;
+  for (const auto& pair : map) {
+    const std::string& key = pair.first.Scalar();
+    if (!seen.insert(key).second) Refuse(pair.first, absl::StrCat("'", key, "' is given twice"));
+    if (key == "<<") {
+      merged = ItemsOf(pair.second);
+    } else {
+      fields.push_back({key, pair.first, pair.second});
+    }
+  }
+  // A map's own keys come before merged ones, and earlier maps before later.
+  for (const YAML::Node& other : merged) {
+    if (--merges_left < 0) Refuse(map, what + ": its merge keys are circular, or too many");
+    for (const Field& field : FieldsOf(other, "<<", merges_left)) {
+      const auto is_same = [&](const Field& own) {
+        return Canonical(own.key) == Canonical(field.key);
+      };
+      if (std::ranges::none_of(fields, is_same)) fields.push_back(field);
+    }
+  }
+  return fields;
+}
+
+std::vector<Field> FieldsOf(const YAML::Node& map, const std::string& what) {
+  int merges_left = 64;
+  return FieldsOf(map, what, merges_left);
 }
 
 std::string TextOf(const YAML::Node& node, const Field& field, const std::string& wanted) {

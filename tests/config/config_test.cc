@@ -33,6 +33,18 @@ class ConfigTest : public testing::Test {
   TemporaryFolder folder_;
 };
 
+TEST_F(ConfigTest, MergeKeysShareSettings) {
+  const auto config = Read(R"(
+models:
+  - &wide {path: a.onnx, sample_rate: 16000, unscaled: true}
+  - {<<: *wide, name: b, sample-rate: 8000})");
+  ASSERT_EQ(config.status(), absl::OkStatus());
+  EXPECT_EQ(config->models.at(1).path, config->models.at(0).path);
+  EXPECT_EQ(Applied(config->models.at(1).settings),
+            (ModelSettings{.sample_rate = 8000, .unscaled = true}));
+  EXPECT_THAT(Read("models: [&a {<<: *a}]").status().ToString(), testing::HasSubstr("circular"));
+}
+
 TEST_F(ConfigTest, KeysAndFlagsGiveTheSameSettings) {
   ModelSettings expected{
       .frames = {{"a=b", {576, 512}}}, .overlap_add = {{"out", 128}}, .sample_rate = 16000};
