@@ -63,6 +63,8 @@ using FeedOrError = absl::StatusOr<std::unique_ptr<Feed>>;
 struct CutOptions {
   // Rows or samples in a chunk, where the model takes any number. Zero picks one.
   int rows = 0;
+  // The axis that rows go along, where several would fit.
+  std::optional<int> row_axis;
   // Completes a last partial chunk or hop with zeros.
   bool pad = false;
   // int16 for a framed input keeps its range.

@@ -1,6 +1,7 @@
 #include "cli/inputs/input_files.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
@@ -85,6 +86,11 @@ std::vector<Flag> InputFiles::Flags() {
   const auto set_raw = [this](const std::string& text) {
     return ParseChoice(text, {"f32", "s16", "mulaw", "alaw"}, raw_.emplace());
   };
+  const auto set_row_axis = [this](const std::string& text) {
+    return absl::SimpleAtoi(text, &cut_.row_axis.emplace())
+               ? absl::OkStatus()
+               : Expected("an axis, counted from 0", text);
+  };
   const auto add = [this](const std::string& text) { return Add(text); };
   return {
       Repeatable(
@@ -98,6 +104,7 @@ std::vector<Flag> InputFiles::Flags() {
        SetPositive(stated_rate_)},
       {"--chunk", "N", "Rows or samples in a chunk, where the model takes any number",
        SetPositive(cut_.rows)},
+      {"--row-axis", "N", "The axis that rows go along, where several would fit", set_row_axis},
       {"--pad", "", "Fill a last partial chunk or hop with zeros", SetTrue(cut_.pad)},
   };
 }

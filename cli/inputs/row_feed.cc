@@ -70,8 +70,10 @@ class RowFeed : public Feed {
   Array chunk_;
 };
 
-FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int free_rows, bool pad) {
-  absl::StatusOr<RowLayout> layout = LayOutRows(input, rows.columns, free_rows);
+FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int default_rows,
+                         CutOptions options) {
+  absl::StatusOr<RowLayout> layout = LayOutRows(
+      input, rows.columns, options.rows != 0 ? options.rows : default_rows, options.row_axis);
   if (!layout.ok()) return layout.status();
   if (layout->rows() == kAnySize) {
     if (!rows.count) {
@@ -85,7 +87,7 @@ FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int free_ro
         absl::StrCat("a chunk of ", layout->rows(), " rows or samples would hold over ",
                      kMaxChunkValues, " values; cut it with --shape or --chunk"));
   }
-  return std::make_unique<RowFeed>(std::move(rows), *std::move(layout), input, pad);
+  return std::make_unique<RowFeed>(std::move(rows), *std::move(layout), input, options.pad);
 }
 
 }  // namespace
@@ -101,7 +103,7 @@ FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptio
     table.bytes = table.bytes.subspan(size);
     return values;
   };
-  return FeedFromRows(std::move(rows), input, options.rows != 0 ? options.rows : 1, options.pad);
+  return FeedFromRows(std::move(rows), input, /*default_rows=*/1, options);
 }
 
 FeedOrError FeedFromAudio(AudioReader audio, const client::TensorInfo& input, CutOptions options) {
@@ -109,8 +111,7 @@ FeedOrError FeedFromAudio(AudioReader audio, const client::TensorInfo& input, Cu
   rows.read = [reader = std::make_shared<AudioReader>(std::move(audio))](int64_t count) {
     return reader->Read(count);
   };
-  return FeedFromRows(std::move(rows), input, options.rows != 0 ? options.rows : kSamplesInAChunk,
-                      options.pad);
+  return FeedFromRows(std::move(rows), input, kSamplesInAChunk, options);
 }
 
 }  // namespace runnel

@@ -1,8 +1,10 @@
 #include "cli/inputs/row_layout.h"
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <vector>
 
 namespace runnel {
 namespace {
@@ -30,7 +32,7 @@ std::optional<RowLayout> Find(const client::TensorInfo& input, int64_t columns, 
     if (columns != RowSize(shape, *input.time_axis)) return std::nullopt;
     return Along(shape, *input.time_axis, free_rows, true);
   }
-  // The axis that can take the most: a free one, else the first long one, else one of size 1.
+  // The axis that can take the most: a free one, else the long one, else one of size 1.
   const auto capacity = [&](size_t axis) { return shape[axis] == kAnySize ? 2 : shape[axis] > 1; };
   std::optional<size_t> best;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -41,10 +43,29 @@ std::optional<RowLayout> Find(const client::TensorInfo& input, int64_t columns, 
   return std::nullopt;
 }
 
+// The long fixed axes that leave room for `columns`. Two mean that the input is square.
+std::vector<int> FixedAxesFor(const Shape& shape, int64_t columns) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] > 1 && RowSize(shape, axis) == columns) axes.push_back(axis);
+  }
+  return axes;
+}
+
 }  // namespace
 
 absl::StatusOr<RowLayout> LayOutRows(const client::TensorInfo& input, int64_t columns,
-                                     int64_t free_rows) {
+                                     int64_t free_rows, std::optional<int> row_axis) {
+  if (const std::vector<int> axes = FixedAxesFor(input.shape, columns);
+      input.window == 0 && axes.size() > 1) {
+    const int axis = row_axis.value_or(input.time_axis.value_or(-1));
+    if (std::ranges::count(axes, axis) > 0)
+      return Along(input.shape, axis, input.shape[axis], false);
+    return absl::InvalidArgumentError(
+        absl::StrCat("its rows could go along more than one axis of '", input.name, "', which is ",
+                     ShapeText(input.shape), "; choose with --row-axis ",
+                     absl::StrJoin(axes, " or --row-axis ")));
+  }
   if (input.window == 0 && !input.time_axis &&
       std::count(input.shape.begin(), input.shape.end(), kAnySize) > 1) {
     return absl::InvalidArgumentError(

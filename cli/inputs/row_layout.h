@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "client/cpp/client.h"
 
@@ -20,8 +21,9 @@ struct RowLayout {
   int64_t rows() const { return axis < shape.size() ? shape[axis] : 1; }
 };
 
-// `free_rows` is the number of rows to put on a time axis.
+// `free_rows` is the number of rows to put on a time axis. `row_axis` is the user's choice, which
+// is needed where several axes would fit.
 absl::StatusOr<RowLayout> LayOutRows(const client::TensorInfo& input, int64_t columns,
-                                     int64_t free_rows);
+                                     int64_t free_rows, std::optional<int> row_axis = {});
 
 }  // namespace runnel

@@ -26,8 +26,9 @@ std::optional<size_t> FindSampleAxis(const TensorSpec& spec, int64_t window) {
   return std::nullopt;
 }
 
-bool CarriesHiddenState(const ModelInfo& info) {
-  return std::ranges::any_of(info.state, [](const StateSpec& spec) { return spec.output.empty(); });
+// Random draws are no history.
+bool CarriesHistory(const ModelInfo& info) {
+  return std::ssize(info.state) > (info.draws_random ? 1 : 0);
 }
 
 absl::StatusOr<FramedInput> ResolveFrame(const ModelInfo& info, const std::string& name,
@@ -46,7 +47,7 @@ absl::StatusOr<FramedInput> ResolveFrame(const ModelInfo& info, const std::strin
   const std::optional<size_t> axis = FindSampleAxis(spec, frame.window);
   if (!axis) return refuse("the input is ", ShapeText(spec.shape), ", with no axis of that window");
   if (std::cmp_equal(spec.time_axis.value_or(-1), *axis) && frame.hop < frame.window &&
-      CarriesHiddenState(info)) {
+      CarriesHistory(info)) {
     return refuse("the carried state would see overlapping steps twice. Make the hop equal to the ",
                   "window, or add --state none to run each window alone");
   }
@@ -154,8 +155,7 @@ bool ServedModel::HasFingerprint(std::string_view candidate) const {
 }
 
 bool ServedModel::remembers() const {
-  return std::ssize(info().state) > (info().draws_random ? 1 : 0) || framed() ||
-         !overlapped_outputs.empty();
+  return CarriesHistory(info()) || framed() || !overlapped_outputs.empty();
 }
 
 const FramedInput* ServedModel::FindFramed(size_t input) const {

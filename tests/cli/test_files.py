@@ -206,6 +206,23 @@ def test_a_table_streams_along_a_time_axis_however_it_is_cut(tmp_path):
     np.testing.assert_array_equal(table, np.c_[np.arange(10), expected.reshape(10, 8)])
 
 
+def test_rows_fill_a_square_input_along_the_axis_that_is_named(tmp_path):
+    file = tmp_path / "x.csv"
+    file.write_text("a,b\n1,2\n3,4\n")
+    assert "--row-axis 0 or --row-axis 1" in echo(tmp_path, [2, 2], file, status=1).stderr
+    assert printed(echo(tmp_path, [2, 2], file, "--row-axis=0"), "y").tolist() == [[[1, 2], [3, 4]]]
+    assert printed(echo(tmp_path, [2, 2], file, "--row-axis=1"), "y").tolist() == [[[1, 3], [2, 4]]]
+
+
+def test_overlapping_windows_are_refused_along_the_time_axis_of_exposed_state(tmp_path):
+    graph = """m (float[t,1,4] x, float[1,1,8] h) => (float[t,1,1,8] y, float[1,1,8] hn) {
+        y, hn = GRU<hidden_size = 8>(x, w, r, "", "", h)
+    }"""
+    model = write_model(tmp_path / "m.onnx", graph, w=noise(1, 24, 4), r=noise(1, 24, 8))
+    assert "steps twice" in runnel("inspect", model, "--frame=x=6:3", status=1).stderr
+    runnel("inspect", model, "--frame=x=6:6")
+
+
 def test_an_outputs_name_cannot_leave_the_folder(tmp_path):
     graph = 'm (float[1] x) => (float[1] "../a b/é") { "../a b/é" = Identity(x) }'
     model, file = write_model(tmp_path / "m.onnx", graph), save(tmp_path / "x.npy", [[1.0]])

@@ -35,6 +35,13 @@ TEST(RowLayout, RowsGoAlongTheAxisThatLeavesRoomForTheColumns) {
   }
 }
 
+TEST(RowLayout, ASquareInputNeedsItsTimeAxisOrTheUsersWord) {
+  EXPECT_THAT(LayOutRows({.shape = {1, 6, 6}}, 6, 1).status().ToString(),
+              testing::HasSubstr("--row-axis 1 or --row-axis 2"));
+  EXPECT_EQ(LayOutRows({.shape = {1, 6, 6}}, 6, 1, /*row_axis=*/2)->axis, 2);
+  EXPECT_EQ(LayOutRows({.shape = {1, 6, 6}, .time_axis = 2}, 6, 1)->axis, 2);
+}
+
 TEST(RowLayout, NothingIsGuessed) {
   EXPECT_THAT(LayOutRows({.shape = {1, 320}}, 2, 1).status().ToString(),
               testing::HasSubstr("2 columns or channels"));
