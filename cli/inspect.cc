@@ -75,6 +75,8 @@ Json AsJson(const Report& report) {
   Json json = {{"name", model.name},
                {"version", model.version},
                {"fingerprint", model.fingerprint},
+               {"sample_rate", model.sample_rate != 0 ? Json(model.sample_rate) : Json()},
+               {"unscaled", model.unscaled},
                {"inputs", SpecsJson(info.inputs)},
                {"outputs", SpecsJson(info.outputs)},
                {"state", Json::array()},
@@ -137,6 +139,12 @@ std::string StepsText(std::vector<StepInfo> steps, bool timed) {
   return AlignColumns(std::move(rows));
 }
 
+std::string AudioText(const ServedModel& model) {
+  if (model.sample_rate == 0) return "";
+  return absl::StrCat("Audio at ", model.sample_rate, " Hz, in ",
+                      model.unscaled ? "int16's range" : "[-1, 1)", "\n");
+}
+
 std::string AsText(const Report& report) {
   const ServedModel& model = report.model;
   const ModelInfo& info = model.info();
@@ -155,11 +163,11 @@ std::string AsText(const Report& report) {
     state.push_back({each.output.empty() ? each.name : each.output + " -> " + each.name,
                      std::string(TypeName(each.type)), ShapeText(each.shape), each.reason});
   }
-  std::string text = absl::StrCat(Printable(model.name), ", version ", model.version,
-                                  ", fingerprint ", model.fingerprint, "\n\nInputs\n",
-                                  AlignColumns(inputs), "\nOutputs\n", AlignColumns(outputs),
-                                  "\nState: ", report.state_bytes(), " bytes for each stream\n  ",
-                                  Printable(info.state_summary), "\n", AlignColumns(state));
+  std::string text = absl::StrCat(
+      Printable(model.name), ", version ", model.version, ", fingerprint ", model.fingerprint, "\n",
+      AudioText(model), "\nInputs\n", AlignColumns(inputs), "\nOutputs\n", AlignColumns(outputs),
+      "\nState: ", report.state_bytes(), " bytes for each stream\n  ",
+      Printable(info.state_summary), "\n", AlignColumns(state));
   if (model.unsettled_shape.empty()) {
     absl::StrAppend(&text, "\nSteps for ", Printable(ExampleText(report)), ", in a batch of ",
                     report.streams, " on ", std::string(InstructionSet()), "\n",

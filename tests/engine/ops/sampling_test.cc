@@ -78,5 +78,41 @@ TEST(RandomNormalTest, HasItsMeanAndSpreadAndTwoNodesDiffer) {
   EXPECT_NEAR(within_one, 0.683, 0.015);
 }
 
+TEST(RandomUniformTest, FillsItsRangeEvenlyAndNeverReachesTheTop) {
+  constexpr int64_t kCount = 20000;
+  constexpr int64_t kFloat16 = static_cast<int64_t>(DataType::kFloat16);
+  OnnxBuilder onnx;
+  const auto x = onnx.Input("x", {kCount});
+  onnx.Output("wide", onnx.Node("RandomUniformLike", {x}, {{"low", -2.0}, {"high", 6.0}}));
+  // In these two, rounding alone would often give `high`.
+  onnx.Output("far", onnx.Node("RandomUniformLike", {x}, {{"low", 1e6}, {"high", 1e6 + 1}}));
+  onnx.Output("half",
+              onnx.Node("RandomUniform", {}, {{"shape", Shape{kCount}}, {"dtype", kFloat16}}));
+  const Tensors drawn = RunOne(*LoadOrThrow(onnx), {NoiseTensor({kCount})});
+  std::array<double, 8> shares = {};
+  for (const float value : FloatsIn(drawn[0]))
+    shares.at(std::lround(std::floor(value)) + 2) += 1.0 / kCount;
+  EXPECT_THAT(shares, testing::Each(testing::DoubleNear(0.125, 0.01)));
+  EXPECT_EQ(std::ranges::max(FloatsIn(drawn[1])), 1e6F + 0.9375F);
+  EXPECT_EQ(drawn[2].type, DataType::kFloat16);
+  EXPECT_EQ(std::ranges::max(FloatsIn(drawn[2])), 1 - 0x1p-11F);
+}
+
+TEST(BernoulliTest, GivesOneAsOftenAsEachProbabilitySays) {
+  OnnxBuilder onnx;
+  onnx.Output("drawn", onnx.Node("Bernoulli", {onnx.Input("p", {1, 4})}));
+  const auto model = LoadOrThrow(onnx);
+  StreamState state = model->NewState(3);
+  constexpr int kChunks = 8192;
+  std::array<double, 4> shares = {};
+  for (int i = 0; i < kChunks; ++i) {
+    const std::vector<float> drawn =
+        FloatsIn(RunOne(*model, {MakeTensor({1, 4}, {0, 0.2F, 0.9F, 1})}, state)[0]);
+    for (size_t j = 0; j < shares.size(); ++j) shares[j] += drawn[j] / kChunks;
+  }
+  EXPECT_THAT(shares, testing::ElementsAre(0, testing::DoubleNear(0.2, 0.02),
+                                           testing::DoubleNear(0.9, 0.02), 1));
+}
+
 }  // namespace
 }  // namespace runnel
