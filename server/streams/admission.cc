@@ -36,7 +36,8 @@ constexpr double kComfortable = 0.95;
 constexpr double kLeastUtilization = 0.001;
 constexpr double kTrialGrowth = 1.0005;
 constexpr int64_t kChecksToFill = 16;
-constexpr Seconds kQuietToForget{1};
+// The longest pause between the tries of a client of 0.1.0.
+constexpr Seconds kQuietToForget{2};
 
 }  // namespace
 
@@ -95,15 +96,16 @@ void Admission::MeasureStrainedPace(const Load& load) {
 
 void Admission::MeasureWork(const Load& load) {
   const auto begun = static_cast<double>(load.begun);
-  if (load.saturated) {
+  if (!load.saturated) behind_ = {};
+  // One client that sends as fast as it is answered saturates workers that have room for others.
+  if (load.saturated && load.begun_late > 0) {
     const double seen = begun / load.elapsed.count();
     capacity_ = capacity_ == 0 ? seen : std::lerp(capacity_, seen, kWeightOfOneCheck);
-  } else {
-    behind_ = {};
+  } else if (holding_) {
     const MeanLoad lately = history_.Last(kChecksToMeasure);
     const double at_least =
         kComfortable * lately.begun / std::max(lately.utilization, kLeastUtilization);
-    if (holding_) capacity_ = std::max(capacity_ * kTrialGrowth, at_least);
+    capacity_ = std::max(capacity_ * kTrialGrowth, at_least);
   }
   if (const double demand = pace_ * static_cast<double>(load.open); demand > 0) {
     behind_ = std::max(behind_ + load.elapsed - Seconds(begun / demand), Seconds());
@@ -150,16 +152,15 @@ void Admission::Hold(int64_t open) {
 }
 
 void Admission::Relax(const Load& load) {
-  holding_ &= since_refusal_ < kQuietToForget;
   since_refusal_ += load.elapsed;
+  holding_ &= since_refusal_ < kQuietToForget;
   // Infinite, or no number, on a server with nothing to do.
   const double fitting = std::max(capacity_ * (1 - kLeastMargin) / pace_, 1.0);
   const bool bounded = holding_ && fitting < static_cast<double>(limits_.streams);
   allowed_ = bounded ? static_cast<int64_t>(fitting) : limits_.streams;
   // Streams bring their backlogs, which all at once would hold up the others on their calls.
   if (load.saturated && history_.Last(LoadHistory::kChecks).resumed) return;
-  const int64_t room = std::min(allowed_ - load.open, load.open);
-  next_step_ = load.open + room / kChecksToFill + 1;
+  next_step_ = load.open + (allowed_ - load.open) / kChecksToFill + 1;
 }
 
 bool Admission::overloaded() const { return strain_.checks >= kChecksToOverload; }
