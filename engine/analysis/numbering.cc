@@ -1,7 +1,5 @@
 #include "engine/analysis/numbering.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -39,6 +37,10 @@ class Numberer {
   }
   uint64_t All(uint64_t number, const Slots& slots) const {
     return Run(number, slots, 0, slots.size());
+  }
+  uint64_t All(uint64_t number, const Factors& factors) const {
+    const auto* matrix = std::get_if<Matrix>(&factors);
+    return matrix ? MixNumbers(number, matrix->id().low) : All(number, std::get<Slots>(factors));
   }
   uint64_t Row(uint64_t number, const Grid& grid, int64_t row) const {
     for (int64_t column = 0; column < std::ssize(grid.columns); ++column) {
@@ -80,14 +82,7 @@ class Numberer {
 
   void Number(const Product& product, const std::vector<Slots>& outputs) {
     const Matrix& weights = product.weights;
-    uint64_t& contents = digests_[weights.data.get()];
-    if (contents == 0) {
-      contents = XXH3_64bits(weights.data->data(), weights.data->size() * sizeof(float));
-    }
-    uint64_t function = contents;
-    for (const int64_t size : {weights.offset, weights.row_stride, weights.column_stride}) {
-      function = MixNumbers(function, size);
-    }
+    const uint64_t function = weights.id().low;
     for (int64_t row = 0; row < std::ssize(product.a.rows); ++row) {
       Spread(Row(function, product.a, row), outputs[0], row * weights.columns, weights.columns);
     }
@@ -114,9 +109,8 @@ class Numberer {
     const Slots& y = outputs[0];
     const Slots& last_c = outputs[1];
     const int64_t hidden = layer.hidden;
-    uint64_t function = seed_;
-    for (const Slots* weights :
-         {&layer.w, &layer.r, &layer.w_bias, &layer.r_bias, &layer.peepholes, &layer.lengths}) {
+    uint64_t function = All(All(seed_, layer.w), layer.r);
+    for (const Slots* weights : {&layer.w_bias, &layer.r_bias, &layer.peepholes, &layer.lengths}) {
       function = All(function, *weights);
     }
     const Slots* h = &layer.h;
@@ -148,8 +142,6 @@ class Numberer {
   Numbers numbers_;
   // Tells the kinds of primitive apart.
   uint64_t seed_ = 0;
-  // A loop uses the same weights at every step.
-  std::map<const void*, uint64_t> digests_;
 };
 
 }  // namespace

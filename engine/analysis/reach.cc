@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 
 #include <array>
+#include <optional>
 #include <set>
 
 #include "engine/analysis/dataflow.h"
@@ -136,7 +137,8 @@ class ReachFinder {
   }
 
   // A triangle of weights makes a running sum, so a row of several steps heeds their zeros.
-  void FillMixedRow(const Product& product, int64_t row, const Slots& output) {
+  void FillMixedRow(const Product& product, const LoadedMatrix& weights, int64_t row,
+                    const Slots& output) {
     const auto operand = [&](int64_t k) -> const Reach& { return slots_[product.a.at(row, k)]; };
     std::vector<int64_t> from_first;
     for (int64_t k = 0; k < std::ssize(product.a.columns); ++k) {
@@ -146,7 +148,7 @@ class ReachFinder {
     std::ranges::sort(from_first, {}, [&](int64_t k) { return operand(k).earliest; });
     std::ranges::sort(from_last, std::greater(), [&](int64_t k) { return operand(k).latest; });
     for (int64_t column = 0; column < product.weights.columns; ++column) {
-      const auto counts = [&](int64_t k) { return product.weights.at(k, column) != 0; };
+      const auto counts = [&](int64_t k) { return weights.at(k, column) != 0; };
       Reach& result = slots_[output[row * product.weights.columns + column]];
       const auto first = std::ranges::find_if(from_first, counts);
       if (first == from_first.end()) continue;
@@ -159,6 +161,7 @@ class ReachFinder {
   // zeros is taken as a tap.
   void Fill(const Product& product, const Operation& operation) {
     const int64_t columns = product.weights.columns;
+    std::optional<LoadedMatrix> weights;
     for (int64_t row = 0; row < std::ssize(product.a.rows); ++row) {
       Reach sum;
       int32_t least = INT32_MAX;
@@ -168,7 +171,8 @@ class ReachFinder {
         if (operand.HasSteps()) least = std::min(least, operand.latest);
       }
       if (least == 0 && sum.latest > 0 && sum.latest == reaches_.steps_ - 1) {
-        FillMixedRow(product, row, operation.outputs[0]);
+        if (!weights) weights.emplace(product.weights);
+        FillMixedRow(product, *weights, row, operation.outputs[0]);
       } else {
         Spread(sum, operation.outputs[0], row * columns, columns);
       }

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "engine/program/value.h"
+#include "engine/program/weight_pool.h"
 
 namespace runnel {
 
@@ -72,6 +73,8 @@ struct Graph {
   Body body;
   // For each ValueId: set for an initializer, and for what follows from initializers alone.
   std::vector<std::optional<Value>> constants;
+  // The large ones among them, which are read from the model's files until the pool leaves those.
+  std::shared_ptr<WeightPool> pool;
   // XXH3-128, in hex, of the file and then of its tensors' external data. Stable across releases.
   std::string digest;
   // What `digest` was before the file's last entry of metadata was added. Empty if it has none.

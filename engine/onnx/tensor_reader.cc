@@ -1,14 +1,12 @@
 #include "engine/onnx/tensor_reader.h"
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
-#include <xxhash.h>
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 
 #include "engine/graph/limits.h"
+#include "engine/onnx/skim.h"
 #include "engine/program/error.h"
 
 namespace runnel {
@@ -95,51 +93,43 @@ std::vector<T> Densify(const Shape& shape, const Value& indices, const std::vect
   return dense;
 }
 
-std::shared_ptr<XXH3_state_s> StartDigest(std::initializer_list<std::string_view> parts) {
-  std::shared_ptr<XXH3_state_s> state(XXH3_createState(), XXH3_freeState);
-  XXH3_128bits_reset(state.get());
-  for (const std::string_view part : parts)
-    XXH3_128bits_update(state.get(), part.data(), part.size());
-  return state;
-}
-
-std::string DigestText(const XXH3_state_s& state) {
-  XXH128_canonical_t digest;
-  XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(&state));
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.digest), sizeof(digest)});
-}
-
 }  // namespace
 
-TensorReader::TensorReader(std::string_view file, std::string_view addition,
-                           std::optional<std::filesystem::path> folder, int64_t memory_bytes)
-    : folder_(std::move(folder)), memory_bytes_(memory_bytes), digest_(StartDigest({file})) {
-  if (addition.empty()) return;
-  const size_t start = addition.data() - file.data();
-  former_digest_ = StartDigest({file.substr(0, start), file.substr(start + addition.size())});
-}
+TensorReader::TensorReader(FileReader file, FileDigest& digest, WeightPool& pool,
+                           std::optional<fs::path> folder, int64_t memory_bytes)
+    : file_(std::move(file)),
+      digest_(digest),
+      pool_(pool),
+      folder_(std::move(folder)),
+      memory_bytes_(memory_bytes) {}
 
 Value TensorReader::Read(const onnx::TensorProto& tensor) {
   const DataType type = TypeFromCode(tensor.data_type());
   const Shape shape = ReadShape(tensor.dims(), type);
-  const size_t size = ElementCount(shape) * ByteSize(type);
-  std::string copy;
-  std::string_view bytes = tensor.raw_data();
-  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    bytes = copy = ReadExternal(tensor, size);
-  } else if (bytes.empty()) {
-    bytes = copy = PackTypedField(tensor, type);
+  const auto size = static_cast<int64_t>(ElementCount(shape) * ByteSize(type));
+  const FileReader bytes = FindBytes(tensor, type, size);
+  if (bytes.size != size) {
+    Refuse("it holds ", bytes.size, " bytes, but its shape ", ShapeText(shape), " needs ", size);
   }
-  if (bytes.size() != size) {
-    Refuse("it holds ", bytes.size(), " bytes, but its shape ", ShapeText(shape), " needs ", size);
-  }
-  return Value::FromTensor({type, shape, std::as_bytes(std::span(bytes))});
+  if (WeightPool::Takes(type, ElementCount(shape))) return pool_.Add(type, shape, bytes.read);
+  std::vector<std::byte> copy(size);
+  bytes.read(0, copy);
+  return Value::FromTensor({type, shape, copy});
+}
+
+FileReader TensorReader::FindBytes(const onnx::TensorProto& tensor, DataType type, int64_t size) {
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) return FindExternal(tensor, size);
+  if (!tensor.raw_data().empty()) return InMemory(tensor.raw_data());
+  if (std::optional<FileReader> skipped = SkippedBytes(tensor, file_)) return *skipped;
+  return InMemory(PackTypedField(tensor, type));
 }
 
 Value TensorReader::Read(const onnx::SparseTensorProto& tensor) {
-  const Value values = Read(tensor.values());
+  const Value values = Read(tensor.values()).Plain();
   const Value indices = Read(tensor.indices());
   const Shape shape = ReadShape(tensor.dims(), values.type());
+  // It is dense and plain before it joins the pool.
+  Spend(ElementCount(shape), IsFloat(values.type()) ? sizeof(float) : sizeof(int64_t));
   return IsFloat(values.type())
              ? Value::Floats(shape, Densify(shape, indices, values.floats()), values.type())
              : Value::Ints(shape, Densify(shape, indices, values.ints()), values.type());
@@ -153,20 +143,15 @@ void TensorReader::Spend(int64_t count, int64_t bytes_each) {
   spent_bytes_ += count * bytes_each;
 }
 
-std::string TensorReader::Digest() const { return DigestText(*digest_); }
-
-std::string TensorReader::FormerDigest() const {
-  return former_digest_ ? DigestText(*former_digest_) : "";
-}
-
 Shape TensorReader::ReadShape(const google::protobuf::RepeatedField<int64_t>& dims, DataType type) {
   Shape shape(dims.begin(), dims.end());
   CheckShape(shape);
-  Spend(ElementCount(shape), IsFloat(type) ? sizeof(float) : sizeof(int64_t));
+  const int64_t count = ElementCount(shape);
+  Spend(count, WeightPool::Takes(type, count) || IsFloat(type) ? ByteSize(type) : sizeof(int64_t));
   return shape;
 }
 
-std::string TensorReader::ReadExternal(const onnx::TensorProto& tensor, int64_t size) {
+FileReader TensorReader::FindExternal(const onnx::TensorProto& tensor, int64_t size) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const std::string& location = entries["location"];
@@ -175,13 +160,13 @@ std::string TensorReader::ReadExternal(const onnx::TensorProto& tensor, int64_t 
     Refuse("its external data has ", length, " bytes, but its shape needs ", size);
   }
   const int64_t offset = ReadCount(entries, "offset", 0);
-  std::ifstream file(Locate(*folder_, location), std::ios::binary);
-  std::string bytes(size, '\0');
-  if (!file.seekg(offset).read(bytes.data(), size)) {
-    Refuse("cannot read ", size, " bytes at offset ", offset, " of external data '", location, "'");
+  const std::string name = absl::StrCat("external data '", location, "'");
+  const FileReader file = OpenFile(Locate(*folder_, location), name, /*kept_open=*/false);
+  if (size > 0 && size > file.size - offset) {
+    Refuse("cannot read ", size, " bytes at offset ", offset, " of ", name);
   }
-  XXH3_128bits_update(digest_.get(), bytes.data(), bytes.size());
-  if (former_digest_) XXH3_128bits_update(former_digest_.get(), bytes.data(), bytes.size());
+  FileReader bytes{size, From(file.read, offset)};
+  digest_.Add(bytes);
   return bytes;
 }
 

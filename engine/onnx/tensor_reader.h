@@ -5,22 +5,20 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
 
+#include "engine/onnx/digest.h"
+#include "engine/onnx/file_reader.h"
 #include "engine/program/value.h"
-
-struct XXH3_state_s;
+#include "engine/program/weight_pool.h"
 
 namespace runnel {
 
 class TensorReader {
  public:
-  // `file` is the model's bytes, and `addition` the part of them that FormerDigest leaves out.
-  // Without a `folder`, external data is refused.
-  TensorReader(std::string_view file, std::string_view addition,
+  // `file` is the model's, whose skimmed tensors this reads. Large ones go to `pool`, and external
+  // data is added to `digest`. Without a `folder`, external data is refused.
+  TensorReader(FileReader file, FileDigest& digest, WeightPool& pool,
                std::optional<std::filesystem::path> folder, int64_t memory_bytes);
 
   Value Read(const onnx::TensorProto& tensor);
@@ -28,20 +26,19 @@ class TensorReader {
 
   // Throws LimitError once the model has taken more than its memory.
   void Spend(int64_t count, int64_t bytes_each);
-  // Of the file and of the external data read so far.
-  std::string Digest() const;
-  // Empty if there is no addition.
-  std::string FormerDigest() const;
 
  private:
   Shape ReadShape(const google::protobuf::RepeatedField<int64_t>& dims, DataType type);
-  std::string ReadExternal(const onnx::TensorProto& tensor, int64_t size);
+  // `size` is the bytes that its shape needs.
+  FileReader FindBytes(const onnx::TensorProto& tensor, DataType type, int64_t size);
+  FileReader FindExternal(const onnx::TensorProto& tensor, int64_t size);
 
+  FileReader file_;
+  FileDigest& digest_;
+  WeightPool& pool_;
   std::optional<std::filesystem::path> folder_;
   int64_t memory_bytes_;
   int64_t spent_bytes_ = 0;
-  std::shared_ptr<XXH3_state_s> digest_;
-  std::shared_ptr<XXH3_state_s> former_digest_;
 };
 
 }  // namespace runnel

@@ -137,7 +137,7 @@ Outputs LowerConvTranspose(const Op& op) {
               x.Like(0));
     window.dilations.push_back(phases.dilation);
   }
-  const Expr sorted = op.Once(0, {weights}, [&] { return PhaseWeights(weights, sliding, groups); });
+  const Expr sorted = PhaseWeights(weights, sliding, groups);
   Expr y = Interleave(op.Wrap(Convolve(op.builder(), x, sorted, window, groups)),
                       sliding.window.strides);
   for (int axis = 0; axis < sliding.axes(); ++axis) {

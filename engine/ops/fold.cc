@@ -95,7 +95,9 @@ void FoldConstants(Graph& graph, int64_t memory_bytes) {
   std::vector<bool> read(graph.constants.size());
   MarkRead(graph.body, read);
   for (size_t id = 0; id < read.size(); ++id) {
-    if (!read[id]) graph.constants[id].reset();
+    std::optional<Value>& constant = graph.constants[id];
+    if (!read[id]) constant.reset();
+    if (constant) constant = graph.pool->Add(*constant);
   }
 }
 

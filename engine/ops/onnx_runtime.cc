@@ -37,15 +37,12 @@ Expr RequantizeAsInput(const Op& op, const Expr& x, int index) {
 
 // [directions,inputs,gates] with a scale for each direction, or each gate too, in LSTM's layout.
 Expr LstmWeights(const Op& op, int index, int scale) {
-  // The keys from 0 up are the layer's own.
-  return op.Once(-index, {op.Input(index), op.Input(scale), op.Input(scale + 1)}, [&] {
-    const Expr weights = op.Input(index, 3).ToFloat();
-    const auto parameter = [&](int at) {
-      const Expr values = op.Input(at).ToFloat();
-      return values.Reshape({values.dim(0), 1, values.Count(1, values.rank())});
-    };
-    return ((weights - parameter(scale + 1)) * parameter(scale)).Transpose({0, 2, 1});
-  });
+  const Expr weights = op.Input(index, 3).ToFloat();
+  const auto parameter = [&](int at) {
+    const Expr values = op.Input(at).ToFloat();
+    return values.Reshape({values.dim(0), 1, values.Count(1, values.rank())});
+  };
+  return ((weights - parameter(scale + 1)) * parameter(scale)).Transpose({0, 2, 1});
 }
 
 }  // namespace

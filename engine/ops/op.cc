@@ -119,17 +119,6 @@ DataType Op::Type(std::string_view name, DataType otherwise) const {
 
 const Body& Op::Subgraph(std::string_view name) const { return *Get<std::shared_ptr<Body>>(name); }
 
-Expr Op::Once(int key, std::vector<Value> sources, const std::function<Expr()>& derive) const {
-  const auto same = [](const Value& a, const Value& b) {
-    return a.IsConstant() && a.elements() == b.elements() && a.shape() == b.shape();
-  };
-  std::optional<Walk::Derived>& kept = walk_.DerivedBy(node_, key);
-  if (!kept || !std::ranges::equal(kept->sources, sources, same)) {
-    kept = {std::move(sources), derive()};
-  }
-  return kept->result;
-}
-
 void Op::RefuseAttribute(std::string_view name, std::string_view problem) {
   Refuse("attribute '", std::string(name), "' ", std::string(problem));
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -90,10 +89,6 @@ class Op {
                           std::initializer_list<std::string_view> choices) const;
   DataType Type(std::string_view name, DataType otherwise) const;
   const Body& Subgraph(std::string_view name) const;
-
-  // The result of `derive`, which must follow from the node's attributes and `sources` alone. It is
-  // kept under `key` while the sources stay the same, so no trip of a loop redoes work on weights.
-  Expr Once(int key, std::vector<Value> sources, const std::function<Expr()>& derive) const;
 
  private:
   [[noreturn]] static void RefuseAttribute(std::string_view name, std::string_view problem);

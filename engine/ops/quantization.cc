@@ -42,9 +42,7 @@ Expr SpreadOver(const Expr& x, const Expr& parameter, int64_t axis) {
 Expr Centered(const Op& op, int index, int zero_point, int64_t axis) {
   const Expr x = op.Input(index);
   const std::optional<Expr> zero = op.OptionalInput(zero_point);
-  return op.Once(index, {x, zero.value_or(x)}, [&] {
-    return zero ? x.ToFloat() - SpreadOver(x, zero->ToFloat(), axis) : x.ToFloat();
-  });
+  return zero ? x.ToFloat() - SpreadOver(x, zero->ToFloat(), axis) : x.ToFloat();
 }
 
 Expr CenteredProduct(const Op& op, int zero_point, const Expr& b) {

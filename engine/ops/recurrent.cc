@@ -76,8 +76,8 @@ Outputs RecurrentLayer(const Op& op, Cell cell, const Expr& x, const Expr& w, co
       return op.Has(index) ? std::optional(part(op.Input(index), axis)) : std::nullopt;
     };
     const LayerInputs inputs{.x = x.MoveAxis(state_axis, 0),
-                             .w = op.Once(2 * d, {w}, [&] { return part(w); }),
-                             .r = op.Once(2 * d + 1, {r}, [&] { return part(r); }),
+                             .w = part(w),
+                             .r = part(r),
                              .bias = optional(kBias),
                              .peepholes = optional(kPeepholes),
                              .h = optional(kInitialH, state_axis),

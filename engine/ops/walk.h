@@ -47,13 +47,6 @@ class Walk {
   std::vector<Item> Call(const Body& body, std::vector<Item> arguments,
                          const std::vector<ValueId>& values);
 
-  // What Op::Once keeps.
-  struct Derived {
-    std::vector<Value> sources;
-    Expr result;
-  };
-  std::optional<Derived>& DerivedBy(const Node& node, int key) { return derived_[{&node, key}]; }
-
  private:
   const std::vector<const Node*>& Schedule(const Body& body, const std::vector<ValueId>& values);
   void NoteUse(ValueId id, Use use);
@@ -68,7 +61,6 @@ class Walk {
   std::vector<const Node*> producers_;
   std::vector<Use> uses_;
   std::map<std::pair<const Body*, std::vector<ValueId>>, std::vector<const Node*>> schedules_;
-  std::map<std::pair<const Node*, int>, std::optional<Derived>> derived_;
   const Node* current_ = nullptr;
   int64_t work_ = 0;
 };

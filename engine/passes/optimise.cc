@@ -46,7 +46,9 @@ void SkipZeroTerms(Program& program) {
       };
       if (std::ranges::any_of(a.rows, has_data)) terms.push_back(term);
     }
-    if (!terms.empty() && terms.size() < a.columns.size()) KeepTerms(*product, terms);
+    if (!terms.empty() && terms.size() < a.columns.size() && AllAreFinite(product->weights)) {
+      KeepTerms(*product, terms);
+    }
   }
 }
 

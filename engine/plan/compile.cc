@@ -77,7 +77,7 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
   const StateTraffic traffic(program, state);
   Optimise(program);
   const Dataflow flow(program);
-  Packer packer(weights, options.precision);
+  Packer packer(weights, options);
   const auto schedule = [&](bool wide) {
     return MakeSchedule(Planner(program, flow, wide, packer, options.limits.memory_bytes), traffic);
   };

@@ -4,11 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "engine/program/primitives.h"
+#include "engine/program/matrix.h"
 
 namespace runnel {
 
 using Int8Scales = std::vector<float>;
+
+// The nearest whole number, with halves going to even, up to 2^22 in size. Unlike std::rint, it is
+// no call on the oldest x86-64.
+inline float NearestLevel(float x) { return (x + 0x1.8p23F) - 0x1.8p23F; }
 
 // The scales that the weights were quantised with, if they were.
 std::optional<Int8Scales> ExactInt8Scales(const Matrix& matrix);

@@ -11,11 +11,27 @@ constexpr int64_t kFewestWeightsToSkip = 16 << 10;
 
 }  // namespace
 
+std::optional<Matrix> CellProduct::ConstantWeights() const {
+  const auto* matrix = std::get_if<Matrix>(&weights);
+  return matrix != nullptr ? std::optional(matrix->Columns(first, width)) : std::nullopt;
+}
+
+std::vector<CellProduct> ProductsOf(const Recurrence& layer) {
+  const int64_t sums = layer.cell.gates() * layer.hidden;
+  const bool waits = layer.cell.kind == CellKind::kGru && !layer.cell.linear_before_reset;
+  const int64_t early = waits ? sums - layer.hidden : sums;
+  std::vector<CellProduct> products = {
+      {layer.w, layer.w_bias, 0, sums, !layer.x_step.empty()},
+      {layer.r, layer.r_bias, 0, early, layer.cell.quantize_hidden}};
+  if (waits) products.push_back({layer.r, layer.r_bias, early, layer.hidden, false});
+  return products;
+}
+
 Layer LayerOf(Planner& planner, const Matrix& weights, int64_t rows,
               std::optional<Address> row_step) {
-  const Packer::Packed& packed = planner.packer().Pack(weights, row_step.has_value());
-  Layer layer{.weights = packed.panels, .row_step = row_step};
-  layer.weights.data.constants = planner.Hold(packed.data);
+  const SharedPacked& packed = planner.packer().Pack(weights, row_step.has_value());
+  Layer layer{.weights = packed->panels, .row_step = row_step};
+  layer.weights.data.constants = planner.Hold(FloatsOf(packed));
   layer.terms = planner.Floats(Offsets({layer.weights.words}, {1}));
   if (layer.weights.precision != Precision::kFloat32) {
     layer.packed_rows = planner.ScratchRows(rows, layer.weights.rows);

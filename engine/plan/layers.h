@@ -9,6 +9,22 @@
 
 namespace runnel {
 
+// One of a cell's products: sums [first, first + width) of `weights`, with their `bias`.
+struct CellProduct {
+  Factors weights;
+  Slots bias;
+  int64_t first;
+  int64_t width;
+  bool takes_bytes;
+
+  // Nothing if each stream has its own.
+  std::optional<Matrix> ConstantWeights() const;
+};
+
+// That of the input, that of the state, and that of a GRU's last gate if it waits for the reset
+// gate.
+std::vector<CellProduct> ProductsOf(const Recurrence& layer);
+
 // A layer for up to `rows` contiguous rows at a time. See Layer for `row_step`.
 Layer LayerOf(Planner& planner, const Matrix& weights, int64_t rows,
               std::optional<Address> row_step);

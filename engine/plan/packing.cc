@@ -1,9 +1,12 @@
 #include "engine/plan/packing.h"
 
+#include <algorithm>
 #include <bit>
-#include <cmath>
+#include <cstring>
+#include <optional>
 
 #include "engine/plan/int8_scales.h"
+#include "engine/program/error.h"
 
 namespace runnel {
 namespace {
@@ -14,87 +17,122 @@ constexpr int64_t kNarrowestReduced = 128;
 // Deeper sums of bytes could overflow.
 constexpr int64_t kDeepestReduced = 1 << 16;
 
-// Word `word` of a column, from `bits(weight)` of each of its terms.
-template <class Bits>
-float Word(const Matrix& matrix, const Panels& panels, int64_t word, int64_t column, Bits bits) {
-  uint32_t packed = 0;
-  int shift = 0;
-  for (int64_t row = word; row < matrix.rows; row += panels.words) {
-    packed |= bits(matrix.at(row, column)) << shift;
-    shift += 32 / TermsPerWord(panels.precision);
-  }
-  return std::bit_cast<float>(packed);
-}
+int64_t BytesOf(const Panels& panels) { return panels.floats() * int64_t{sizeof(float)}; }
 
-void PackBFloat16(const Matrix& matrix, const Panels& panels, std::vector<float>& out) {
-  const auto bits = [](float weight) { return (std::bit_cast<uint32_t>(weight) + 0x8000) >> 16; };
-  ForEachInPanels(panels, panels.words, [&](int64_t index, int64_t word, int64_t column) {
-    out[index] = Word(matrix, panels, word, column, bits);
-  });
-}
-
-void PackInt8(const Matrix& matrix, const Int8Scales& scales, const Panels& panels,
-              std::vector<float>& out) {
-  std::vector<float> sums(matrix.columns);
-  const int64_t words = panels.words;
-  ForEachInPanels(panels, words + 2, [&](int64_t index, int64_t word, int64_t column) {
-    const auto bits = [&](float weight) {
-      const auto level = static_cast<int32_t>(std::lrint(weight / scales[column]));
-      sums[column] += static_cast<float>(level);
-      return static_cast<uint32_t>(level) & 0xff;
-    };
-    out[index] = word < words ? Word(matrix, panels, word, column, bits)
-                              : (word == words ? scales : sums)[column];
-  });
-}
-
-// In the order of memory, and with no early exit, so that it vectorises.
-bool IsFinite(const Matrix& matrix) {
-  const bool by_rows = matrix.column_stride <= matrix.row_stride;
-  int flawed = 0;
-  for (int64_t i = 0; i < (by_rows ? matrix.rows : matrix.columns); ++i) {
-    for (int64_t j = 0; j < (by_rows ? matrix.columns : matrix.rows); ++j) {
-      flawed |= static_cast<int>(!std::isfinite(by_rows ? matrix.at(i, j) : matrix.at(j, i)));
-    }
-  }
-  return flawed == 0;
+// Sets term `term` of `word`.
+template <class Term>
+void SetTerm(float* word, int64_t term, Term value) {
+  std::memcpy(reinterpret_cast<std::byte*>(word) + term * sizeof(Term), &value, sizeof(Term));
 }
 
 }  // namespace
 
-const Packer::Packed& Packer::Pack(const Matrix& matrix, bool takes_bytes) {
-  Packed& packed = packed_[{matrix.data, matrix.offset, matrix.rows, matrix.columns,
-                            matrix.row_stride, matrix.column_stride, takes_bytes}];
-  if (packed.data) return packed;
-  const bool finite = IsFinite(matrix);
+int64_t IndexInPanels(const Panels& panels, int64_t row, int64_t column) {
+  const int32_t within = static_cast<int32_t>(column) % panels.panel_width;
+  const auto first = static_cast<int32_t>(column - within);
+  return int64_t{first} * panels.rows + row * panels.WidthAt(first) + within;
+}
+
+// Calls `put(words, term, column, weights)` for runs of weights that are each that term of
+// neighbouring words.
+template <class Put>
+PackedMatrix Packer::Fill(const Matrix& matrix, const Panels& panels, Put put) {
+  if (packed_bytes_ + table_bytes_ + BytesOf(panels) > memory_bytes_) {
+    throw LimitError(
+        absl::StrCat("packed for this machine, the weights take more than the model's "
+                     "memory limit of ",
+                     memory_bytes_, " bytes"));
+  }
+  const std::shared_ptr<float> data = store_.Allocate(panels.floats());
+  bool is_finite = true;
+  ForEachRun(matrix, [&](int64_t row, int64_t column, std::span<const float> weights) {
+    is_finite &= AllAreFinite(weights);
+    while (!weights.empty()) {
+      const int64_t count =
+          std::min(panels.panel_width - column % panels.panel_width, std::ssize(weights));
+      put(data.get() + IndexInPanels(panels, row % panels.words, column), row / panels.words,
+          column, weights.first(count));
+      column += count;
+      weights = weights.subspan(count);
+    }
+  });
+  return {panels, data, is_finite};
+}
+
+PackedMatrix Packer::InFloat32(const Matrix& matrix, const Panels& panels) {
+  return Fill(matrix, panels, [](float* words, int64_t, int64_t, std::span<const float> weights) {
+    std::ranges::copy(weights, words);
+  });
+}
+
+PackedMatrix Packer::InBFloat16(const Matrix& matrix) {
+  return Fill(matrix, {matrix.rows, matrix.columns, Precision::kBFloat16},
+              [](float* words, int64_t term, int64_t, std::span<const float> weights) {
+                for (const float weight : weights) {
+                  SetTerm<uint16_t>(words++, term,
+                                    (std::bit_cast<uint32_t>(weight) + 0x8000) >> 16);
+                }
+              });
+}
+
+PackedMatrix Packer::InInt8(const Matrix& matrix, const Int8Scales& scales) {
+  const Panels panels(matrix.rows, matrix.columns, Precision::kInt8);
+  std::vector<float> sums(matrix.columns);
+  PackedMatrix packed =
+      Fill(matrix, panels,
+           [&](float* words, int64_t term, int64_t column, std::span<const float> weights) {
+             const float* scale = &scales[column];
+             float* sum = &sums[column];
+             for (const float weight : weights) {
+               const float level = NearestLevel(weight / *scale++);
+               *sum++ += level;
+               SetTerm(words++, term, static_cast<int8_t>(level));
+             }
+           });
+  float* data = packed.data.get();
+  for (int64_t column = 0; column < matrix.columns; ++column) {
+    data[IndexInPanels(panels, panels.words, column)] = scales[column];
+    data[IndexInPanels(panels, panels.words + 1, column)] = sums[column];
+  }
+  return packed;
+}
+
+const SharedPacked& Packer::Share(WeightsId id, int64_t& total_bytes,
+                                  const std::function<PackedMatrix()>& pack) {
+  SharedPacked& packed = packed_[id];
+  if (packed) return packed;
+  packed = store_.Share(id, [&] { return std::make_shared<const PackedMatrix>(pack()); });
+  total_bytes += BytesOf(packed->panels);
+  if (!packed->is_finite) not_finite_.insert(packed->data.get());
+  return packed;
+}
+
+const SharedPacked& Packer::Pack(const Matrix& matrix, bool takes_bytes) {
   const auto may_use = [&](Precision precision) {
-    return finite && matrix.rows >= kShallowestReduced && matrix.rows <= kDeepestReduced &&
+    return matrix.rows >= kShallowestReduced && matrix.rows <= kDeepestReduced &&
            matrix.columns >= kNarrowestReduced && HasDotProducts(precision);
   };
-  std::optional<Int8Scales> scales;
-  if (takes_bytes && may_use(Precision::kInt8)) scales = ExactInt8Scales(matrix);
-  if (!scales && precision_ == Precision::kInt8 && may_use(precision_))
-    scales = CloseInt8Scales(matrix);
-  const bool is_bfloat16 = precision_ == Precision::kBFloat16 && may_use(precision_);
-  const Precision precision = scales        ? Precision::kInt8
-                              : is_bfloat16 ? precision_
-                                            : Precision::kFloat32;
+  const bool tries_bytes = takes_bytes && may_use(Precision::kInt8);
+  const Precision wanted = may_use(precision_) ? precision_ : Precision::kFloat32;
+  const WeightsId id = matrix.id().With({static_cast<int64_t>(wanted), tries_bytes ? 1 : 0});
+  return Share(id, packed_bytes_, [&] {
+    std::optional<Int8Scales> scales = tries_bytes ? ExactInt8Scales(matrix) : std::nullopt;
+    if (!scales && wanted == Precision::kInt8) scales = CloseInt8Scales(matrix);
+    if (scales) return InInt8(matrix, *scales);
+    if (wanted == Precision::kBFloat16) {
+      if (PackedMatrix packed = InBFloat16(matrix); packed.is_finite) return packed;
+    }
+    return InFloat32(matrix, {matrix.rows, matrix.columns, Precision::kFloat32});
+  });
+}
 
-  packed.panels = Panels(matrix.rows, matrix.columns, precision);
-  std::vector<float> out(packed.panels.floats());
-  if (scales) {
-    PackInt8(matrix, *scales, packed.panels, out);
-  } else if (is_bfloat16) {
-    PackBFloat16(matrix, packed.panels, out);
-  } else {
-    ForEachInPanels(packed.panels, matrix.rows, [&](int64_t index, int64_t row, int64_t column) {
-      out[index] = matrix.at(row, column);
-    });
-  }
-  packed_bytes_ += std::ssize(out) * int64_t{sizeof(float)};
-  packed.data = store_.Share(out);
-  if (!finite) not_finite_.insert(packed.data.get());
-  return packed;
+const SharedPacked& Packer::PackRows(const Matrix& matrix) {
+  return Share(matrix.id(), table_bytes_, [&] {
+    Panels one(matrix.rows, matrix.columns, Precision::kFloat32);
+    one.padded_width = one.panel_width = one.width;
+    one.last_panel = 0;
+    return InFloat32(matrix, one);
+  });
 }
 
 }  // namespace runnel

@@ -1,63 +1,70 @@
 // Lays constants out as the kernels read them. Both layouts read the same panels.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
-#include <tuple>
+#include <span>
+#include <vector>
 
 #include "engine/kernels/steps.h"
+#include "engine/model_options.h"
 #include "engine/plan/weight_store.h"
-#include "engine/program/primitives.h"
+#include "engine/program/matrix.h"
 
 namespace runnel {
 
-// Calls `put(index in the panels, row, column)` for the first `rows` words of each column.
-template <class Put>
-void ForEachInPanels(const Panels& panels, int64_t rows, Put put) {
-  // Columns go a cache line at a time, which suits a source in either order.
-  for (int32_t column = 0; column < panels.width;) {
-    const int32_t first = column / panels.panel_width * panels.panel_width;
-    const int32_t end = std::min({column + kMaxLanes, first + panels.panel_width, panels.width});
-    for (int64_t row = 0; row < rows; ++row) {
-      const int64_t start = int64_t{first} * panels.rows + row * panels.WidthAt(first) - first;
-      for (int64_t i = column; i < end; ++i) put(start + i, row, i);
-    }
-    column = end;
-  }
-}
+struct PackedMatrix {
+  Panels panels;
+  std::shared_ptr<float> data;
+  bool is_finite = true;
+};
 
-// Serves one compilation, and packs a matrix once however often an unrolled loop uses it.
+// Where the word at (`row`,`column`) is among the floats of `panels`.
+int64_t IndexInPanels(const Panels& panels, int64_t row, int64_t column);
+
+// Its floats, which keep it on the store's shelf.
+inline SharedConstants FloatsOf(const SharedPacked& packed) { return {packed, packed->data.get()}; }
+
+// Serves one compilation. Weights are read only if no other plan holds them packed. Throws
+// LimitError if they take more than the model's memory.
 class Packer {
  public:
-  struct Packed {
-    Panels panels;
-    SharedConstants data;
-  };
-
-  Packer(WeightStore& store, Precision precision) : store_(store), precision_(precision) {}
+  Packer(WeightStore& store, const ModelOptions& options)
+      : store_(store), precision_(options.precision), memory_bytes_(options.limits.memory_bytes) {}
 
   // In the precision that the user asked for, if this CPU has it, and these weights are many enough
   // to gain from it and even enough to bear it. If the model has rounded both them and the rows
   // that they multiply to bytes, int8 loses nothing and needs no asking.
-  const Packed& Pack(const Matrix& matrix, bool takes_bytes);
+  const SharedPacked& Pack(const Matrix& matrix, bool takes_bytes);
+  // Row by row, in float32, for a lookup.
+  const SharedPacked& PackRows(const Matrix& matrix);
   // Zero times an infinite weight is NaN, so only finite ones may be skipped, or narrowed.
   bool AreFinite(const Panels& panels) const {
     return !not_finite_.contains(panels.data.constants);
   }
   SharedConstants Table(std::span<const float> values) { return store_.Share(values); }
+  // Of what Pack has given.
   int64_t packed_bytes() const { return packed_bytes_; }
 
  private:
-  using MatrixKey = std::tuple<SharedFloats, int64_t, int64_t, int64_t, int64_t, int64_t, bool>;
+  const SharedPacked& Share(WeightsId id, int64_t& total_bytes,
+                            const std::function<PackedMatrix()>& pack);
+  template <class Put>
+  PackedMatrix Fill(const Matrix& matrix, const Panels& panels, Put put);
+  PackedMatrix InFloat32(const Matrix& matrix, const Panels& panels);
+  PackedMatrix InBFloat16(const Matrix& matrix);
+  PackedMatrix InInt8(const Matrix& matrix, const std::vector<float>& scales);
 
   WeightStore& store_;
   Precision precision_;
-  std::map<MatrixKey, Packed> packed_;
+  int64_t memory_bytes_;
+  std::map<WeightsId, SharedPacked> packed_;
   std::set<const float*> not_finite_;
   int64_t packed_bytes_ = 0;
+  int64_t table_bytes_ = 0;
 };
 
 }  // namespace runnel

@@ -99,10 +99,15 @@ void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& o
 }
 
 void PlanOperation(Planner& planner, const Lookup& lookup, const std::vector<Slots>& outputs) {
-  LookupStep step{.rows = static_cast<int32_t>(lookup.table.size() / lookup.width),
-                  .width = static_cast<int32_t>(lookup.width)};
-  const SharedFloats table = planner.program().Literals(lookup.table);
-  step.table = table ? Address{planner.Hold(table)} : AsRun(planner, lookup.table);
+  LookupStep step{.width = static_cast<int32_t>(lookup.width)};
+  if (const auto* matrix = std::get_if<Matrix>(&lookup.table)) {
+    step.rows = static_cast<int32_t>(matrix->rows);
+    step.table = {planner.Hold(FloatsOf(planner.packer().PackRows(*matrix)))};
+  } else {
+    const auto& table = std::get<Slots>(lookup.table);
+    step.rows = static_cast<int32_t>(table.size() / lookup.width);
+    step.table = AsRun(planner, table);
+  }
   const Rows indices = AsRows(planner, lookup.index, lookup.index.size());
   for (int64_t i = 0; i < lookup.index.size(); ++i) {
     step.indices.push_back(indices.first + planner.Floats(i));

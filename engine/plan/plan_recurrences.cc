@@ -13,19 +13,20 @@ namespace {
 constexpr int64_t kNarrowRowsAhead = 48;
 constexpr int64_t kWideRowsAhead = 3;
 
-// Rows [first, first + width) of a cell's `weights` [gates * hidden, depth], with their `bias`.
-Layer CellProduct(Planner& planner, const Slots& weights, const Slots& bias, int64_t first,
-                  int64_t width, int64_t rows, std::optional<Address> row_step = {}) {
-  const int64_t depth = weights.size() / bias.size();
+// For up to `rows` rows at a time. See Layer for `row_step`.
+Layer LayerOf(Planner& planner, const CellProduct& product, int64_t rows,
+              std::optional<Address> row_step = {}) {
+  const auto& [weights, bias, first, width, takes_bytes] = product;
   Layer layer;
-  if (SharedFloats values = planner.program().Literals(weights)) {
-    const Matrix matrix{std::move(values), depth, width, 1, depth, first * depth};
-    layer = LayerOf(planner, matrix, rows, row_step);
+  if (const std::optional<Matrix> matrix = product.ConstantWeights()) {
+    layer = LayerOf(planner, *matrix, rows, row_step);
   } else {
     // Weights that come with the chunk are each stream's own.
+    const auto& own = std::get<Slots>(weights);
+    const int64_t depth = own.size() / bias.size();
     std::vector<Slot> by_term;
     for (const int32_t at : Offsets({depth, width}, {1, depth}))
-      by_term.push_back(weights[first * depth + at]);
+      by_term.push_back(own[first * depth + at]);
     layer = {Panels::InArena(depth, width, AsRows(planner, Slots(std::move(by_term)), width)),
              Offsets({depth}, {1})};
   }
@@ -52,14 +53,15 @@ const float* PaddedWeights(Planner& planner, const Recurrence& layer) {
       padded > int64_t{RecurrenceStep::kMostPaddedVectors} * planner.span()) {
     return nullptr;
   }
-  const SharedFloats weights = planner.program().Literals(layer.r);
+  const auto* matrix = std::get_if<Matrix>(&layer.r);
   const SharedFloats bias = planner.program().Literals(layer.r_bias);
-  if (!weights || !bias) return nullptr;
+  if (matrix == nullptr || !bias) return nullptr;
+  const LoadedMatrix weights(*matrix);
   std::vector<float> table((hidden + 1) * layer.cell.gates() * padded);
   for (int64_t k = 0; k <= hidden; ++k) {
     for (int64_t sum = 0; sum < std::ssize(*bias); ++sum) {
       table[(k * layer.cell.gates() + sum / hidden) * padded + sum % hidden] =
-          k < hidden ? (*weights)[sum * hidden + k] : (*bias)[sum];
+          k < hidden ? weights.at(k, sum) : (*bias)[sum];
     }
   }
   return planner.Hold(planner.packer().Table(table));
@@ -70,7 +72,7 @@ const float* PaddedWeights(Planner& planner, const Recurrence& layer) {
 void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<Slots>& outputs) {
   const int64_t hidden = layer.hidden;
   const int64_t sums = layer.cell.gates() * hidden;
-  const bool waits_for_reset = layer.cell.kind == CellKind::kGru && !layer.cell.linear_before_reset;
+  const std::vector<CellProduct> products = ProductsOf(layer);
   RecurrenceStep step{.cell = layer.cell,
                       .reverse = layer.reverse,
                       .steps = static_cast<int32_t>(layer.steps),
@@ -86,17 +88,15 @@ void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<
     step.h_step = planner.ScratchRows(1, 1).first;
     h_step = {nullptr, step.h_step};
   }
-  step.input =
-      CellProduct(planner, layer.w, layer.w_bias, 0, sums, step.steps_ahead * layer.batch, x_step);
+  step.input = LayerOf(planner, products[0], step.steps_ahead * layer.batch, x_step);
   step.x_starts = Connect(planner, step.input,
                           {layer.x,
                            {layer.steps, layer.batch, layer.width},
                            Offsets({layer.steps * layer.batch}, {layer.width}),
                            Offsets({layer.width}, {1})});
-  step.recurrent = CellProduct(planner, layer.r, layer.r_bias, 0,
-                               waits_for_reset ? 2 * hidden : sums, layer.batch, h_step);
-  if (waits_for_reset) {
-    step.candidate = CellProduct(planner, layer.r, layer.r_bias, 2 * hidden, hidden, layer.batch);
+  step.recurrent = LayerOf(planner, products[1], layer.batch, h_step);
+  if (products.size() > 2) {
+    step.candidate = LayerOf(planner, products[2], layer.batch);
   } else {
     step.padded_weights = PaddedWeights(planner, layer);
   }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/program/fold.h"
+#include "engine/program/fold_weights.h"
 #include "engine/program/movement.h"
 
 namespace runnel {
@@ -160,10 +161,13 @@ Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands) {
   const DataType type = IsComparison(op) ? DataType::kBool : operand_type;
   if (ElementCount(shape) == 0) return FoldCast(Value::Floats(shape, {}), type);
   if (std::ranges::all_of(operands, &Value::IsConstant)) {
+    if (std::optional<Value> lazy = MapWeights(builder, op, operands, type, shape)) return *lazy;
     builder.Reserve(shape);
     std::vector<Value> expanded;
     expanded.reserve(operands.size());
-    for (const Value& operand : operands) expanded.push_back(Expand(builder, operand, shape));
+    for (const Value& operand : operands) {
+      expanded.push_back(Expand(builder, operand.Plain(), shape));
+    }
     return FoldMap(op, expanded, type);
   }
   if (const std::optional<float> known = UniformConstant(operands[0]);
@@ -178,8 +182,9 @@ Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands) {
 Value Cast(Builder& builder, const Value& x, DataType type) {
   if (x.type() == type) return x;
   if (x.IsConstant()) {
+    if (std::optional<Value> lazy = CastWeights(builder, x, type)) return *lazy;
     builder.Reserve(x.shape());
-    return FoldCast(x, type);
+    return FoldCast(x.Plain(), type);
   }
   if (type == DataType::kFloat16 || type == DataType::kBFloat16) {
     const MapOp round = type == DataType::kFloat16 ? MapOp::kToFloat16 : MapOp::kToBFloat16;
@@ -216,7 +221,7 @@ Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vecto
   }
   const int64_t count = ElementCount(shape);
   const Value rows = Reshape(grouped, {count, x.size() / count});
-  if (x.IsConstant()) return Reshape(FoldRows(op, rows), shape);
+  if (x.IsConstant()) return Reshape(FoldRows(op, rows.Plain()), shape);
   const Value result = Reshape(ReduceRows(builder, op, rows), shape);
   const bool selects = op == ReduceOp::kMax || op == ReduceOp::kMin;
   return selects && !IsFloat(x.type()) ? Retype(result, x.type())
@@ -259,8 +264,11 @@ Value TakeRows(Builder& builder, const Value& table, const Value& index) {
                                 EmitMap(builder, MapOp::kLess, {row, count})});
   Require(builder, Retype(inside, DataType::kBool),
           absl::StrCat("an index is outside the range ", -rows, " to ", rows - 1));
-  return builder.Emit(Lookup{builder.SlotsOf(table), table.size() / rows, row.slots()},
-                      table.type(), shape);
+  const int64_t width = table.size() / rows;
+  const Factors held = table.weights() != nullptr
+                           ? Factors(Matrix::ByRows(table.AsWeights(), width))
+                           : builder.SlotsOf(table);
+  return builder.Emit(Lookup{held, width, row.slots()}, table.type(), shape);
 }
 
 }  // namespace runnel

@@ -63,8 +63,9 @@ Value Project(Builder& builder, Grid terms, const std::vector<Part>& parts, Fact
     for (const Part& part : parts) weights.push_back(part.Of(basis(column, part.bin)));
   }
   const Shape shape = {std::ssize(terms.rows), std::ssize(parts)};
-  return builder.Emit(Product{std::move(terms), Matrix::RowMajor(std::move(weights), shape[1])},
-                      DataType::kFloat32, shape);
+  const Matrix matrix = Matrix::ByRows(
+      WeightsOf(std::make_shared<const std::vector<float>>(std::move(weights))), shape[1]);
+  return builder.Emit(Product{std::move(terms), matrix}, DataType::kFloat32, shape);
 }
 
 // `parts` of the transform of x [rows,n,1 or 2], as [rows,parts], by one Cooley-Tukey split. With
@@ -151,8 +152,8 @@ std::vector<std::vector<Part>> Arrangements(int64_t columns) {
 }
 
 // The window for which `weights` are `parts` of a transform of length n, if there is one.
-std::optional<std::vector<float>> FitWindow(const Matrix& weights, const std::vector<Part>& parts,
-                                            int64_t n) {
+std::optional<std::vector<float>> FitWindow(const LoadedMatrix& weights,
+                                            const std::vector<Part>& parts, int64_t n) {
   const Roots roots(n);
   std::vector<float> window(weights.rows);
   const double tolerance = BasisTolerance(n);
@@ -179,10 +180,11 @@ std::optional<std::vector<float>> FitWindow(const Matrix& weights, const std::ve
 }
 
 // Row 0 of any basis holds only zeros, and the window's first value once or twice over.
-bool StartsLikeBasis(const Matrix& weights) {
+bool StartsLikeBasis(const Matrix& matrix) {
+  const MatrixSampler weights(matrix);
   const float first = weights.at(0, 0);
-  const float slack = 1e-4F * (std::fabs(first) + std::fabs(weights.at(weights.rows / 2, 0)));
-  for (int64_t c = 1; c < weights.columns; ++c) {
+  const float slack = 1e-4F * (std::fabs(first) + std::fabs(weights.at(matrix.rows / 2, 0)));
+  for (int64_t c = 1; c < matrix.columns; ++c) {
     const auto is_near = [&](float value) { return std::fabs(weights.at(0, c) - value) <= slack; };
     if (!is_near(0) && !is_near(first) && !is_near(2 * first)) return false;
   }
@@ -197,11 +199,10 @@ struct Basis {
 };
 
 // In an `inverse` of a one-sided spectrum, the bins that have no mirror image count half.
-std::optional<Basis> FindBasis(const Matrix& weights, bool inverse) {
+std::optional<Basis> FitBasis(const Matrix& matrix, bool inverse) {
+  if (!StartsLikeBasis(matrix)) return std::nullopt;
+  const LoadedMatrix weights(matrix);
   const int64_t length = weights.rows;
-  if (length < kShortestFactored || weights.columns < kShortestFactored ||
-      !StartsLikeBasis(weights))
-    return std::nullopt;
   for (std::vector<Part>& parts : Arrangements(weights.columns)) {
     // A window may be shorter than a one-sided transform.
     for (const int64_t n : {length, 2 * parts.back().bin}) {
@@ -215,6 +216,11 @@ std::optional<Basis> FindBasis(const Matrix& weights, bool inverse) {
     }
   }
   return std::nullopt;
+}
+
+std::shared_ptr<const std::optional<Basis>> FindBasis(const Matrix& weights, bool inverse) {
+  return weights.data->Recall(weights.id().With({inverse ? 1 : 0}),
+                              [&] { return FitBasis(weights, inverse); });
 }
 
 // frames [rows,window] give [rows,parts].
@@ -274,18 +280,16 @@ Value Dft(Builder& builder, const Value& x, bool inverse) {
 
 std::optional<Value> MultiplyByFourierBasis(Builder& builder, const Grid& a,
                                             const Matrix& weights) {
+  if (std::min(weights.rows, weights.columns) < kShortestFactored) return std::nullopt;
   const auto rows = [&] {
     const Shape shape = {std::ssize(a.rows), weights.rows};
     builder.Reserve(shape);
     return Value(DataType::kFloat32, shape, a.Elements());
   };
-  if (const std::optional<Basis> basis = FindBasis(weights, false)) {
-    return Analyse(builder, rows(), *basis);
-  }
-  const Matrix transposed{weights.data,          weights.columns,    weights.rows,
-                          weights.column_stride, weights.row_stride, weights.offset};
-  if (const std::optional<Basis> basis = FindBasis(transposed, true)) {
-    return Synthesise(builder, rows(), *basis);
+  if (const auto basis = FindBasis(weights, false); *basis)
+    return Analyse(builder, rows(), **basis);
+  if (const auto basis = FindBasis(weights.Transposed(), true); *basis) {
+    return Synthesise(builder, rows(), **basis);
   }
   return std::nullopt;
 }

@@ -4,37 +4,12 @@
 #include <functional>
 #include <numeric>
 
+#include "engine/program/fold_weights.h"
 #include "engine/program/overloaded.h"
+#include "engine/program/strided.h"
 
 namespace runnel {
 namespace {
-
-// Calls `visit(offset)` for each element of an array of `shape`, in row-major order.
-template <class Visit>
-void ForEachOffset(const Shape& shape, const std::vector<int64_t>& strides, int64_t offset,
-                   Visit visit) {
-  if (ElementCount(shape) == 0) return;
-  Shape sizes = {1};
-  std::vector<int64_t> steps = {0};
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    sizes.push_back(shape[axis]);
-    steps.push_back(strides[axis]);
-  }
-  const int last = static_cast<int>(sizes.size()) - 1;
-  const int64_t row_size = sizes[last];
-  const int64_t row_step = steps[last];
-  Shape index(last, 0);
-  for (int axis = 0; axis >= 0;) {
-    for (int64_t i = 0; i < row_size; ++i) visit(offset + i * row_step);
-    for (axis = last - 1; axis >= 0; --axis) {
-      offset += steps[axis];
-      if (++index[axis] < sizes[axis]) break;
-      offset -= steps[axis] * sizes[axis];
-      index[axis] = 0;
-    }
-  }
-}
 
 Value::Elements Hold(std::vector<Slot> list) { return Slots(std::move(list)); }
 template <class T>
@@ -42,10 +17,11 @@ Value::Elements Hold(std::vector<T> values) {
   return std::make_shared<const std::vector<T>>(std::move(values));
 }
 
-// A value of `shape` made of the elements of `x` whose offsets `walk` passes to its argument.
+// A value of `shape` made of the elements of `x` whose offsets `walk` passes to its argument. `x`
+// is not held as weights.
 template <class Walk>
-Value Pick(Builder& builder, const Value& x, Shape shape, Walk walk) {
-  const int64_t count = builder.Reserve(shape);
+Value Pick(const Value& x, Shape shape, Walk walk) {
+  const int64_t count = ElementCount(shape);
   const auto pick = [&](const auto& source) {
     std::vector<std::decay_t<decltype(source[0])>> picked(count);
     auto* next = picked.data();
@@ -54,32 +30,27 @@ Value Pick(Builder& builder, const Value& x, Shape shape, Walk walk) {
   };
   Value::Elements elements =
       std::visit(Overloaded{[&](const Slots& slots) { return pick(slots); },
+                            [&](const SharedWeights&) { return Value::Elements(); },
                             [&](const auto& values) { return pick(*values); }},
                  x.elements());
   return {x.type(), std::move(shape), std::move(elements)};
 }
 
-bool IsContiguous(const Shape& shape, const std::vector<int64_t>& strides) {
-  const std::vector<int64_t> dense = Strides(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1 && strides[axis] != dense[axis]) return false;
-  }
-  return true;
-}
-
 Value View(Builder& builder, const Value& x, const Shape& shape,
            const std::vector<int64_t>& strides, int64_t offset = 0) {
   const int64_t count = ElementCount(shape);
+  if (count > x.size()) builder.Reserve(shape);
+  const Strided positions(offset, shape, strides);
+  if (positions.IsRun() && count == x.size()) return Reshape(x, shape);
+  if (std::optional<Value> view = ViewWeights(builder, x, shape, positions)) return *view;
   if (!x.IsConstant() && x.slots().IsRepeat() && x.size() > 0) {
-    return {x.type(), shape, Slots::Repeat(x.slots()[0], builder.Reserve(shape))};
+    return {x.type(), shape, Slots::Repeat(x.slots()[0], count)};
   }
-  if (count <= x.size() && count > 0 && IsContiguous(shape, strides)) {
-    if (count == x.size()) return Reshape(x, shape);
-    if (!x.IsConstant() && x.slots().IsRange()) {
-      return {x.type(), shape, Slots::Range(x.slots()[offset], count)};
-    }
+  if (!x.IsConstant() && x.slots().IsRange() && positions.IsRun() && count > 0) {
+    return {x.type(), shape, Slots::Range(x.slots()[offset], count)};
   }
-  return Pick(builder, x, shape, [&](auto visit) { ForEachOffset(shape, strides, offset, visit); });
+  if (count <= x.size()) builder.Reserve(shape);
+  return Pick(x, shape, [&](auto visit) { positions.ForEach(0, count, visit); });
 }
 
 void CheckAxis(const Value& x, int axis) {
@@ -134,7 +105,9 @@ std::vector<int64_t> Strides(const Shape& shape) {
 std::vector<int32_t> Offsets(const Shape& shape, const std::vector<int64_t>& strides) {
   std::vector<int32_t> offsets(ElementCount(shape));
   int32_t* next = offsets.data();
-  ForEachOffset(shape, strides, 0, [&](int64_t offset) { *next++ = static_cast<int32_t>(offset); });
+  Strided(0, shape, strides).ForEach(0, std::ssize(offsets), [&](int64_t offset) {
+    *next++ = static_cast<int32_t>(offset);
+  });
   return offsets;
 }
 
@@ -217,9 +190,11 @@ Value Take(Builder& builder, const Value& x, int axis, const std::vector<int64_t
   }
   Shape shape = x.shape();
   shape[axis] = std::ssize(positions);
+  if (std::optional<Value> taken = TakeWeights(builder, x, axis, positions, shape)) return *taken;
   const int64_t blocks = CountBefore(shape, axis);
   const int64_t run = Strides(shape)[axis];
-  return Pick(builder, x, shape, [&](auto visit) {
+  builder.Reserve(shape);
+  return Pick(x, shape, [&](auto visit) {
     for (int64_t block = 0; block < blocks; ++block) {
       for (const int64_t position : positions) {
         for (int64_t i = 0; i < run; ++i) visit((block * size + position) * run + i);
@@ -245,6 +220,7 @@ Value Concat(Builder& builder, const std::vector<Value>& parts, int axis) {
   }
   shape[axis] = length;
   if (filled.size() <= 1) return Reshape(filled.empty() ? parts[0] : filled[0], shape);
+  if (std::optional<Value> joined = JoinWeights(builder, filled, axis, shape)) return *joined;
   if (!std::ranges::all_of(filled, &Value::IsConstant)) {
     for (Value& part : filled) {
       if (!part.IsExactInFloat()) {

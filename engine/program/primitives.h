@@ -9,6 +9,7 @@
 
 #include "engine/program/cell.h"
 #include "engine/program/map_op.h"
+#include "engine/program/matrix.h"
 #include "engine/program/slots.h"
 #include "engine/program/value.h"
 
@@ -29,24 +30,8 @@ struct Grid {
   std::vector<char> ElementsRead() const;
 };
 
-// A strided view of constant weights.
-struct Matrix {
-  SharedFloats data;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t row_stride = 0;
-  int64_t column_stride = 0;
-  int64_t offset = 0;
-
-  static Matrix RowMajor(std::vector<float> values, int64_t columns) {
-    const int64_t rows = std::ssize(values) / columns;
-    return {std::make_shared<const std::vector<float>>(std::move(values)), rows, columns, columns,
-            1};
-  }
-  float at(int64_t row, int64_t column) const {
-    return (*data)[offset + row * row_stride + column * column_stride];
-  }
-};
+// A matrix that is constant, and then has no slots, or that is each stream's own.
+using Factors = std::variant<Slots, Matrix>;
 
 // Filled from outside: a chunk's input, or state.
 struct Input {};
@@ -107,8 +92,8 @@ struct Recurrence {
   bool reverse = false;
   int64_t steps, batch, width, hidden;
   Slots x;          // [steps,batch,width]
-  Slots w;          // [G*hidden,width]
-  Slots r;          // [G*hidden,hidden]
+  Factors w;        // Slots [G*hidden,width], or the Matrix [width,G*hidden]
+  Factors r;        // The same, with hidden for width
   Slots w_bias;     // [G*hidden]
   Slots r_bias;     // [G*hidden]
   Slots peepholes;  // [3*hidden], or empty
@@ -120,7 +105,7 @@ struct Recurrence {
 
 // out[i,j] = table[index[i],j], with the index clamped to the table.
 struct Lookup {
-  Slots table;
+  Factors table;
   int64_t width;
   Slots index;
 };

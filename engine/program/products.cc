@@ -46,8 +46,9 @@ Grid RowsOf(const Value& a) {
 // a [...,k] is data, and b [k,n], or [n,k] if `transposed`, a constant.
 Value MultiplyRows(Builder& builder, const Value& a, const Value& b, int64_t n, bool transposed) {
   const int64_t k = a.shape().back();
-  const Matrix weights{b.AsFloats(), k, n, transposed ? 1 : n, transposed ? k : 1};
-  return MultiplyByWeights(builder, RowsOf(a), weights);
+  return MultiplyByWeights(
+      builder, RowsOf(a),
+      transposed ? Matrix::ByColumns(b.AsWeights(), k) : Matrix::ByRows(b.AsWeights(), n));
 }
 
 // a [...,m,k] and b [...,k,n] give `shape` [...,m,n], in some arrangement of its axes.
@@ -182,7 +183,7 @@ Value MatMulOfBytes(Builder& builder, const Value& a, const Value& b) {
   if (!is_layer) return MatMul(builder, a, b);
   Shape shape = a.shape();
   shape.back() = b.shape()[1];
-  const Matrix weights{b.AsFloats(), b.shape()[0], shape.back(), shape.back(), 1};
+  const Matrix weights = Matrix::ByRows(b.AsWeights(), shape.back());
   return builder.Emit(Product{.a = RowsOf(a), .weights = weights, .takes_bytes = true},
                       DataType::kFloat32, shape);
 }
@@ -228,12 +229,11 @@ Value Convolve(Builder& builder, const Value& x, const Value& weights, const Win
 
   const Shape stops = Joined({batch}, sweep.positions);
   windows.rows = Offsets(stops, Joined({sweep.batch_stride}, sweep.position_strides));
-  Matrix matrix{weights.AsFloats(), taps, outputs, 1, taps};
+  const Matrix matrix = Matrix::ByColumns(weights.AsWeights(), taps);
   std::vector<Value> parts;
   for (int64_t group = 0; group < groups; ++group) {
-    parts.push_back(MultiplyByWeights(builder, windows, matrix));
+    parts.push_back(MultiplyByWeights(builder, windows, matrix.Columns(group * outputs, outputs)));
     for (int32_t& column : windows.columns) column += static_cast<int32_t>(group_stride);
-    matrix.offset += outputs * taps;
   }
   const Value result = Reshape(Concat(builder, parts, 1), Joined(stops, {groups * outputs}));
   return AsResult(builder, ChannelsFirst(builder, result), x.type());

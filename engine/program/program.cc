@@ -26,6 +26,10 @@ std::vector<char> Grid::ElementsRead() const {
 
 std::vector<const Slots*> Operands(const Primitive& primitive) {
   using List = std::vector<const Slots*>;
+  const auto without_matrices = [](List list) {
+    std::erase(list, nullptr);
+    return list;
+  };
   return std::visit(
       Overloaded{
           [](const Input&) { return List{}; },
@@ -44,12 +48,14 @@ std::vector<const Slots*> Operands(const Primitive& primitive) {
           [](const DataProduct& product) {
             return List{&product.a, &product.b};
           },
-          [](const Recurrence& layer) {
-            return List{&layer.x,         &layer.w, &layer.r, &layer.w_bias,  &layer.r_bias,
-                        &layer.peepholes, &layer.h, &layer.c, &layer.lengths, &layer.x_step};
+          [&](const Recurrence& layer) {
+            return without_matrices({&layer.x, std::get_if<Slots>(&layer.w),
+                                     std::get_if<Slots>(&layer.r), &layer.w_bias, &layer.r_bias,
+                                     &layer.peepholes, &layer.h, &layer.c, &layer.lengths,
+                                     &layer.x_step});
           },
-          [](const Lookup& lookup) {
-            return List{&lookup.table, &lookup.index};
+          [&](const Lookup& lookup) {
+            return without_matrices({std::get_if<Slots>(&lookup.table), &lookup.index});
           },
       },
       primitive);

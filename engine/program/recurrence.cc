@@ -53,6 +53,11 @@ std::optional<Value> RaggedLengths(Builder& builder, const LayerInputs& inputs) 
   return lengths;
 }
 
+Factors CellWeights(const Value& weights) {
+  if (!weights.IsConstant()) return weights.slots();
+  return Matrix::ByColumns(weights.AsWeights(), weights.shape()[1]);
+}
+
 void ZeroPastLengths(Builder& builder, const Value& lengths, LayerOutputs& outputs) {
   const int64_t steps = outputs.y.shape()[0];
   std::vector<float> times(steps);
@@ -111,8 +116,8 @@ LayerOutputs Recur(Builder& builder, const Cell& cell, bool reverse, const Layer
                    .width = inputs.x.shape()[2],
                    .hidden = hidden,
                    .x = builder.SlotsOf(inputs.x),
-                   .w = builder.SlotsOf(inputs.w),
-                   .r = builder.SlotsOf(inputs.r),
+                   .w = CellWeights(inputs.w),
+                   .r = CellWeights(inputs.r),
                    .w_bias = builder.SlotsOf(w_bias),
                    .r_bias = builder.SlotsOf(r_bias),
                    .peepholes = inputs.peepholes ? builder.SlotsOf(*inputs.peepholes) : Slots(),

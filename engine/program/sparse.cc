@@ -13,48 +13,52 @@ constexpr int64_t kSmallestMatrix = 2048;
 // Spares dense weights a full scan.
 bool LooksSparse(const Matrix& weights) {
   constexpr int64_t kSamples = 64;
+  const MatrixSampler sampler(weights);
   int zeros = 0;
   for (int64_t i = 0; i < kSamples; ++i) {
-    zeros += weights.at(i * weights.rows / kSamples,
+    zeros += sampler.at(i * weights.rows / kSamples,
                         i * 37 % kSamples * weights.columns / kSamples) == 0;
   }
   return zeros >= kSamples / 4;
 }
 
-// The rows with any weight in `width` columns from `first`; row 0 if there is none.
-std::vector<int64_t> UsedRows(const Matrix& weights, int64_t first, int64_t width) {
-  std::vector<int64_t> used;
-  for (int64_t row = 0; row < weights.rows; ++row) {
-    bool any = false;
-    for (int64_t column = first; column < first + width; ++column) {
-      any |= weights.at(row, column) != 0;
+// For each band of columns, the rows with any weight there; row 0 if there is none.
+using UsedRows = std::vector<std::vector<int64_t>>;
+
+// Nothing unless bands at least halve the work.
+std::optional<UsedRows> FindBands(const Matrix& weights) {
+  if (!LooksSparse(weights)) return std::nullopt;
+  UsedRows bands((weights.columns + kBandColumns - 1) / kBandColumns);
+  std::vector<bool> is_used(bands.size() * weights.rows);
+  ForEachRun(weights, [&](int64_t row, int64_t column, std::span<const float> run) {
+    for (const float weight : run) {
+      if (weight != 0) is_used[column / kBandColumns * weights.rows + row] = true;
+      ++column;
     }
-    if (any) used.push_back(row);
+  });
+  int64_t work = 0;
+  for (int64_t band = 0; band < std::ssize(bands); ++band) {
+    for (int64_t row = 0; row < weights.rows; ++row) {
+      if (is_used[band * weights.rows + row]) bands[band].push_back(row);
+    }
+    if (bands[band].empty()) bands[band].push_back(0);
+    work += std::ssize(bands[band]) * std::min(kBandColumns, weights.columns - band * kBandColumns);
+    if (work * 2 > weights.rows * weights.columns) return std::nullopt;
   }
-  if (used.empty()) used.push_back(0);
-  return used;
+  return bands;
 }
 
 }  // namespace
 
 std::optional<Value> MultiplyBySparse(Builder& builder, const Grid& a, const Matrix& weights) {
-  if (weights.rows * weights.columns < kSmallestMatrix || !LooksSparse(weights)) {
-    return std::nullopt;
-  }
-  std::vector<Product> bands;
-  int64_t work = 0;
-  for (int64_t first = 0; first < weights.columns; first += kBandColumns) {
-    Matrix band = weights;
-    band.offset += first * weights.column_stride;
-    band.columns = std::min(kBandColumns, weights.columns - first);
-    const std::vector<int64_t> used = UsedRows(weights, first, band.columns);
-    work += std::ssize(used) * band.columns;
-    if (work * 2 > weights.rows * weights.columns) return std::nullopt;
-    bands.push_back({a, band});
-    KeepTerms(bands.back(), used);
-  }
+  if (weights.rows * weights.columns < kSmallestMatrix) return std::nullopt;
+  const auto bands = weights.data->Recall(weights.id(), [&] { return FindBands(weights); });
+  if (!*bands) return std::nullopt;
   std::vector<Value> parts;
-  for (Product& band : bands) {
+  for (const std::vector<int64_t>& used : **bands) {
+    const int64_t first = std::ssize(parts) * kBandColumns;
+    Product band{a, weights.Columns(first, std::min(kBandColumns, weights.columns - first))};
+    KeepTerms(band, used);
     const Shape shape = {std::ssize(a.rows), band.weights.columns};
     parts.push_back(builder.Emit(std::move(band), DataType::kFloat32, shape));
   }
@@ -62,16 +66,11 @@ std::optional<Value> MultiplyBySparse(Builder& builder, const Grid& a, const Mat
 }
 
 void KeepTerms(Product& product, const std::vector<int64_t>& terms) {
-  const int64_t width = product.weights.columns;
   std::vector<int32_t> columns;
-  std::vector<float> weights;
-  weights.reserve(terms.size() * width);
-  for (const int64_t term : terms) {
-    columns.push_back(product.a.columns[term]);
-    for (int64_t n = 0; n < width; ++n) weights.push_back(product.weights.at(term, n));
-  }
+  columns.reserve(terms.size());
+  for (const int64_t term : terms) columns.push_back(product.a.columns[term]);
   product.a.columns = std::move(columns);
-  product.weights = Matrix::RowMajor(std::move(weights), width);
+  product.weights = product.weights.Rows(terms);
 }
 
 }  // namespace runnel

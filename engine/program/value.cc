@@ -24,9 +24,10 @@ Value::Value() : Value(Floats({0}, {})) {}
 
 Value::Value(DataType type, Shape shape, Elements elements)
     : type_(type), shape_(std::move(shape)), elements_(std::move(elements)) {
-  const int64_t count = !IsConstant()   ? slots().size()
-                        : IsFloat(type) ? std::ssize(floats())
-                                        : std::ssize(ints());
+  const int64_t count = !IsConstant()          ? slots().size()
+                        : weights() != nullptr ? weights()->size()
+                        : IsFloat(type)        ? std::ssize(floats())
+                                               : std::ssize(ints());
   if (std::ranges::any_of(shape_, [](int64_t size) { return size < 0; }) || count != size()) {
     Refuse(count, " elements cannot have shape ", ShapeText(shape_));
   }
@@ -69,12 +70,19 @@ Value Value::FromTensor(const TensorView& tensor) {
   return Ints(std::move(shape), std::move(values), tensor.type);
 }
 
+const Weights* Value::weights() const {
+  const auto* held = std::get_if<SharedWeights>(&elements_);
+  return held != nullptr ? held->get() : nullptr;
+}
+
 const std::vector<float>& Value::floats() const {
+  if (weights() != nullptr && IsFloat(type_)) return weights()->KeptFloats();
   if (const auto* held = std::get_if<SharedFloats>(&elements_)) return **held;
   Refuse("expected a floating-point constant");
 }
 
 const std::vector<int64_t>& Value::ints() const {
+  if (weights() != nullptr && !IsFloat(type_)) return weights()->KeptInts();
   if (const auto* held = std::get_if<SharedInts>(&elements_)) return **held;
   Refuse("expected an integer constant");
 }
@@ -92,8 +100,20 @@ bool Value::IsExactInFloat() const {
 }
 
 SharedFloats Value::AsFloats() const {
+  if (weights() != nullptr) return weights()->ReadAll();
   if (const auto* held = std::get_if<SharedFloats>(&elements_)) return *held;
   return std::make_shared<const std::vector<float>>(ints().begin(), ints().end());
+}
+
+SharedWeights Value::AsWeights() const {
+  return weights() != nullptr ? std::get<SharedWeights>(elements_) : WeightsOf(AsFloats());
+}
+
+Value Value::Plain() const {
+  if (weights() == nullptr) return *this;
+  const SharedFloats values = AsFloats();
+  if (IsFloat(type_)) return {type_, shape_, values};
+  return Ints(shape_, {values->begin(), values->end()}, type_);
 }
 
 }  // namespace runnel

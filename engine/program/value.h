@@ -8,18 +8,18 @@
 #include <vector>
 
 #include "engine/program/slots.h"
+#include "engine/program/weights.h"
 #include "engine/tensor.h"
 
 namespace runnel {
 
-using SharedFloats = std::shared_ptr<const std::vector<float>>;
 using SharedInts = std::shared_ptr<const std::vector<int64_t>>;
 
-// Immutable, row-major, and cheap to copy. Constants of a floating-point type are held as float,
-// all other constants as int64.
+// Immutable, row-major, and cheap to copy. A plain constant of a floating-point type is held as
+// float, and any other as int64. One that comes from a large tensor of the file is held as weights.
 class Value {
  public:
-  using Elements = std::variant<SharedFloats, SharedInts, Slots>;
+  using Elements = std::variant<SharedFloats, SharedInts, SharedWeights, Slots>;
 
   // An empty float32 vector.
   Value();
@@ -36,12 +36,18 @@ class Value {
   const Elements& elements() const { return elements_; }
 
   bool IsConstant() const { return !std::holds_alternative<Slots>(elements_); }
-  // Each throws ModelError unless the value is held that way.
+  // Null unless the value is held as weights.
+  const Weights* weights() const;
+  // Each throws ModelError unless the value is of that kind. Weights keep the copy that the first
+  // two make, so code that may meet large ones reads them through Plain or AsFloats.
   const std::vector<float>& floats() const;
   const std::vector<int64_t>& ints() const;
   const Slots& slots() const;
   // A constant of any type, as floats.
   SharedFloats AsFloats() const;
+  SharedWeights AsWeights() const;
+  // The same value, not held as weights.
+  Value Plain() const;
   // False for a constant that holds an integer past kMaxExactInteger.
   bool IsExactInFloat() const;
 

@@ -16,7 +16,6 @@
 #include "engine/program/error.h"
 #include "engine/runtime/fingerprint.h"
 #include "engine/runtime/planner.h"
-#include "engine/runtime/stream_check.h"
 
 namespace runnel {
 namespace {
@@ -161,7 +160,6 @@ std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
   info.metadata = file.metadata;
   info.draws_random = std::ranges::count(info.state, kRandomState, &StateSpec::name) > 0;
   SetFingerprints(analysis, options.precision);
-  CheckStreaming(analysis, options);
   return std::make_shared<LoadedModel>(std::move(analysis), options);
 }
 

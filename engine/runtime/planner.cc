@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/plan/pack_ahead.h"
 #include "engine/program/error.h"
 #include "engine/runtime/example_values.h"
+#include "engine/runtime/stream_check.h"
 
 namespace runnel {
 namespace {
@@ -90,7 +92,30 @@ ChunkPlanner::ChunkPlanner(Analysis analysis, ModelOptions options)
       is_fixed_(std::ranges::none_of(analysis_.info.inputs, HasFreeAxis)),
       blocks_(std::bit_width(uint64_t{kLongestBlock})),
       itineraries_(options_.limits.plans) {
-  if (!is_fixed_ || !analysis_.is_probed || !analysis_.example.decided.empty()) return;
+  const bool has_one_plan = is_fixed_ && analysis_.is_probed && analysis_.example.decided.empty();
+  has_one_plan ? CompileOnlyPlan() : PackWeights();
+  CheckStreaming(analysis_, options_, weights_);
+  const std::shared_ptr<WeightPool> pool = analysis_.model.graph->pool;
+  if (has_one_plan) {
+    // The plan has its own, packed copy of the weights.
+    analysis_.model.graph.reset();
+    analysis_.model.pinned.clear();
+  }
+  pool->LeaveFiles();
+}
+
+void ChunkPlanner::PackWeights() {
+  if (!analysis_.is_probed) return;
+  std::optional<Probe> example;
+  try {
+    example = analysis_.model.Try(analysis_.example);
+  } catch (const LimitError&) {
+    return;  // The caller's example may be too large, where other chunks are not.
+  }
+  if (example) packed_ahead_ = PackAhead(example->program, options_, weights_);
+}
+
+void ChunkPlanner::CompileOnlyPlan() {
   for (int index : analysis_.chunk_inputs) {
     const OpenInput& input = analysis_.model.inputs[index];
     if (input.used && ElementCount(analysis_.example.shapes[index]) > limits().chunk_elements) {
@@ -103,9 +128,6 @@ ChunkPlanner::ChunkPlanner(Analysis analysis, ModelOptions options)
   std::vector<TensorView> views(example.size());
   std::ranges::transform(example, views.begin(), &Tensor::view);
   Make(views, /*may_compile=*/true);
-  // The one plan has its own, packed copy of the weights.
-  analysis_.model.graph.reset();
-  analysis_.model.pinned.clear();
 }
 
 std::shared_ptr<const Itinerary> ChunkPlanner::Find(std::span<const TensorView> inputs) {

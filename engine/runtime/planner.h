@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "engine/analysis/analysis.h"
 #include "engine/plan/weight_store.h"
@@ -16,7 +17,8 @@ namespace runnel {
 // Safe to use from any thread.
 class ChunkPlanner {
  public:
-  // Compiles at once if the model takes only one kind of chunk. Throws ModelError.
+  // Ends the load: checks streaming, and compiles at once if the model takes only one kind of
+  // chunk. Nothing reads the model's files afterwards. Throws ModelError.
   ChunkPlanner(Analysis analysis, ModelOptions options);
 
   const Analysis& analysis() const { return analysis_; }
@@ -32,6 +34,8 @@ class ChunkPlanner {
   std::vector<Tensor> ExampleInputs() const;
 
  private:
+  void PackWeights();
+  void CompileOnlyPlan();
   std::shared_ptr<const Itinerary> Build(const Specialisation& choice,
                                          std::span<const TensorView> inputs, bool may_compile);
   int64_t CountGrains(const Specialisation& choice) const;
@@ -47,6 +51,7 @@ class ChunkPlanner {
   // Whether every chunk has the same shapes.
   bool is_fixed_ = false;
   WeightStore weights_;
+  std::vector<SharedPacked> packed_ahead_;
   PlanCache<Leg> blocks_;
   PlanCache<Itinerary> itineraries_;
 };

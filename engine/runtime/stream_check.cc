@@ -62,7 +62,7 @@ Analysis WithoutHiddenState(Analysis analysis) {
 
 }  // namespace
 
-void CheckStreaming(const Analysis& analysis, const ModelOptions& options) {
+void CheckStreaming(const Analysis& analysis, const ModelOptions& options, WeightStore& weights) {
   if (!analysis.timeline || analysis.model.carried.empty() || !analysis.example.decided.empty()) {
     return;
   }
@@ -71,7 +71,6 @@ void CheckStreaming(const Analysis& analysis, const ModelOptions& options) {
   const Specialisation both = timeline.WithGrains(analysis.example, 2 * half);
   const ModelOptions exact{.limits = options.limits};
   const std::vector<TensorView> no_values(analysis.info.inputs.size());
-  WeightStore weights;
   const auto file = BuildExecutable(WithoutHiddenState(analysis), both, no_values, exact, weights);
   const auto streamed =
       BuildExecutable(analysis, timeline.WithGrains(both, half), no_values, exact, weights);

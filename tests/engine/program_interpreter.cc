@@ -20,6 +20,18 @@ struct Interpreter {
     return read;
   }
 
+  // A matrix comes row by row, or else column by column.
+  Doubles Read(const Factors& factors, bool by_columns) const {
+    if (const auto* slots = std::get_if<Slots>(&factors)) return Read(*slots);
+    const auto& matrix = std::get<Matrix>(factors);
+    const LoadedMatrix loaded(by_columns ? matrix.Transposed() : matrix);
+    Doubles read(loaded.rows * loaded.columns);
+    for (int64_t i = 0; i < std::ssize(read); ++i) {
+      read[i] = loaded.at(i / loaded.columns, i % loaded.columns);
+    }
+    return read;
+  }
+
   Doubles operator()(const Input& /*input*/) const { return {}; }
   Doubles operator()(const Literal& literal) const {
     return {literal.values->begin(), literal.values->end()};
@@ -49,11 +61,12 @@ struct Interpreter {
   }
 
   Doubles operator()(const Product& product) const {
-    const int64_t width = product.weights.columns;
+    const LoadedMatrix weights(product.weights);
+    const int64_t width = weights.columns;
     Doubles out(product.a.rows.size() * width);
     for (int64_t i = 0; i < std::ssize(out); ++i) {
       for (int64_t k = 0; k < product.weights.rows; ++k) {
-        out[i] += values[product.a.at(i / width, k)] * product.weights.at(k, i % width);
+        out[i] += values[product.a.at(i / width, k)] * weights.at(k, i % width);
       }
     }
     return out;
@@ -71,19 +84,20 @@ struct Interpreter {
   }
 
   Doubles operator()(const Lookup& lookup) const {
+    const Doubles table = Read(lookup.table, false);
     Doubles out(lookup.index.size() * lookup.width);
     for (int64_t i = 0; i < std::ssize(out); ++i) {
       const auto row = static_cast<int64_t>(values[lookup.index[i / lookup.width]]);
-      out[i] = values[lookup.table[row * lookup.width + i % lookup.width]];
+      out[i] = table[row * lookup.width + i % lookup.width];
     }
     return out;
   }
 
-  Doubles Affine(const Slots& weights, const Slots& bias, const double* x) const {
+  Doubles Affine(const Factors& factors, const Slots& bias, const double* x) const {
+    const Doubles weights = Read(factors, true);
     Doubles sums = Read(bias);
-    const int64_t depth = weights.size() / bias.size();
-    for (int64_t i = 0; i < weights.size(); ++i)
-      sums[i / depth] += values[weights[i]] * x[i % depth];
+    const size_t depth = weights.size() / sums.size();
+    for (size_t i = 0; i < weights.size(); ++i) sums[i / depth] += weights[i] * x[i % depth];
     return sums;
   }
 
