@@ -39,6 +39,7 @@ std::string AsText(const Json& report) {
       {"errors", whole("errors")},
       {"chunks not sent", whole("unsent")},
       {"resumes", whole("resumes")},
+      {"updates", whole("updates")},
       {"client's CPU", absl::StrFormat("%.2f s", report["client_cpu_seconds"].get<double>())},
   });
 }
@@ -73,7 +74,7 @@ class LoadCommand : public Command {
     std::vector<client::Client> clients;
     for (int i = 0; i < count; ++i) {
       remote_.connection.connections = (connections + i) / count;
-      absl::StatusOr<client::Client> client = client::Client::Connect(remote_.connection);
+      absl::StatusOr<client::Client> client = client::Client::Connect(remote_.Logged("load"));
       if (!client.ok()) return client.status();
       clients.push_back(*std::move(client));
     }
@@ -106,6 +107,7 @@ class LoadCommand : public Command {
             {"errors", report.errors},
             {"unsent", report.unsent},
             {"resumes", resumes},
+            {"updates", report.updates},
             {"client_cpu_seconds", CpuSeconds()}};
   }
 

@@ -24,22 +24,27 @@ class StreamCommand : public Command {
 
   absl::Status Run() override {
     if (absl::Status status = inputs_.Load(); !status.ok()) return status;
-    const absl::StatusOr<client::Client> client = client::Client::Connect(remote_.connection);
+    const absl::StatusOr<client::Client> client = client::Client::Connect(remote_.Logged("stream"));
     if (!client.ok()) return client.status();
-    const auto model = client->Describe(remote_.stream.model, remote_.stream.version);
+    auto model = client->Describe(remote_.stream.model, remote_.stream.version);
     if (!model.ok()) return model.status();
     const absl::StatusOr<Recording> recording = inputs_.Open(*model);
     if (!recording.ok()) return recording.status();
     const FeedFacts& facts = recording->facts();
+    // All streams start on one version, whatever is rolled out meanwhile.
+    remote_.stream.keep_version = remote_.stream.version.has_value();
+    remote_.stream.version = model->version;
+    RemoteRun run(*client, *recording, rate_);
+    absl::Status status = run.Open(remote_.stream);
+    if (status.ok() && !outputs_.prints()) status = run.FixOutputs(*model);
+    if (!status.ok()) return status;
     auto sinks = outputs_.Open(*model, facts, /*prompt=*/true);
     if (!sinks.ok()) return sinks.status();
 
     Results results(*model, facts.streams, *std::move(sinks));
-    // The files are laid out for this version, whatever is rolled out meanwhile.
-    remote_.stream.version = model->version;
     {
       Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
-      RunRemotely(*client, remote_.stream, *recording, rate_, results, progress);
+      run.Run(results, progress);
     }
     std::cerr << recording->Notes();
     if (const int64_t resumes = client->resumes(); resumes > 0) {

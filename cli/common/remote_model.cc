@@ -1,7 +1,10 @@
 #include "cli/common/remote_model.h"
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
+
+#include <iostream>
 
 #include "config/values.h"
 
@@ -23,6 +26,13 @@ std::vector<Flag> RemoteModel::Flags() {
     stream.checkpoint_interval = 0;
     return absl::OkStatus();
   };
+  const auto set_no_restart = [this](const std::string&) {
+    stream.allow_restart = false;
+    return absl::OkStatus();
+  };
+  const auto set_chunk_timeout = [this](const std::string& text) {
+    return SetDuration(stream.chunk_timeout.emplace())(text);
+  };
   return {
       Required({"ADDRESSES", "", "HOST:PORT[,HOST:PORT...]", set_addresses}),
       Required({"MODEL_NAME", "", "A model that they serve", SetText(stream.model)}),
@@ -41,8 +51,28 @@ std::vector<Flag> RemoteModel::Flags() {
        SetDuration(connection.resume_timeout)},
       {"--resolve-interval", "TIME", "How often to look the hosts up again (default 10s)",
        SetDuration(connection.resolve_interval)},
+      {"--silence-timeout", "TIME", "How soon to leave a server that answers nothing (default 1s)",
+       SetDuration(connection.silence_timeout)},
+      {"--chunk-timeout", "TIME", "Fail a chunk that has no answer by then", set_chunk_timeout},
+      {"--no-restart", "", "Fail if a stream would start over with a new model", set_no_restart},
       {"--no-resume", "", "Take no checkpoints, and fail if a server goes", set_no_resume},
   };
+}
+
+client::ClientOptions RemoteModel::Logged(const std::string& command) const {
+  client::ClientOptions options = connection;
+  options.log = [command](client::LogLevel /*level*/, const std::string& line) {
+    std::cerr << absl::StrCat("runnel ", command, ": ", line, "\n");
+  };
+  return options;
+}
+
+void ReportUpdate(const char* command, int64_t stream, const client::Result& result) {
+  if (result.update == client::Update::kNone) return;
+  const char* what =
+      result.update == client::Update::kRestart ? "restarted with" : "took its state to";
+  std::cerr << absl::StrCat("runnel ", command, ": stream ", stream, " ", what,
+                            " a new model at position ", result.position, "\n");
 }
 
 }  // namespace runnel

@@ -1,6 +1,7 @@
 // A model on a server: the flags that name it and say how to reach it.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,10 +13,15 @@ namespace runnel {
 struct RemoteModel {
   // The flags write into this object.
   std::vector<Flag> Flags();
+  // `connection`, with its log on standard error under the command's name.
+  client::ClientOptions Logged(const std::string& command) const;
 
   client::ClientOptions connection;
   // Has the model's name and version, and whether to resume.
   client::StreamOptions stream;
 };
+
+// Says on standard error if the result is the first from a new model.
+void ReportUpdate(const char* command, int64_t stream, const client::Result& result);
 
 }  // namespace runnel

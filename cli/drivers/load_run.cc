@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cli/common/progress.h"
+#include "cli/common/remote_model.h"
 
 namespace runnel {
 namespace {
@@ -30,12 +31,13 @@ class Sender {
          int streams, double phase)
       : client_(client), chunks_(chunks), plan_(plan), phase_(phase), lanes_(streams) {}
 
-  absl::Status Open(client::StreamOptions options) {
+  absl::Status Open(client::StreamOptions options, int64_t first_stream) {
+    first_stream_ = first_stream;
     options.allow_handback = plan_.rate > 0;
     options.max_ahead = std::max(plan_.ahead, kMostUnanswered);
     std::vector<client::StreamOptions> all(lanes_.size(), options);
     for (size_t i = 0; i < all.size(); ++i) {
-      all[i].on_result = [this, i](const auto& answer) { OnAnswer(i, answer.status()); };
+      all[i].on_result = [this, i](const auto& answer) { OnAnswer(i, answer); };
     }
     absl::StatusOr<std::vector<client::Stream>> streams = client_.OpenAll(all);
     if (!streams.ok()) return streams.status();
@@ -64,6 +66,7 @@ class Sender {
     total.chunks_in_all += report_.chunks_in_all;
     total.latencies.Merge(report_.latencies);
     total.unsent += report_.unsent;
+    total.updates += report_.updates;
     total.errors += report_.errors;
     total.first_error.Update(report_.first_error);
   }
@@ -119,18 +122,22 @@ class Sender {
     });
   }
 
-  void OnAnswer(size_t stream, const absl::Status& status) {
+  void OnAnswer(size_t stream, const absl::StatusOr<client::Result>& answer) {
     const Clock::time_point now = Clock::now();
     const std::lock_guard lock(mutex_);
     Lane& lane = lanes_[stream];
     const int64_t n = lane.answered++ * std::ssize(lanes_) + static_cast<int64_t>(stream);
-    if (!status.ok()) {
-      if (report_.errors++ == 0) report_.first_error = status;
-      return;
+    if (answer.ok()) {
+      ++report_.chunks_in_all;
+      if (now >= timeline_.measure_from && now < timeline_.end) ++report_.chunks;
+      if (answer->update != client::Update::kNone) ++report_.updates;
+      ReportUpdate("load", first_stream_ + static_cast<int64_t>(stream), *answer);
+    } else {
+      if (report_.errors++ == 0) report_.first_error = answer.status();
+      // A stream goes on after a chunk that is merely late.
+      if (!absl::IsDeadlineExceeded(answer.status())) return;
     }
     const Clock::time_point due = plan_.rate > 0 ? DueAt(n) : lane.sent_at.front();
-    ++report_.chunks_in_all;
-    if (now >= timeline_.measure_from && now < timeline_.end) ++report_.chunks;
     if (now >= timeline_.measure_from) report_.latencies.Add(now - due);
     if (plan_.rate > 0) return;
     lane.sent_at.pop_front();
@@ -144,6 +151,7 @@ class Sender {
   const std::span<const client::Inputs> chunks_;
   const LoadPlan plan_;
   const double phase_;
+  int64_t first_stream_ = 0;
   std::mutex mutex_;
   Timeline timeline_;
   std::vector<Lane> lanes_;
@@ -169,10 +177,11 @@ absl::StatusOr<LoadReport> RunLoad(std::span<const client::Client> clients,
                                    std::span<const client::Inputs> chunks, const LoadPlan& plan) {
   const auto count = static_cast<int>(clients.size());
   std::deque<Sender> senders;
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0, first = 0; i < count; ++i) {
     const int streams = (plan.streams + i) / count;
     senders.emplace_back(clients[i], chunks, plan, streams, static_cast<double>(i) / count);
-    if (absl::Status status = senders.back().Open(options); !status.ok()) return status;
+    if (absl::Status status = senders.back().Open(options, first); !status.ok()) return status;
+    first += streams;
   }
   const Clock::time_point start = Clock::now();
   const Timeline timeline = {start, start + plan.warmup, start + plan.warmup + plan.duration};

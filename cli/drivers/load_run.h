@@ -31,6 +31,8 @@ struct LoadReport {
   Latencies latencies;
   // Scheduled chunks that were never sent, since the service was too far behind.
   int64_t unsent = 0;
+  // Times that a stream went on with a new model.
+  int64_t updates = 0;
   int64_t errors = 0;
   absl::Status first_error;
 };

@@ -36,16 +36,27 @@ class JsonSink : public Sink {
  public:
   JsonSink(const client::ModelDescription& model, bool prompt) : prompt_(prompt) {
     for (const client::TensorInfo& output : model.outputs) {
-      keys_.push_back((keys_.empty() ? "" : ",") + JsonText(output.name) + ":");
+      keys_.emplace_back(output.name, JsonText(output.name));
     }
   }
 
   absl::Status Write(const ChunkResult& result) override {
     std::string line = absl::StrCat(R"({"stream":)", result.stream, R"(,"chunk":)", result.chunk,
-                                    R"(,"position":)", result.position, R"(,"outputs":{)");
-    for (size_t i = 0; i < keys_.size(); ++i) {
+                                    R"(,"position":)", result.position);
+    const auto [model, update] = result.provenance;
+    if (update != client::Update::kNone) {
+      line += update == client::Update::kRestart ? R"(,"update":"restart")" : R"(,"update":"keep")";
+    }
+    line += R"(,"outputs":{)";
+    for (size_t i = 0; i < result.outputs.size(); ++i) {
       const TensorView& output = result.outputs[i];
-      line += keys_[i];
+      if (i > 0) line += ',';
+      if (model == nullptr || (i < keys_.size() && keys_[i].first == model->outputs[i].name)) {
+        line += keys_[i].second;
+      } else {
+        line += JsonText(model->outputs[i].name);
+      }
+      line += ':';
       AppendNested(output.bytes.data(), output.type, output.shape, line);
     }
     line += "}}\n";
@@ -61,7 +72,8 @@ class JsonSink : public Sink {
 
  private:
   const bool prompt_;
-  std::vector<std::string> keys_;
+  // Each name, and its JSON.
+  std::vector<std::pair<std::string, std::string>> keys_;
 };
 
 }  // namespace

@@ -7,16 +7,21 @@
 
 namespace runnel {
 
-Results::Results(const client::ModelDescription& model, int64_t streams,
-                 std::vector<std::unique_ptr<Sink>> sinks)
-    : counts_(streams), sinks_(std::move(sinks)) {
-  for (const client::TensorInfo& input : model.inputs) hop_ = std::max(hop_, input.hop);
+int64_t HopOf(const client::ModelDescription& model) {
+  int64_t hop = 0;
+  for (const client::TensorInfo& input : model.inputs) hop = std::max(hop, input.hop);
+  return hop;
 }
 
+Results::Results(const client::ModelDescription& model, int64_t streams,
+                 std::vector<std::unique_ptr<Sink>> sinks)
+    : hop_(HopOf(model)), counts_(streams), sinks_(std::move(sinks)) {}
+
 void Results::Add(int64_t stream, int64_t count, int64_t position,
-                  std::span<const TensorView> outputs) {
+                  std::span<const TensorView> outputs, Provenance provenance) {
   ++counts_[stream].answers;
-  if (hop_ == 0) return Write(stream, position, outputs);
+  const int64_t hop = provenance.model != nullptr ? HopOf(*provenance.model) : hop_;
+  if (hop == 0) return Write(stream, position, outputs, provenance);
   absl::InlinedVector<TensorView, 4> window(outputs.size());
   for (int64_t i = 0; i < count; ++i) {
     for (size_t output = 0; output < outputs.size(); ++output) {
@@ -24,13 +29,15 @@ void Results::Add(int64_t stream, int64_t count, int64_t position,
       const size_t size = bytes.size() / count;
       window[output] = {type, shape.subspan(1), bytes.subspan(i * size, size)};
     }
-    Write(stream, position + i * hop_, {window.data(), window.size()});
+    Write(stream, position + i * hop, {window.data(), window.size()}, provenance);
+    provenance.update = client::Update::kNone;
   }
 }
 
-void Results::Write(int64_t stream, int64_t position, std::span<const TensorView> outputs) {
+void Results::Write(int64_t stream, int64_t position, std::span<const TensorView> outputs,
+                    const Provenance& provenance) {
   if (failed_) return;
-  const ChunkResult result = {stream, counts_[stream].results++, position, outputs};
+  const ChunkResult result = {stream, counts_[stream].results++, position, outputs, provenance};
   for (const auto& sink : sinks_) {
     if (const absl::Status status = sink->Write(result); !status.ok()) return Fail(status);
   }

@@ -12,6 +12,9 @@
 
 namespace runnel {
 
+// Zero unless the model is framed.
+int64_t HopOf(const client::ModelDescription& model);
+
 // Each stream's answers come in order. Different streams' may come from different threads.
 class Results {
  public:
@@ -19,7 +22,8 @@ class Results {
           std::vector<std::unique_ptr<Sink>> sinks);
 
   // The arguments are those of client::Result.
-  void Add(int64_t stream, int64_t count, int64_t position, std::span<const TensorView> outputs);
+  void Add(int64_t stream, int64_t count, int64_t position, std::span<const TensorView> outputs,
+           Provenance provenance = {});
   // The stream's next chunk failed.
   void AddFailure(int64_t stream, const absl::Status& error);
   // Keeps the first error.
@@ -35,10 +39,10 @@ class Results {
     int64_t results = 0;
   };
 
-  void Write(int64_t stream, int64_t position, std::span<const TensorView> outputs);
+  void Write(int64_t stream, int64_t position, std::span<const TensorView> outputs,
+             const Provenance& provenance);
 
-  // Zero unless the model is framed.
-  int64_t hop_ = 0;
+  const int64_t hop_;
   std::vector<Counts> counts_;
   std::vector<std::unique_ptr<Sink>> sinks_;
   std::atomic<bool> failed_ = false;

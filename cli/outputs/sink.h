@@ -14,6 +14,13 @@
 
 namespace runnel {
 
+// What a service says of a result, besides its values.
+struct Provenance {
+  // Names the outputs. Null means the model for which the sink was made.
+  const client::ModelDescription* model = nullptr;
+  client::Update update = client::Update::kNone;
+};
+
 // What one run of the model gave one stream.
 struct ChunkResult {
   int64_t stream = 0;
@@ -21,6 +28,7 @@ struct ChunkResult {
   int64_t chunk = 0;
   int64_t position = 0;
   std::span<const TensorView> outputs;
+  Provenance provenance;
 };
 
 class Sink {

@@ -15,12 +15,16 @@ inline double RandomFraction() {
   return std::uniform_real_distribution<double>()(generator);
 }
 
+// From a half to the whole of it.
+inline Clock::duration Jittered(Clock::duration pause) {
+  return std::chrono::duration_cast<Clock::duration>(pause * (0.5 + 0.5 * RandomFraction()));
+}
+
 class Backoff {
  public:
   // The first pause is zero.
   Clock::duration Next() {
-    const auto pause =
-        std::chrono::duration_cast<Clock::duration>(ceiling_ * (0.5 + 0.5 * RandomFraction()));
+    const Clock::duration pause = Jittered(ceiling_);
     ceiling_ = std::clamp(2 * ceiling_, kShortest, kLongest);
     return pause;
   }

@@ -24,6 +24,8 @@
 
 namespace runnel::client {
 
+enum class LogLevel : uint8_t { kInfo, kWarning };
+
 struct ClientOptions {
   // Each is HOST:PORT. Streams are spread over every address that the hosts resolve to.
   std::vector<std::string> addresses;
@@ -42,6 +44,12 @@ struct ClientOptions {
   std::chrono::milliseconds resolve_interval = std::chrono::seconds(10);
   // To each address. One is the cheapest; more suit a proxy that balances by connection.
   int connections = 1;
+  // Streams leave a server that owes them answers, once it has ignored a health check for most of
+  // this time and another has opened them. A slow model does not count.
+  std::chrono::milliseconds silence_timeout = std::chrono::seconds(1);
+  // Takes a line about streams that moved, or a warning about those that lost their server, were
+  // updated or failed. Runs on the client's thread. Unset, warnings go to standard error.
+  std::function<void(LogLevel, const std::string&)> log;
 };
 
 struct TensorInfo {
@@ -72,7 +80,7 @@ struct ModelDescription {
 };
 
 struct Input {
-  // Inputs may all go unnamed, in the model's order.
+  // Inputs may all go unnamed, in the order of Stream::model().
   std::string_view name;
   TensorView tensor;
 };
@@ -86,14 +94,21 @@ inline TensorView View(std::span<const float> values, std::span<const int64_t> s
 // all the same for a framed input or a model with a sample rate.
 enum class Encoding : uint8_t { kFloat32, kPcm16, kMuLaw, kALaw };
 
+// What became of a stream's state when it went on with other weights: see the model's `on_update`.
+enum class Update : uint8_t { kNone, kRestart, kKeep };
+
 struct Result {
   // Times the model ran: 1 for a chunk, any number for framed samples, 0 for a reset.
   int64_t count = 0;
   // Chunks that ran before this one. For a framed model, samples before the first window's hop.
   int64_t position = 0;
-  // In the model's order, and none when `count` is 0. For a framed model each has one more axis
+  // In the order of `model`, and none when `count` is 0. For a framed model each has one more axis
   // in front, of size `count`.
   std::vector<Tensor> outputs;
+  // Set on the first result with outputs that a new model gives.
+  Update update = Update::kNone;
+  // What gave this result: Stream::model() at the time.
+  std::shared_ptr<const ModelDescription> model;
 
   // The elements of a float32 output.
   std::span<const float> floats(size_t output = 0) const {
@@ -125,6 +140,14 @@ struct StreamOptions {
   // Takes what Receive would return, and the error that ends the stream. Runs on the client's
   // thread, where it may call Send, Reset, Recover and StartClose, and nothing else that waits.
   std::function<void(absl::StatusOr<Result>)> on_result;
+  // Whether the stream may start over with new weights, if no replica has its own and the model's
+  // `on_update` says so. Otherwise it ends.
+  bool allow_restart = true;
+  // False makes `version` only where the stream starts, so that an update may take it to another.
+  bool keep_version = true;
+  // A chunk that has no answer so long after Send is answered with DEADLINE_EXCEEDED. It still
+  // runs, its own result is dropped, and the stream goes on.
+  std::optional<std::chrono::milliseconds> chunk_timeout;
 };
 
 class Router;
@@ -159,6 +182,10 @@ class Stream {
   void StartClose(bool pad = false, const Inputs& inputs = {});
   // Also waits for the end. Answers not yet received stay available.
   absl::Status Close();
+  // As the replica that runs the stream describes it, which a move or an update may change. Inputs
+  // and outputs keep the order in which this client last described the model or the stream had
+  // them, and any new ones follow.
+  std::shared_ptr<const ModelDescription> model() const;
   // The error that ended the stream, if one has.
   absl::Status status() const;
 

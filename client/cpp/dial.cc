@@ -90,6 +90,9 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
 absl::Status CheckOptions(const ClientOptions& options) {
   if (options.addresses.empty()) return absl::InvalidArgumentError("no address was given");
   if (options.connections < 1) return absl::InvalidArgumentError("connections must be above 0");
+  if (options.silence_timeout.count() <= 0) {
+    return absl::InvalidArgumentError("silence_timeout must be above 0");
+  }
   if (options.certificate_file.empty() != options.key_file.empty()) {
     return absl::InvalidArgumentError("a client certificate and its key go together");
   }

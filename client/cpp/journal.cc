@@ -2,6 +2,10 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "client/cpp/dial.h"
 #include "client/cpp/wire.h"
 
 namespace runnel::client {
@@ -13,43 +17,51 @@ constexpr size_t kChunkBytesForEachCheckpointByte = 4;
 constexpr int64_t kMostIntervals = 8;
 constexpr size_t kMostBytes = size_t{1} << 20;
 
+// The server would end the call, and so disturb every other stream on it.
+absl::Status TooLarge(size_t bytes, size_t limit) {
+  return absl::InvalidArgumentError(absl::StrCat("the chunk has ", bytes,
+                                                 " bytes, but the server takes at most ", limit,
+                                                 "; send smaller pieces"));
+}
+
 }  // namespace
 
 Journal::Journal(const StreamOptions& options)
     : encoding_(static_cast<v1::Encoding>(options.encoding)),
-      interval_(options.checkpoint_interval) {
-  *open_.mutable_open() = ToWire(options);
+      interval_(options.checkpoint_interval),
+      keep_version_(options.keep_version),
+      open_(ToWire(options)) {
+  checkpoint_.mutable_data()->swap(*open_.mutable_checkpoint());
   take_checkpoint_.mutable_take_checkpoint();
-  leave_.mutable_close()->set_checkpoint(true);
 }
 
-absl::Status Journal::AddChunk(const Inputs& inputs) {
+absl::Status Journal::AddChunk(const Inputs& inputs, std::span<const TensorInfo> specs) {
   if (spares_.empty()) spares_.push_back(std::make_unique<v1::Command>());
   std::unique_ptr<v1::Command> command = std::move(spares_.back());
   spares_.pop_back();
   v1::Chunk& chunk = *command->mutable_chunk();
-  chunk.set_sequence(end());
+  command->clear_stream();
+  chunk.clear_sequence();
   chunk.set_encoding(encoding_);
-  ToWire(inputs, *chunk.mutable_inputs());
+  ToWire(inputs, specs, *chunk.mutable_inputs());
   return Add(std::move(command));
 }
 
 absl::Status Journal::AddReset(const Inputs& initial_state) {
   auto command = std::make_unique<v1::Command>();
-  command->mutable_reset()->set_sequence(end());
-  ToWire(initial_state, *command->mutable_reset()->mutable_initial_state());
+  ToWire(initial_state, {}, *command->mutable_reset()->mutable_initial_state());
   return Add(std::move(command));
 }
 
 absl::Status Journal::Add(std::unique_ptr<v1::Command> command) {
   if (closing_) return absl::FailedPreconditionError("the stream is closed");
   if (!halt_.ok()) return halt_;
-  // The server would end the call, and so disturb every other stream on it.
   const size_t bytes = command->ByteSizeLong() + kEnvelopeBytes;
-  if (bytes > max_message_bytes_) {
-    return absl::InvalidArgumentError(absl::StrCat("the chunk has ", bytes,
-                                                   " bytes, but the server takes at most ",
-                                                   max_message_bytes_, "; send smaller pieces"));
+  if (bytes > max_message_bytes_) return TooLarge(bytes, max_message_bytes_);
+  if (command->has_chunk()) {
+    command->mutable_chunk()->set_sequence(end());
+  } else {
+    command->mutable_reset()->set_sequence(end());
   }
   commands_.push_back(std::move(command));
   ++since_checkpoint_.commands;
@@ -70,18 +82,47 @@ void Journal::RequestCheckpoint() {
   since_checkpoint_ = {};
 }
 
-void Journal::RequestClose(bool pad, const Inputs& inputs) {
-  if (std::exchange(closing_, true)) return;
+absl::Status Journal::RequestClose(bool pad, const Inputs& inputs,
+                                   std::span<const TensorInfo> specs) {
+  if (std::exchange(closing_, true)) return absl::OkStatus();
   close_.mutable_close()->set_pad(pad);
-  ToWire(inputs, *close_.mutable_close()->mutable_inputs());
+  if (pad) ToWire(inputs, specs, *close_.mutable_close()->mutable_inputs());
+  if (const size_t bytes = close_.ByteSizeLong() + kEnvelopeBytes; bytes > max_message_bytes_) {
+    close_.mutable_close()->Clear();
+    return TooLarge(bytes, max_message_bytes_);
+  }
+  return HaltPadding() ? halt_ : absl::OkStatus();
 }
 
-void Journal::Rewind() { visit_ = {}; }
+bool Journal::HaltPadding() {
+  if (halt_.ok() || !close_.close().pad()) return false;
+  close_.mutable_close()->set_pad(false);
+  return true;
+}
+
+v1::Open Journal::Offer(v1::Accept accept) {
+  offer_ = {.first = checkpoint_.next_sequence(), .next_answer = answered_};
+  v1::Open open = open_;
+  open.set_checkpoint(checkpoint());
+  if (ever_opened_ && !checkpoint().empty()) {
+    if (!keep_version_) open.clear_version();
+    open.mutable_resume()->set_accept(accept);
+    open.mutable_resume()->set_origin(checkpoint_.origin());
+    open.mutable_resume()->set_next_answer(answered_);
+  }
+  return open;
+}
+
+bool Journal::Fits(size_t max_message_bytes) const {
+  return max_message_bytes >= max_message_bytes_ ||
+         std::ranges::all_of(commands_, [&](const auto& command) {
+           return command->ByteSizeLong() + kEnvelopeBytes <= max_message_bytes;
+         });
+}
 
 v1::Command* Journal::Peek() {
-  if (!visit_.open_sent) return &open_;
   if (!visit_.opened || visit_.close_sent) return nullptr;
-  if (visit_.leaving) return &leave_;
+  if (visit_.first_checkpoint_due) return &take_checkpoint_;
   if (checkpoint_due() && visit_.next_to_send >= *wanted_checkpoint_ && !visit_.checkpoint_sent) {
     return &take_checkpoint_;
   }
@@ -91,10 +132,9 @@ v1::Command* Journal::Peek() {
 }
 
 void Journal::MarkSent(const v1::Command& command) {
-  if (command.has_open()) {
-    visit_.open_sent = true;
-  } else if (command.has_take_checkpoint()) {
-    visit_.checkpoint_sent = true;
+  if (command.has_take_checkpoint()) {
+    visit_.first_checkpoint_due = false;
+    visit_.checkpoint_sent = visit_.next_to_send >= wanted_checkpoint_.value_or(0);
   } else if (command.has_close()) {
     visit_.close_sent = true;
   } else {
@@ -102,19 +142,29 @@ void Journal::MarkSent(const v1::Command& command) {
   }
 }
 
-void Journal::OnOpened(const v1::Opened& opened) {
-  if (opened.max_message_bytes() != 0) max_message_bytes_ = opened.max_message_bytes();
+bool Journal::OnOpened(const v1::Opened& opened) {
+  PendingOffer offer = std::exchange(offer_, std::nullopt).value_or(PendingOffer{.outdated = true});
+  const bool updating = opened.update() != v1::ON_UPDATE_UNSPECIFIED;
+  if (offer.outdated || (updating && offer.next_answer != answered_)) return false;
+  max_message_bytes_ = opened.max_message_bytes() != 0 ? opened.max_message_bytes() : SIZE_MAX;
   if (!std::exchange(ever_opened_, true)) {
-    first_ = answered_ = opened.next_sequence();
-    // A checkpoint names its weights, so even the first chunks are never replayed on others.
-    if (resumable() && checkpoint().empty()) RequestCheckpoint();
+    offer.first = first_ = answered_ = opened.next_sequence();
+    checkpoint_.set_next_sequence(first_);
+    // Even one that was opened from a checkpoint, which came with no origin.
+    if (resumable()) RequestCheckpoint();
   }
-  visit_.opened = true;
-  visit_.next_to_send = first_;
+  visit_ = {.opened = true,
+            .updating = updating,
+            .first_checkpoint_due = resumable() && checkpoint().empty(),
+            .next_to_send = offer.first};
+  return true;
 }
 
-bool Journal::OnResult(uint64_t sequence) {
-  if (sequence != answered_) return false;
+absl::StatusOr<bool> Journal::OnResult(uint64_t sequence) {
+  if (sequence < answered_) return false;
+  if (sequence > answered_ || (sequence >= end() && !close_.close().pad())) {
+    return absl::DataLossError(absl::StrCat("a server answered chunk ", sequence, " out of turn"));
+  }
   MarkAnswered();
   return true;
 }
@@ -127,11 +177,13 @@ absl::StatusOr<std::vector<absl::Status>> Journal::OnFailure(const v1::Failure& 
     --visit_.doomed;
     return answers;
   }
+  const absl::Status error = FromWire(failure.code(), failure.message());
   if (failure.sequence() != answered_) {
+    if (IsTransient(error)) return error;
     return absl::DataLossError("a server refused a chunk that another had run: " +
                                failure.message());
   }
-  answers.push_back(FromWire(failure.code(), failure.message()));
+  answers.push_back(error);
   if (answered_ == end()) {
     MarkAnswered();
     return answers;
@@ -144,7 +196,12 @@ absl::StatusOr<std::vector<absl::Status>> Journal::OnFailure(const v1::Failure& 
   commands_.resize(answered_ - first_);
   visit_.doomed = visit_.next_to_send - answered_ - 1;
   visit_.next_to_send = answered_;
-  if (wanted_checkpoint_ > answered_) RequestCheckpoint();
+  const bool checkpoint_doomed = wanted_checkpoint_ > answered_;
+  // The server gives padding the number after the last that it was sent, so use that one up.
+  commands_.push_back(std::make_unique<v1::Command>());
+  commands_.back()->mutable_skip()->set_sequence(answered_++);
+  if (checkpoint_doomed) RequestCheckpoint();
+  if (HaltPadding()) answers.push_back(halt_);
   return answers;
 }
 
@@ -156,11 +213,16 @@ void Journal::MarkAnswered() {
 
 void Journal::OnCheckpoint(v1::Checkpoint& checkpoint) {
   const uint64_t sequence = checkpoint.next_sequence();
-  if (sequence < first_ || sequence > std::min(answered_, end())) return;
-  open_.mutable_open()->clear_initial_state();
-  open_.mutable_open()->mutable_checkpoint()->swap(*checkpoint.mutable_data());
+  if (sequence < checkpoint_.next_sequence() || sequence > std::min(answered_, end())) return;
+  // From here on results come from weights that the offer did not name.
+  if (offer_ && (visit_.updating || checkpoint_.data().empty())) offer_->outdated = true;
+  visit_.updating = false;
+  if (open_.initial_state_size() > 0) {
+    google::protobuf::RepeatedPtrField<v1::Tensor>().Swap(open_.mutable_initial_state());
+  }
+  checkpoint_.Swap(&checkpoint);
   if (sequence >= wanted_checkpoint_) wanted_checkpoint_.reset();
-  DropBefore(sequence);
+  DropBefore(offer_ ? offer_->first : sequence);
 }
 
 void Journal::DropBefore(uint64_t sequence) {

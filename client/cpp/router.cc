@@ -2,6 +2,10 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+#include <functional>
+#include <utility>
+
 #include "client/cpp/wire.h"
 
 namespace runnel::client {
@@ -9,20 +13,17 @@ namespace {
 
 constexpr auto kFirstConnections = std::chrono::milliseconds(200);
 constexpr auto kRebalanceInterval = std::chrono::seconds(1);
-constexpr auto kSearchInterval = std::chrono::milliseconds(10);
-
-void EndSearch(Session& session) {
-  if (!session.searching_since) return;
-  session.searching_since.reset();
-  session.backoff.Reset();
-  session.refused_by.clear();
-  session.last_error = absl::OkStatus();
-}
+constexpr auto kNotesInterval = std::chrono::milliseconds(200);
+// How late a chunk's deadline may be noticed.
+constexpr auto kDeadlineSlack = std::chrono::milliseconds(2);
+// Late chunks do not hold up their sender, so this is what bounds their memory.
+constexpr int64_t kMostLateChunks = 1024;
 
 }  // namespace
 
 Router::Router(ClientOptions options, const std::vector<Address>& addresses)
-    : options_(std::move(options)) {
+    : options_(std::move(options)),
+      placer_(options_, pool_, notes_, std::bind_front(&Router::End, this)) {
   Guard guard = Lock();
   pool_.SetAddresses(addresses, options_.connections);
   Maintain();
@@ -46,36 +47,48 @@ Router::~Router() {
   guard.unlock();
   event_thread_.join();
   resolver_thread_.join();
+  notes_.Write(options_);
 }
 
 void Router::Admit(const std::shared_ptr<Session>& session) {
-  if (!Place(session, Clock::now())) homeless_.push_back(session);
+  if (session->chunk_timeout) timed_.insert(session);
+  placer_.Admit(session);
 }
 
 void Router::Push(const std::shared_ptr<Session>& session) {
   if (session->ending) return;
-  const Journal& journal = session->journal;
-  if (session->link == nullptr && journal.closing() && journal.settled()) {
+  if (session->home != nullptr) {
+    session->home->Wake(*session);
+  } else if (session->journal.closing() && session->journal.settled()) {
     return End(session, absl::OkStatus());
+  } else {
+    placer_.Admit(session);
   }
-  if (std::exchange(session->parked, false)) Admit(session);
-  if (session->link == nullptr) return;
-  session->link->Wake(*session);
-  Touch(*session->link);
   if (holds_ == 0) Flush();
 }
 
 void Router::End(const std::shared_ptr<Session>& session, const absl::Status& status) {
   if (session->ending) return;
   session->ending = status;
-  if (Link* link = session->link) {
-    link->Evict(*session);
-    link->Flush();
-  }
-  if (!status.ok() && session->on_result && session->journal.ever_opened()) {
-    Deliver(session, status);
+  timed_.erase(session);
+  placer_.Remove(session);
+  if (status.ok() && !session->refused_padding.ok()) Hand(session, session->refused_padding);
+  if (!status.ok() && session->journal.ever_opened()) {
+    notes_.Add(LogLevel::kWarning, absl::StrCat("ended: ", status.message()));
+    if (session->on_result) Hand(session, status);
   }
   session->changed.notify_all();
+  // The router's own thread may be amid a response, which the next read would overwrite.
+  if (std::this_thread::get_id() != event_thread_.get_id()) Flush();
+}
+
+void Router::OnDescribed(const ModelName& name, const ModelDescription& model) {
+  described_[name] = std::make_shared<const ModelDescription>(model);
+}
+
+std::shared_ptr<const ModelDescription> Router::described(const ModelName& name) const {
+  const auto found = described_.find(name);
+  return found == described_.end() ? nullptr : found->second;
 }
 
 void Router::Release() {
@@ -83,13 +96,9 @@ void Router::Release() {
   Flush();
 }
 
-void Router::Touch(Link& link) {
-  if (touched_.empty() || touched_.back() != &link) touched_.push_back(&link);
-}
-
 void Router::Flush() {
-  for (Link* link : touched_) link->Flush();
-  touched_.clear();
+  for (Link* link : host_.touched) link->Flush();
+  host_.touched.clear();
 }
 
 void Router::RunEvents() {
@@ -110,7 +119,16 @@ void Router::RunEvents() {
     Hold();
     RunCallbacks(guard);
     Release();
+    if (!notes_.empty() && Clock::now() >= write_notes_at_) WriteNotes(guard);
   }
+}
+
+void Router::WriteNotes(Guard& guard) {
+  const Notes notes = std::exchange(notes_, {});
+  write_notes_at_ = Clock::now() + kNotesInterval;
+  guard.unlock();
+  notes.Write(options_);
+  guard.lock();
 }
 
 void Router::RunResolver() {
@@ -137,132 +155,137 @@ void Router::RunCallbacks(Guard& guard) {
 
 void Router::Maintain() {
   const Clock::time_point now = Clock::now();
-  touched_.clear();  // Some may be about to go.
-  const Clock::time_point redial_at = pool_.Maintain(options_, queue_);
-  std::erase_if(homeless_, [&](const auto& session) { return Place(session, now); });
+  if (now >= watch_at_) {
+    pool_.ForEachLink([this](Link& link) {
+      if (link.Watch()) placer_.OnSilent(link);
+    });
+    watch_at_ = now + Clock::duration(options_.silence_timeout) / (Link::kWatchesToSilence + 1);
+  }
+  if (now >= expire_at_) Expire(now);
   if (now >= rebalance_at_) {
-    pool_.Rebalance();
+    placer_.Rebalance();
     rebalance_at_ = now + kRebalanceInterval;
   }
-  pool_.ForEachLink([this](Link& link) { Touch(link); });
-  maintain_at_ = std::min(redial_at, homeless_.empty() ? rebalance_at_ : now + kSearchInterval);
+  Flush();  // Some links may be about to go.
+  const Clock::time_point redial_at = pool_.Maintain(host_);
+  maintain_at_ =
+      std::min({redial_at, placer_.StepSearches(), watch_at_, expire_at_, now + kNotesInterval});
 }
 
-bool Router::Place(const std::shared_ptr<Session>& session, Clock::time_point now) {
-  if (session->ending) return true;
-  if (!session->searching_since) session->searching_since = now;
-  const bool resuming = session->journal.ever_opened();
-  const auto timeout = resuming ? options_.resume_timeout : options_.connect_timeout;
-  if (now - *session->searching_since > timeout) {
-    const absl::Status why = session->last_error.ok() ? pool_.last_error() : session->last_error;
-    End(session,
-        {why.code(), absl::StrCat("no server ", resuming ? "resumed" : "opened", " the stream in ",
-                                  timeout.count() / 1000.0, " s: ", why.message())});
-    return true;
+void Router::Expire(Clock::time_point now) {
+  expire_at_ = Clock::time_point::max();
+  std::vector<std::shared_ptr<Session>> hopeless;
+  for (const std::shared_ptr<Session>& session : timed_) {
+    const std::chrono::milliseconds timeout = session->chunk_timeout.value_or(kRebalanceInterval);
+    std::deque<Clock::time_point>& deadlines = session->deadlines;
+    for (; !deadlines.empty() && deadlines.front() <= now; deadlines.pop_front()) {
+      ++session->late;
+      Hand(session, absl::DeadlineExceededError(
+                        absl::StrCat("the chunk had no answer in ", timeout.count() / 1000.0,
+                                     " s. It will still run; do not send it again")));
+    }
+    if (session->late > kMostLateChunks) hopeless.push_back(session);
+    expire_at_ = std::min(expire_at_, deadlines.empty() ? now + timeout : deadlines.front());
   }
-  Link* link = now >= session->retry_at ? pool_.Choose(*session) : nullptr;
-  if (link == nullptr) return false;
-  link->Attach(session);
-  Touch(*link);
-  return true;
+  expire_at_ = std::max(expire_at_, now + kDeadlineSlack);
+  for (const std::shared_ptr<Session>& session : hopeless) {
+    End(session, absl::UnavailableError(absl::StrCat("more than ", kMostLateChunks,
+                                                     " chunks are past their deadline")));
+  }
 }
 
 void Router::OnComplete(const Link::Tag& tag, bool ok) {
   Link& link = *tag.link;
-  link.OnComplete(tag.step, ok);
-  Touch(link);
-  if (tag.step == Link::Step::kRead && ok) {
-    for (v1::Event& event : *link.response().mutable_events()) {
-      const auto found = link.sessions().find(event.stream());
-      // A copy, since the event may take the session off the link.
-      if (found != link.sessions().end()) OnEvent(std::shared_ptr(found->second), event);
-    }
-  } else if (tag.step == Link::Step::kFinish) {
-    for (const auto& [id, session] : Link::Sessions(link.sessions())) {
-      OnLost(session, link.status());
-    }
-  }
-  if (tag.step == Link::Step::kStart || link.done()) {
+  const bool ended = link.OnComplete(tag.step, ok);
+  if (ended && !stopping_) placer_.OnLinkDown(link);
+  if (tag.step == Link::Step::kStart || ended || link.done()) {
     maintain_at_ = {};
     pool_changed_.notify_all();
   }
+  if (tag.step != Link::Step::kRead || !ok) return;
+  for (v1::Event& event : *link.response().mutable_events()) {
+    // Copies of the pointers, since the event may take the session off the link.
+    if (const auto open = link.sessions().find(event.stream()); open != link.sessions().end()) {
+      const std::shared_ptr<Session> session = open->second;
+      const absl::Status status = OnEvent(session, event);
+      if (status.ok()) continue;
+      if (!IsTransient(status)) {
+        End(session, status);
+        continue;
+      }
+      link.Evict(session->id);
+      placer_.OnLost(session, status);
+      maintain_at_ = {};
+    } else if (const auto offer = link.offers().find(event.stream());
+               offer != link.offers().end()) {
+      OnOfferEvent(std::shared_ptr(offer->second), event);
+    }
+  }
 }
 
-void Router::OnEvent(const std::shared_ptr<Session>& session, v1::Event& event) {
-  Journal& journal = session->journal;
-  if (event.has_result()) {
-    if (journal.OnResult(event.result().sequence())) Deliver(session, FromWire(event.result()));
-  } else if (event.has_checkpoint()) {
-    journal.OnCheckpoint(*event.mutable_checkpoint());
-  } else if (event.has_failure()) {
-    const absl::StatusOr<std::vector<absl::Status>> errors = journal.OnFailure(event.failure());
-    if (!errors.ok()) return End(session, errors.status());
-    for (const absl::Status& error : *errors) Deliver(session, error);
-  } else if (event.has_opened()) {
-    if (journal.ever_opened()) ++resumes_;
-    journal.OnOpened(event.opened());
-    session->link->endpoint().OnAccepted();
-    if (journal.unanswered() == 0) EndSearch(*session);
-  } else if (event.has_closed()) {
-    return OnClosed(session, *event.mutable_closed());
-  }
-  if (journal.Peek() != nullptr) session->link->Wake(*session);
+void Router::OnOfferEvent(const std::shared_ptr<Session>& session, const v1::Event& event) {
+  if (event.has_opened()) placer_.OnOpened(session, event.opened());
+  if (event.has_closed()) placer_.OnRefused(*session, event.closed());
+  if (session->chunk_timeout) expire_at_ = {};
+  if (session->chunk_timeout || session->search != nullptr) maintain_at_ = {};
   session->changed.notify_all();
 }
 
-void Router::OnClosed(const std::shared_ptr<Session>& session, v1::Closed& closed) {
+absl::Status Router::OnEvent(const std::shared_ptr<Session>& session, v1::Event& event) {
   Journal& journal = session->journal;
-  Link& link = *session->link;
-  if (closed.has_checkpoint()) journal.OnCheckpoint(*closed.mutable_checkpoint());
-  const absl::Status why = FromWire(closed.code(), closed.message());
-  if (why.ok() && !journal.leaving()) {
-    link.Detach(*session);
-    return End(session, why);
-  }
-  const bool idle = absl::IsDeadlineExceeded(why);
-  // A first open that is merely wrong says nothing about the server.
-  if (!why.ok() && !idle && (IsTransient(why) || journal.ever_opened())) {
-    link.endpoint().OnRefused(link, why);
+  if (event.has_result()) {
+    const absl::StatusOr<bool> is_new = journal.OnResult(event.result().sequence());
+    if (!is_new.ok()) return is_new.status();
+    if (*is_new) {
+      absl::StatusOr<Result> result = session->codec->Read(event.result());
+      if (!result.ok()) return result.status();
+      Deliver(session, std::move(result));
+    }
+  } else if (event.has_checkpoint()) {
+    journal.OnCheckpoint(*event.mutable_checkpoint());
+    placer_.OnCheckpoint(*session);
+    session->changed.notify_all();
+  } else if (event.has_failure()) {
+    const absl::StatusOr<std::vector<absl::Status>> errors = journal.OnFailure(event.failure());
+    if (!errors.ok()) return errors.status();
+    for (const absl::Status& error : *errors) Deliver(session, error);
+  } else if (event.has_notice()) {
+    placer_.OnNotice(session, FromWire(event.notice().code(), event.notice().message()));
     maintain_at_ = {};
+  } else if (event.has_closed()) {
+    v1::Closed& closed = *event.mutable_closed();
+    if (closed.has_checkpoint()) journal.OnCheckpoint(*closed.mutable_checkpoint());
+    placer_.OnClosed(session, FromWire(closed.code(), closed.message()));
+    if (closed.code() != 0) maintain_at_ = {};
+    session->changed.notify_all();
   }
-  // A server that is only busy is worth waiting for.
-  if (absl::IsResourceExhausted(why) && journal.ever_opened()) {
-    session->searching_since = Clock::now();
-  }
-  if (idle && journal.resumable() && journal.settled() && !journal.closing()) {
-    link.Detach(*session);
-    session->parked = true;
-    return;
-  }
-  OnLost(session, why);
-}
-
-void Router::OnLost(const std::shared_ptr<Session>& session, const absl::Status& why) {
-  const Journal& journal = session->journal;
-  if (!why.ok()) {
-    session->refused_by.insert(session->link->endpoint().address().socket);
-    session->last_error = why;
-  }
-  session->link->Detach(*session);
-  if (journal.closing() && journal.settled()) return End(session, absl::OkStatus());
-  // In a rollout, one replica may have the weights or the token that another lacks.
-  const bool hopeless = journal.ever_opened() ? !journal.resumable()
-                                              : !IsTransient(why) && pool_.AllRefused(*session);
-  if (hopeless) return End(session, why);
-  if (pool_.AllRefused(*session)) session->refused_by.clear();
-  session->retry_at = Clock::now() + session->backoff.Next();
-  homeless_.push_back(session);
-  maintain_at_ = {};
+  if (session->home != nullptr && journal.Peek() != nullptr) session->home->Wake(*session);
+  return absl::OkStatus();
 }
 
 void Router::Deliver(const std::shared_ptr<Session>& session, absl::StatusOr<Result> answer) {
-  EndSearch(*session);
+  session->last_search = nullptr;
+  if (answer.ok() && answer->count > 0) {
+    const Update missed = std::exchange(session->missed_update, Update::kNone);
+    if (missed != Update::kNone && answer->update != Update::kRestart) answer->update = missed;
+    if (session->late > 0) session->missed_update = answer->update;
+  }
+  if (session->late > 0) {
+    --session->late;
+    return;
+  }
+  if (!session->deadlines.empty()) session->deadlines.pop_front();
+  Hand(session, std::move(answer));
+}
+
+void Router::Hand(const std::shared_ptr<Session>& session, absl::StatusOr<Result> answer) {
   if (session->on_result) {
     ++session->callbacks_due;
     callbacks_.push_back({session, std::move(answer)});
   } else {
     session->answers.push_back(std::move(answer));
   }
+  session->changed.notify_all();
 }
 
 }  // namespace runnel::client

@@ -1,15 +1,21 @@
-// The client's threads: they carry events to streams, and find a server for each stream that has
-// none.
+// The client's mutex and threads, which carry commands to servers and events to streams.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
 #include <grpcpp/completion_queue.h>
 
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "client/cpp/notes.h"
+#include "client/cpp/placer.h"
 #include "client/cpp/pool.h"
 #include "client/cpp/session.h"
 
@@ -43,7 +49,12 @@ class Router {
     session.changed.wait(guard, done);
   }
 
-  int64_t resumes() const { return resumes_; }
+  // Notes what Describe has told the user, for streams that are opened with the same words.
+  using ModelName = std::pair<std::string, std::optional<int64_t>>;
+  void OnDescribed(const ModelName& name, const ModelDescription& model);
+  std::shared_ptr<const ModelDescription> described(const ModelName& name) const;
+
+  int64_t resumes() const { return placer_.resumes(); }
 
  private:
   struct Callback {
@@ -55,30 +66,37 @@ class Router {
   void RunResolver();
   void RunCallbacks(Guard& guard);
   void Maintain();
-  // Notes that the link may have something to write, for the next Flush.
-  void Touch(Link& link);
+  // Answers the chunks whose time is up.
+  void Expire(Clock::time_point now);
+  void WriteNotes(Guard& guard);
   void Flush();
 
   void OnComplete(const Link::Tag& tag, bool ok);
-  void OnEvent(const std::shared_ptr<Session>& session, v1::Event& event);
-  void OnClosed(const std::shared_ptr<Session>& session, v1::Closed& closed);
-  void OnLost(const std::shared_ptr<Session>& session, const absl::Status& why);
+  void OnOfferEvent(const std::shared_ptr<Session>& session, const v1::Event& event);
+  // Fails if the stream cannot go on where it is.
+  absl::Status OnEvent(const std::shared_ptr<Session>& session, v1::Event& event);
+  // The answer to the stream's oldest chunk.
   void Deliver(const std::shared_ptr<Session>& session, absl::StatusOr<Result> answer);
-  // Returns false if the session must wait on.
-  bool Place(const std::shared_ptr<Session>& session, Clock::time_point now);
+  void Hand(const std::shared_ptr<Session>& session, absl::StatusOr<Result> answer);
 
   const ClientOptions options_;
   grpc::CompletionQueue queue_;
   std::mutex mutex_;
   std::condition_variable pool_changed_;
+  LinkHost host_ = {options_, queue_};
   Pool pool_;
-  std::vector<std::shared_ptr<Session>> homeless_;
-  std::vector<Link*> touched_;
+  Notes notes_;
+  Placer placer_;
+  std::map<ModelName, std::shared_ptr<const ModelDescription>> described_;
+  // The streams with a chunk timeout.
+  absl::flat_hash_set<std::shared_ptr<Session>> timed_;
   std::vector<Callback> callbacks_;
   Clock::time_point maintain_at_;
+  Clock::time_point watch_at_;
+  Clock::time_point expire_at_;
   Clock::time_point rebalance_at_;
+  Clock::time_point write_notes_at_;
   int holds_ = 0;
-  int64_t resumes_ = 0;
   bool stopping_ = false;
   std::thread event_thread_;
   std::thread resolver_thread_;

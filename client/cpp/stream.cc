@@ -9,11 +9,13 @@ template <class Add>
 absl::Status Submit(Router& router, const std::shared_ptr<Session>& session, Add add) {
   Router::Guard guard = router.Lock();
   router.Await(guard, *session, [&] {
-    return session->ending || session->journal.unanswered() < session->max_ahead;
+    return session->ending || session->journal.unanswered() - session->late < session->max_ahead;
   });
   if (session->ending && !session->ending->ok()) return *session->ending;
   absl::Status status = add(session->journal);
-  if (status.ok()) router.Push(session);
+  if (!status.ok()) return status;
+  if (session->chunk_timeout) session->deadlines.push_back(Clock::now() + *session->chunk_timeout);
+  router.Push(session);
   return status;
 }
 
@@ -36,12 +38,14 @@ absl::StatusOr<Result> Stream::Process(const Inputs& inputs) {
   const absl::Status status = Send(inputs);
   if (!status.ok()) return status;
   absl::StatusOr<Result> result = Receive();
-  if (!result.ok()) Recover();
+  if (!result.ok() && !absl::IsDeadlineExceeded(result.status())) Recover();
   return result;
 }
 
 absl::Status Stream::Send(const Inputs& inputs) {
-  return Submit(*router_, session_, [&](Journal& journal) { return journal.AddChunk(inputs); });
+  return Submit(*router_, session_, [&](Journal& journal) {
+    return journal.AddChunk(inputs, session_->model->inputs);
+  });
 }
 
 absl::Status Stream::Reset(const Inputs& initial_state) {
@@ -82,7 +86,8 @@ absl::StatusOr<std::string> Stream::Checkpoint() {
 
 void Stream::StartClose(bool pad, const Inputs& inputs) {
   const Router::Guard guard = router_->Lock();
-  session_->journal.RequestClose(pad, inputs);
+  const absl::Status padding = session_->journal.RequestClose(pad, inputs, session_->model->inputs);
+  if (!padding.ok()) session_->refused_padding = padding;
   router_->Push(session_);
 }
 
@@ -92,6 +97,11 @@ absl::Status Stream::Close() {
   router_->Await(guard, *session_,
                  [this] { return session_->ending && session_->callbacks_due == 0; });
   return session_->ending.value_or(absl::OkStatus());
+}
+
+std::shared_ptr<const ModelDescription> Stream::model() const {
+  const Router::Guard guard = router_->Lock();
+  return session_->model;
 }
 
 absl::Status Stream::status() const {

@@ -1,34 +1,42 @@
 // Makes a unary call on whichever server answers.
 #pragma once
 
-#include <functional>
+#include <absl/status/status.h>
+#include <google/protobuf/message.h>
+
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
 
 #include "client/cpp/dial.h"
-#include "runnel/v1/runnel.grpc.pb.h"
 
 namespace runnel::client {
 
 // Safe to use from any thread.
 class UnaryCaller {
  public:
-  using Attempt = std::function<grpc::Status(v1::RunnelService::Stub&, grpc::ClientContext&)>;
+  using Message = google::protobuf::Message;
 
   explicit UnaryCaller(ClientOptions options) : options_(std::move(options)) {}
 
-  // Repeats `attempt` on each address in turn, until the connect timeout, while it may yet succeed.
-  absl::Status Call(const Attempt& attempt);
+  // Tries until the connect timeout, while it may yet succeed.
+  absl::Status Call(const std::string& method, const Message& request, Message& response);
 
  private:
-  absl::Status CallAny(const Attempt& attempt);
-  absl::Status CallCurrent(const Attempt& attempt);
+  struct Server {
+    Address address;
+    std::shared_ptr<grpc::Channel> channel;
+  };
+  class Race;
+
+  absl::Status CallAny(const std::string& method, const Message& request, Message& response);
 
   const ClientOptions options_;
   std::mutex mutex_;
-  // The server that answered last.
-  Address address_;
-  std::unique_ptr<v1::RunnelService::Stub> stub_;
+  // The one that answered last.
+  std::optional<Server> last_;
 };
 
 }  // namespace runnel::client

@@ -1,5 +1,7 @@
 #include "client/cpp/wire.h"
 
+#include <algorithm>
+
 namespace runnel::client {
 namespace {
 
@@ -22,11 +24,17 @@ std::vector<TensorInfo> FromWire(const google::protobuf::RepeatedPtrField<v1::Te
 
 }  // namespace
 
-void ToWire(const Inputs& inputs, google::protobuf::RepeatedPtrField<v1::Tensor>& tensors) {
+void ToWire(const Inputs& inputs, std::span<const TensorInfo> specs,
+            google::protobuf::RepeatedPtrField<v1::Tensor>& tensors) {
+  const auto unnamed = [](const Input& input) { return input.name.empty(); };
+  const bool by_place =
+      specs.size() > 1 && inputs.size() <= specs.size() && std::ranges::all_of(inputs, unnamed);
   tensors.Clear();
   for (const auto& [name, view] : inputs) {
     v1::Tensor& tensor = *tensors.Add();
-    if (!name.empty()) tensor.mutable_name()->assign(name);
+    const bool only_one = specs.size() == 1 && inputs.size() == 1 && name == specs[0].name;
+    if (!name.empty() && !only_one) tensor.mutable_name()->assign(name);
+    if (by_place) tensor.set_name(specs[tensors.size() - 1].name);
     tensor.set_type(static_cast<v1::DataType>(view.type));
     tensor.mutable_shape()->Add(view.shape.begin(), view.shape.end());
     tensor.mutable_data()->assign(reinterpret_cast<const char*>(view.bytes.data()),
@@ -38,25 +46,14 @@ v1::Open ToWire(const StreamOptions& options) {
   v1::Open open;
   open.set_model(options.model);
   if (options.version) open.set_version(*options.version);
-  ToWire(options.initial_state, *open.mutable_initial_state());
+  ToWire(options.initial_state, {}, *open.mutable_initial_state());
   if (options.seed) open.set_seed(*options.seed);
   open.set_checkpoint(options.checkpoint);
   open.set_resumable(options.checkpoint_interval > 0 && options.allow_handback);
+  open.set_wants_notice(true);
   open.set_sample_rate(options.sample_rate);
   open.set_channels(options.channels);
   return open;
-}
-
-Result FromWire(const v1::Result& result) {
-  Result out = {.count = result.count(), .position = static_cast<int64_t>(result.position())};
-  out.outputs.reserve(result.outputs_size());
-  for (const v1::Tensor& tensor : result.outputs()) {
-    const auto bytes = std::as_bytes(std::span(tensor.data()));
-    out.outputs.push_back({static_cast<DataType>(tensor.type()),
-                           {tensor.shape().begin(), tensor.shape().end()},
-                           {bytes.begin(), bytes.end()}});
-  }
-  return out;
 }
 
 ModelDescription FromWire(const v1::Model& model) {

@@ -3,15 +3,20 @@
 
 #include <absl/status/status.h>
 
+#include <span>
+#include <string>
+
 #include "client/cpp/client.h"
 #include "runnel/v1/runnel.pb.h"
 
 namespace runnel::client {
 
-void ToWire(const Inputs& inputs, google::protobuf::RepeatedPtrField<v1::Tensor>& tensors);
+// Unnamed inputs take the names of `specs`, since another replica may order them otherwise. A
+// model's only input goes unnamed, since an update may rename it.
+void ToWire(const Inputs& inputs, std::span<const TensorInfo> specs,
+            google::protobuf::RepeatedPtrField<v1::Tensor>& tensors);
 v1::Open ToWire(const StreamOptions& options);
 
-Result FromWire(const v1::Result& result);
 ModelDescription FromWire(const v1::Model& model);
 absl::Status FromWire(int code, const std::string& message);
 

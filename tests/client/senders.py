@@ -5,6 +5,7 @@ Run as a script, this is the Python client's counterpart of `runnel stream`.
 
 import argparse
 import json
+import logging
 import os
 import re
 import subprocess
@@ -80,22 +81,26 @@ def main():
     for flag, name in FILE_FLAGS.items():
         parser.add_argument(flag, dest=name, default=argparse.SUPPRESS)
     parser.add_argument("--rate", type=float, default=float("inf"))
-    for flag in "--connect-timeout", "--resolve-interval":
+    for flag in "--connect-timeout", "--resolve-interval", "--silence-timeout":
         parser.add_argument(flag, type=lambda t: float(t.rstrip("s")), default=argparse.SUPPRESS)
+    parser.add_argument("--no-restart", action="store_true")
     options = vars(parser.parse_args())
     chunks = np.load(options.pop("input").removeprefix("x="))
     model, pause = options.pop("model"), 1 / options.pop("rate")
+    allow_restart = not options.pop("no_restart")
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
 
     with runnel.connect(**options) as client:
-        streams = [client.stream(model) for _ in chunks]
+        streams = [client.stream(model, allow_restart=allow_restart) for _ in chunks]
         answers = deque()
 
         def print_until(left):
             while answers and (len(answers) > left or answers[0][1].done()):
                 stream, answer = answers.popleft()
                 (result,) = answer.result()
-                outputs = {"y": result.value.tolist()}
+                outputs = {name: value.tolist() for name, value in result.outputs.items()}
                 line = {"stream": stream, "position": result.position, "outputs": outputs}
+                line |= {"update": result.update} if result.update else {}
                 print(json.dumps(line), flush=True)
 
         for step in chunks.swapaxes(0, 1):

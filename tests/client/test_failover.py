@@ -15,7 +15,9 @@ from tests.client.senders import LIBRARIES, Transcript, sender
 from tests.support.command import noise, runnel, save, write_gru
 from tests.support.server_process import eventually, serve
 
-STREAMS, CRASHES, CHUNKS = (1000, 20, 300) if os.getenv("RUNNEL_FULL_SIZE") else (60, 3, 200)
+STREAMS, CRASHES, CHUNKS = (1000, 20, 600) if os.getenv("RUNNEL_FULL_SIZE") else (60, 3, 500)
+# Flat out, a stream could be over before it hears of a drain, behind all that it has sent ahead.
+RATE = "--rate=60"
 OPEN_STREAMS = 'runnel_streams_open{model="gru"}'
 
 pytestmark = pytest.mark.parametrize("library", LIBRARIES)
@@ -53,7 +55,7 @@ class Replicas:
         process = self.servers[i].process
         process.terminate()
         while process.poll() is None:
-            transcript.take(min(STREAMS // 4, transcript.left))
+            transcript.take(min(2 * STREAMS, transcript.left))
             time.sleep(0.02)
         assert process.returncode == 0
 
@@ -75,7 +77,7 @@ def test_a_rolling_restart_and_crashes_lose_nothing(library, replicas):
     replicas.start(2)
     choice = random.Random(0)
     share = STREAMS * CHUNKS // (2 * (CRASHES + 3))
-    with sender(library, replicas.addresses, "gru", replicas.file) as process:
+    with sender(library, replicas.addresses, "gru", replicas.file, RATE) as process:
         transcript = Transcript(process, replicas.expected)
         for i in range(3):
             transcript.take(min(share, transcript.left))
@@ -94,7 +96,7 @@ def test_streams_keep_their_weights_through_a_rollout(library, replicas, tmp_pat
     replicas.start(2)
     write_gru(tmp_path / "next/gru/1/model.onnx")
     write_gru(tmp_path / "next/gru/2/model.onnx", seed=2)
-    with sender(library, replicas.addresses, "gru", replicas.file) as process:
+    with sender(library, replicas.addresses, "gru", replicas.file, RATE) as process:
         transcript = Transcript(process, replicas.expected)
         for i in range(3):
             transcript.take(min(STREAMS * CHUNKS // 10, transcript.left))

@@ -14,6 +14,8 @@ from runnel.blocking import Client, Stream, connect
 from runnel.errors import (
     ClosedError,
     DataLossError,
+    DeadlineExceededError,
+    ForkError,
     HaltedError,
     InvalidArgumentError,
     NotFoundError,
@@ -31,6 +33,8 @@ __all__ = [
     "ClosedError",
     "ConnectOptions",
     "DataLossError",
+    "DeadlineExceededError",
+    "ForkError",
     "Frame",
     "HaltedError",
     "InvalidArgumentError",

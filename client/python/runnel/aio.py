@@ -19,12 +19,13 @@ from collections.abc import (
     Sequence,
 )
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from numpy.typing import ArrayLike
 
 from runnel._core.service import Handle, Service
+from runnel._core.source import Source
 from runnel.errors import InvalidArgumentError, RunnelError
 from runnel.options import ConnectOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
@@ -64,7 +65,10 @@ class Stream:
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
-        self.model: Model = handle.model
+
+    @property
+    def model(self) -> Model:
+        return self._handle.model
 
     async def send(self, chunk: Chunk) -> list[Result]:
         return await self._outcome(await self._submit(chunk))
@@ -74,22 +78,27 @@ class Stream:
         return asyncio.wrap_future(await self._submit(chunk))
 
     async def map(self, chunks: Iterable[Chunk] | AsyncIterable[Chunk]) -> AsyncIterator[Result]:
+        """Yields each result as it comes, even while `chunks` has nothing."""
         answers: deque[Future[list[Result]]] = deque()
-        refusal = None
-        async for chunk in chunks if isinstance(chunks, AsyncIterable) else _each(chunks):
-            try:
-                answers.append(await self._submit(chunk))
-            except InvalidArgumentError as error:
-                refusal = error
-                break
-            while answers and answers[0].done():
-                for result in self._handle.outcome(answers.popleft()):
-                    yield result
+        failure: BaseException | None = None
+        with closing(Source(chunks)) as source:
+            while True:
+                while answers and answers[0].done():
+                    for result in self._handle.outcome(answers.popleft()):
+                        yield result
+                if source.ended or failure:
+                    break
+                if not await source.wait(answers[0] if answers else None):
+                    continue
+                try:
+                    answers.append(await self._submit(source.take()))
+                except InvalidArgumentError as error:
+                    failure = error
         for answer in answers:
             for result in await self._outcome(answer):
                 yield result
-        if refusal:
-            raise refusal
+        if failure := failure or source.error:
+            raise failure
 
     def recover(self) -> None:
         self._handle.recover()
@@ -126,11 +135,6 @@ class Stream:
             with suppress(RunnelError):
                 await asyncio.wrap_future(oldest)
         return self._handle.submit(chunk)
-
-
-async def _each(chunks: Iterable[Chunk]) -> AsyncIterator[Chunk]:
-    for chunk in chunks:
-        yield chunk
 
 
 class Client:

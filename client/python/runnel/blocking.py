@@ -23,7 +23,11 @@ class Stream:
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
-        self.model: Model = handle.model
+
+    @property
+    def model(self) -> Model:
+        """As the replica that runs the stream describes it. A move or an update may change it."""
+        return self._handle.model
 
     def send(self, chunk: Chunk) -> list[Result]:
         """One result; or, for a framed model, one for each window that the samples complete."""

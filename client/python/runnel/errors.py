@@ -25,6 +25,25 @@ class HaltedError(RunnelError):
 
     code = StatusCode.FAILED_PRECONDITION
 
+    @classmethod
+    def after(cls, error: RunnelError) -> "HaltedError":
+        return cls(
+            "the chunk was not run, because an earlier one was refused. Call recover(), then send "
+            f"it again. The earlier error: {error}"
+        )
+
+
+class DeadlineExceededError(RunnelError, TimeoutError):
+    """The chunk's answer did not come within `chunk_timeout`. The chunk still runs."""
+
+    code = StatusCode.DEADLINE_EXCEEDED
+
+
+class ForkError(RunnelError):
+    """The client cannot be used in this process, which was forked."""
+
+    code = StatusCode.FAILED_PRECONDITION
+
 
 class NotFoundError(RunnelError, LookupError):
     """No server has the model or its version."""

@@ -26,6 +26,8 @@ class ConnectOptions(TypedDict, total=False):
     """Seconds to look for another server for an open stream. Default 60."""
     resolve_interval: float
     """Seconds between look-ups of the hosts. Default 10."""
+    silence_timeout: float
+    """Seconds after which streams leave a server that answers nothing at all. Default 1."""
 
 
 class StreamOptions(TypedDict, total=False):
@@ -45,3 +47,7 @@ class StreamOptions(TypedDict, total=False):
     """Chunks between the checkpoints that resuming needs, as a rule. Default 32; 0 turns it off."""
     max_ahead: int
     """Sending waits while this many chunks have no answer. Default 128."""
+    chunk_timeout: float
+    """Seconds after which a chunk's answer is DeadlineExceededError. The stream goes on."""
+    allow_restart: bool
+    """Whether the stream may start over with new weights, if no replica has its own. Default on."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -52,6 +52,8 @@ class Result:
     position: int
     """Chunks that came before it. For a framed model, samples before the window's hop."""
     outputs: dict[str, NDArray[Any]]
+    update: Literal["restart", "keep"] | None = None
+    """On the first result from new weights: whether the state started over, or was kept."""
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.outputs[name]

@@ -43,7 +43,8 @@ class ClientTest : public testing::Test {
   void Serve(std::vector<std::string> flags = {}) {
     // No outgoing connection takes a port of this address, so a server can have its port again.
     if (flags.empty()) flags = {"--listen", "127.0.0.2:0"};
-    flags.insert(flags.end(), {model_, "--output", "total", "--threads", "1"});
+    flags.insert(flags.end(),
+                 {model_, "--output", "total", "--threads", "1", "--drain-timeout", "100ms"});
     server_.emplace(flags);
   }
 
@@ -184,16 +185,85 @@ TEST_F(ClientTest, StreamsWorkAndResumeOnSeveralConnections) {
   for (Stream& stream : streams) EXPECT_EQ(Add(stream, 1), "2");
 }
 
-TEST_F(ClientTest, AStreamNeverResumesOnOtherWeights) {
-  const Client client = Connect({.resume_timeout = 1s});
+TEST_F(ClientTest, AStreamRestartsOnOtherWeightsOnlyIfItMay) {
+  const Client client = Connect();
   const std::string address = server_->address();
-  Stream stream = client.Open({.model = "sum"}).value();
-  ASSERT_EQ(Add(stream, 1), "1");
+  Stream lenient = client.Open({.model = "sum"}).value();
+  Stream strict = client.Open({.model = "sum", .allow_restart = false}).value();
+  ASSERT_EQ(Add(lenient, 1), "1");
+  ASSERT_EQ(Add(strict, 1), "1");
   Stop(SIGKILL);
   folder_.Write("sum.onnx", SummingModel({1, kAnySize}));
   Serve({"--listen", address, "--shape", "x=1,2"});
-  EXPECT_THAT(Add(stream, 1), HasSubstr("no server resumed the stream in 1 s"));
-  EXPECT_FALSE(stream.status().ok());
+  ASSERT_TRUE(Send(lenient, 5).ok());
+  const Result result = lenient.Receive().value();
+  EXPECT_EQ(Text(result), "5");
+  EXPECT_EQ(result.position, 1);
+  EXPECT_EQ(result.update, Update::kRestart);
+  EXPECT_EQ(result.model, lenient.model());
+  EXPECT_THAT(Add(strict, 1), testing::StartsWith("FAILED_PRECONDITION"));
+  EXPECT_FALSE(strict.status().ok());
+}
+
+TEST_F(ClientTest, OutputsKeepThePlacesInWhichTheyWereDescribed) {
+  server_.emplace(std::vector<std::string>{model_, "--listen", "127.0.0.2:0", "--output", "total"});
+  const Client client = Connect();
+  const std::string address = server_->address();
+  ASSERT_EQ(client.Describe("sum")->outputs.size(), 1);
+  Stream moved = client.Open({.model = "sum"}).value();
+  ASSERT_EQ(Add(moved, 3), "3");
+  Stop(SIGKILL);
+  server_.emplace(std::vector<std::string>{model_, "--listen", address});
+  Stream opened = client.Open({.model = "sum", .checkpoint_interval = 0}).value();
+  EXPECT_EQ(Add(moved, 3), "6");
+  EXPECT_EQ(Add(opened, 1), "1");
+  EXPECT_EQ(Add(opened, 1), "2");
+  EXPECT_EQ(opened.model()->outputs.at(1).name, "echo");
+}
+
+TEST_F(ClientTest, TheLastHopIsPaddedAfterARefusedChunkButNotPastOneUnasked) {
+  Serve({"--frame", "x=2:2"});
+  const Client client = Connect();
+  for (const bool recovers : {true, false}) {
+    Stream stream = client.Open({.model = "sum"}).value();
+    const int64_t shape[] = {1};
+    for (const float sample : {4.0F, NAN}) {
+      ASSERT_TRUE(stream.Send({{"x", View({&sample, 1}, shape)}}).ok());
+      EXPECT_EQ(stream.Receive().ok(), sample == 4);
+    }
+    if (recovers) stream.Recover();
+    stream.StartClose(/*pad=*/true);
+    EXPECT_THAT(Next(stream), testing::StartsWith(recovers ? "4" : "FAILED_PRECONDITION"));
+    EXPECT_TRUE(stream.Close().ok());
+  }
+}
+
+TEST_F(ClientTest, AChunkPastItsDeadlineFailsAloneAndStillRuns) {
+  Stream stream = Connect().Open({.model = "sum", .max_ahead = 1, .chunk_timeout = 300ms}).value();
+  server_->Signal(SIGSTOP);
+  // A signal takes a moment to stop every thread.
+  int sent = 1;
+  while (!Add(stream, 1).starts_with("DEADLINE_EXCEEDED")) ++sent;
+  EXPECT_THAT(Add(stream, 1), HasSubstr("no answer in 0.3 s"));
+  ++sent;
+  server_->Signal(SIGCONT);
+  std::string answer;
+  do {
+    answer = Add(stream, 1);
+    ++sent;
+  } while (answer.starts_with("DEADLINE_EXCEEDED"));
+  EXPECT_EQ(answer, std::to_string(sent));
+}
+
+TEST_F(ClientTest, NewStreamsOpenWhileAReplicaIsFrozen) {
+  const ServerProcess healthy({model_, "--output", "total"});
+  Serve();
+  const Client client =
+      Client::Connect({.addresses = {server_->address(), healthy.address()}}).value();
+  server_->Signal(SIGSTOP);
+  EXPECT_TRUE(client.Describe("sum").ok());
+  auto streams = client.OpenAll(std::vector<StreamOptions>(10, {.model = "sum"})).value();
+  for (Stream& stream : streams) EXPECT_EQ(Add(stream, 1), "1");
 }
 
 TEST_F(ClientTest, WithoutResumingALostServerEndsTheStream) {

@@ -1,8 +1,10 @@
 """The package as pip gets it."""
 
+import ast
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
@@ -34,3 +36,15 @@ def test_the_wheel_is_typed_and_complete(tmp_path):
     command = [sys.executable, "-c", "import runnel; print(runnel.__file__)"]
     found = subprocess.check_output(command, env={"PYTHONPATH": wheel}, cwd=tmp_path, text=True)
     assert wheel.name in found
+
+
+def test_the_modules_of_the_core_import_each_other_in_no_circle():
+    """Imports that only a type checker follows count too."""
+    imports = {}
+    for path in (ROOT / "client/python/runnel/_core").glob("*.py"):
+        nodes = [n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom)]
+        imports[f"runnel._core.{path.stem}"] = {
+            name for n in nodes for name in (n.module, *(f"{n.module}.{a.name}" for a in n.names))
+        }
+    order = list(TopologicalSorter(imports).static_order())
+    assert order.index("runnel._core.session") < order.index("runnel._core.router")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import runnel
-from tests.support.command import write_gru, write_sum
+from tests.support.command import write_sum
 from tests.support.server_process import eventually, serve
 
 # No outgoing connection takes a port of this address, so a server can have its port again.
@@ -32,20 +32,6 @@ def test_a_replay_leaves_out_a_chunk_that_was_refused(model):
         with serve(model, "--listen", first.address):
             assert answer.result()[0].value[0, 0] == 3
         assert client.resumes == 1
-
-
-def test_a_stream_never_resumes_on_other_weights(tmp_path):
-    model = write_gru(tmp_path / "gru.onnx")
-    with serve(model, "--listen", ANY_PORT) as first:
-        client = runnel.connect(first.address, resume_timeout=1)
-        stream = client.stream("gru")
-        stream.send(np.ones(4))
-    with (
-        serve(write_gru(model, seed=1), "--listen", first.address),
-        client,
-        pytest.raises(runnel.RunnelError, match="no server resumed the stream in 1 s"),
-    ):
-        stream.send(np.ones(4))
 
 
 def test_without_resuming_a_lost_server_ends_the_stream(model):
@@ -79,5 +65,4 @@ def test_a_full_server_sends_streams_to_another_or_says_so(model):
             runnel.connect(small.address, connect_timeout=1) as client,
             pytest.raises(runnel.OverloadedError),
         ):
-            for _ in range(3):
-                client.stream("sum")
+            [client.stream("sum") for _ in range(3)]

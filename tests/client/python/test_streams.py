@@ -130,6 +130,18 @@ def test_samples_are_framed_and_the_last_hop_is_padded(encoding, packet, sample,
     np.testing.assert_array_equal([result.value for result in results], expected)
 
 
+def test_the_last_hop_is_padded_after_a_refused_chunk_but_not_past_one_unasked(client):
+    told, untold = client.stream("windows"), client.stream("windows")
+    for stream in told, untold:
+        stream.send([0.5])
+    with pytest.raises(runnel.InvalidArgumentError):
+        told.send([np.nan])
+    assert told.close(pad=True)[0].value.tolist() == [[0, 0, 0.5, 0]]
+    untold.submit([np.nan])
+    with pytest.raises(runnel.HaltedError):
+        untold.close(pad=True)
+
+
 def test_audio_is_never_misread(client):
     with pytest.raises(runnel.InvalidArgumentError, match="44100"):
         client.stream("windows", sample_rate=44100)

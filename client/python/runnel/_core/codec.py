@@ -1,12 +1,13 @@
 """Between NumPy arrays and the messages of the wire API."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from runnel.errors import InvalidArgumentError
+from runnel.errors import DataLossError, InvalidArgumentError
 from runnel.options import Encoding
 from runnel.v1 import runnel_pb2 as pb
 from runnel.values import Chunk, Frame, Model, Result, TensorSpec
@@ -22,6 +23,15 @@ _ENCODINGS = {
     "mulaw": (pb.ENCODING_MULAW, pb.DATA_TYPE_UINT8),
     "alaw": (pb.ENCODING_ALAW, pb.DATA_TYPE_UINT8),
 }
+_UPDATES: dict[int, Literal["restart", "keep"]] = {
+    pb.ON_UPDATE_RESTART: "restart",
+    pb.ON_UPDATE_KEEP: "keep",
+}
+
+
+def check_encoding(encoding: Encoding | None) -> None:
+    if encoding is not None and encoding not in _ENCODINGS:
+        raise InvalidArgumentError(f"encoding is {encoding!r}; expected {list(_ENCODINGS)}")
 
 
 def describe(model: pb.Model) -> Model:
@@ -52,15 +62,20 @@ def _describe_tensor(spec: pb.TensorSpec) -> TensorSpec:
 class Codec:
     """Writes one model's chunks and reads its results."""
 
-    def __init__(self, model: pb.Model, encoding: Encoding | None) -> None:
-        if encoding is not None and encoding not in _ENCODINGS:
-            raise InvalidArgumentError(f"encoding is {encoding!r}; expected {list(_ENCODINGS)}")
+    def __init__(self, identity: bytes, encoding: Encoding | None) -> None:
+        """`identity` is the model as a replica has described it, serialised."""
+        model = pb.Model.FromString(identity)
+        self.identity = identity
         self.model = describe(model)
         self._encoding = encoding
         self._inputs = {spec.name: spec for spec in model.inputs}
         self._used_inputs = [spec.name for spec in model.inputs if not spec.unused]
         self._state = {spec.name: spec for spec in model.state}
-        self._output_names = [spec.name for spec in model.outputs]
+        self._outputs = [(spec.name, spec.type) for spec in model.outputs]
+        # Where chunks differ in shape, what a description says of sizes comes from a few trials.
+        self._sizes_known = all(size >= 0 for spec in model.inputs for size in spec.shape)
+        # For each output, the shape of the last that passed its check.
+        self._checked_shapes: dict[str, list[int]] = {}
         self._hop = max((spec.frame.hop for spec in model.inputs), default=0)
 
     def write_chunk(self, inputs: Chunk, chunk: pb.Chunk) -> None:
@@ -70,24 +85,55 @@ class Codec:
                 chunk.encoding = self._write_samples(value, spec, chunk.inputs.add())
             else:
                 self._write_unframed(value, spec, chunk)
+            # A model's only input goes unnamed, since an update may rename it.
+            if len(self._inputs) > 1:
+                chunk.inputs[-1].name = name
 
     def state(self, values: Mapping[str, ArrayLike]) -> list[pb.Tensor]:
-        tensors = [pb.Tensor() for _ in values]
+        tensors = [pb.Tensor(name=name) for name in values]
         for (name, value), tensor in zip(values.items(), tensors, strict=True):
             spec = _find(self._state, name, "state")
             _write(_fit(_array(value, name), spec), name, spec.type, tensor)
         return tensors
 
     def read(self, result: pb.Result) -> list[Result]:
-        if result.count == 0:
+        """Raises if the result is not one that this model gives."""
+        count, tensors, hop = result.count, result.outputs, self._hop
+        if count == 0:
             return []
-        outputs = dict(zip(self._output_names, map(_read, result.outputs), strict=True))
-        if not self._hop:
-            return [Result(result.position, outputs)]
+        outputs = {}
+        try:
+            for (name, data_type), tensor in zip(self._outputs, tensors, strict=True):
+                shape = tensor.shape[:]
+                if tensor.type != data_type or (hop and shape[:1] != [count]):
+                    raise ValueError(f"{name!r} has type {tensor.type} and shape {shape}")
+                if shape != self._checked_shapes.get(name):
+                    self._check_shape(name, shape)
+                outputs[name] = _read(tensor.data, data_type).reshape(shape)
+        except ValueError as error:
+            cause = f"{len(tensors)} outputs" if len(tensors) != len(self._outputs) else error
+            raise DataLossError(f"a server sent what it had not described: {cause}") from None
+        position, update = result.position, _UPDATES.get(result.update)
+        if not hop:
+            return [Result(position, outputs, update)]
         return [
-            Result(result.position + i * self._hop, {k: v[i, ...] for k, v in outputs.items()})
-            for i in range(result.count)
+            Result(
+                position + i * hop,
+                {k: v[i, ...] for k, v in outputs.items()},
+                None if i else update,
+            )
+            for i in range(count)
         ]
+
+    def _check_shape(self, name: str, shape: list[int]) -> None:
+        described = next(spec.shape for spec in self.model.outputs if spec.name == name)
+        sizes = shape[1:] if self._hop else shape
+        fits = len(sizes) == len(described) and all(
+            expected in (None, size) for expected, size in zip(described, sizes, strict=True)
+        )
+        if min(shape, default=0) < 0 or (self._sizes_known and not fits):
+            raise ValueError(f"{name!r} has shape {shape}")
+        self._checked_shapes[name] = shape
 
     def _by_name(self, inputs: Chunk) -> Iterable[tuple[str, ArrayLike | bytes]]:
         if isinstance(inputs, Mapping):
@@ -154,6 +200,14 @@ class Codec:
         return np.frombuffer(packet, dtype)
 
 
+def codec_for(model: pb.Model, encoding: Encoding | None) -> Codec:
+    """One that the streams of a model share."""
+    return _shared_codec(model.SerializeToString(), encoding)
+
+
+_shared_codec = lru_cache(maxsize=64)(Codec)
+
+
 def _find(specs: Mapping[str, pb.TensorSpec], name: str, kind: str) -> pb.TensorSpec:
     if name not in specs:
         raise InvalidArgumentError(f"the model has no {kind} {name!r}; it has {list(specs)}")
@@ -195,7 +249,6 @@ def _write(array: NDArray[Any], name: str, data_type: pb.DataType, tensor: pb.Te
         if dtype.kind != "f" and not np.array_equal(converted, array):
             raise InvalidArgumentError(f"{name!r} has values that {dtype} does not hold")
         array = converted
-    tensor.name = name
     tensor.type = data_type
     tensor.shape.extend(array.shape)
     if data_type == pb.DATA_TYPE_BFLOAT16:
@@ -204,10 +257,7 @@ def _write(array: NDArray[Any], name: str, data_type: pb.DataType, tensor: pb.Te
     tensor.data = array.tobytes()
 
 
-def _read(tensor: pb.Tensor) -> NDArray[Any]:
-    values: NDArray[Any]
-    if tensor.type == pb.DATA_TYPE_BFLOAT16:
-        values = (np.frombuffer(tensor.data, np.uint16).astype(np.uint32) << 16).view(np.float32)
-    else:
-        values = np.frombuffer(bytearray(tensor.data), _DTYPES[tensor.type])
-    return values.reshape(tensor.shape[:])
+def _read(data: bytes, data_type: pb.DataType) -> NDArray[Any]:
+    if data_type == pb.DATA_TYPE_BFLOAT16:
+        return (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return np.frombuffer(bytearray(data), _DTYPES[data_type])

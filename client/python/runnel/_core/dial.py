@@ -4,8 +4,6 @@ import codecs
 import os
 import re
 import socket
-import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +12,6 @@ from typing import NamedTuple, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from runnel._core.backoff import Backoff
 from runnel.errors import (
     InvalidArgumentError,
     RunnelError,
@@ -63,10 +60,13 @@ class Dialer:
     connect_timeout: float = 5
     resume_timeout: float = 60
     resolve_interval: float = 10
+    silence_timeout: float = 1
 
     def __post_init__(self) -> None:
         if not self.names:
             raise InvalidArgumentError("no address was given")
+        if not self.silence_timeout > 0:
+            raise InvalidArgumentError("silence_timeout must be above 0")
         if (self.certificate_file is None) != (self.key_file is None):
             raise InvalidArgumentError("a client certificate and its key go together")
 
@@ -133,48 +133,3 @@ def from_grpc(error: grpc.RpcError, address: Address) -> RunnelError:
     """Names the server where the fault may be its own."""
     source = f"{address.authority}: " if error.code() == grpc.StatusCode.UNAVAILABLE else ""
     return error_for(error.code(), f"{source}{error.details()}")
-
-
-class UnaryCaller:
-    """Makes a call on whichever server answers. Safe to use from any thread."""
-
-    def __init__(self, dialer: Dialer) -> None:
-        self._dialer = dialer
-        self._lock = threading.Lock()
-        self._last: tuple[Address, grpc.Channel] | None = None
-
-    def call(self, method: str, request: Message, kind: type[Response]) -> Response:
-        """Tries each address in turn, until the connect timeout, while it may yet succeed."""
-        deadline = time.monotonic() + self._dialer.connect_timeout
-        backoff = Backoff()
-        while True:
-            try:
-                with self._lock:
-                    return self._call_any(method, request, kind)
-            except RunnelError as error:
-                pause = backoff.next()
-                if not error.transient or time.monotonic() + pause >= deadline:
-                    raise
-            time.sleep(pause)
-
-    def close(self) -> None:
-        if self._last is not None:
-            self._last[1].close()
-            self._last = None
-
-    def _call_any(self, method: str, request: Message, kind: type[Response]) -> Response:
-        if self._last is not None:
-            try:
-                return self._dialer.ask(self._last[1], method, request, kind)
-            except grpc.RpcError:
-                self.close()
-        # In a rollout, one replica may have a model or a token that another lacks.
-        errors = []
-        for address in self._dialer.resolve():
-            self._last = address, self._dialer.channel(address)
-            try:
-                return self._dialer.ask(self._last[1], method, request, kind)
-            except grpc.RpcError as error:
-                self.close()
-                errors.append(from_grpc(error, address))
-        raise min(errors, key=lambda error: error.transient)

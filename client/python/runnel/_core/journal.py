@@ -2,6 +2,8 @@
 
 The journal holds a checkpoint and every command since. Wherever the stream is opened again, it
 replays those, and drops the answers that it has passed on before. It does no input or output.
+
+tests/client/test_journals.py holds it and client/cpp/journal.h to the same traces.
 """
 
 import sys
@@ -21,21 +23,30 @@ _CHUNK_BYTES_FOR_EACH_CHECKPOINT_BYTE = 4
 _MOST_INTERVALS = 8
 _MOST_BYTES = 1 << 20
 _TAKE_CHECKPOINT = pb.Command(take_checkpoint=pb.TakeCheckpoint())
-_LEAVE = pb.Command(close=pb.Close(checkpoint=True))
 
 
 @dataclass
 class _Visit:
     """What has passed between the journal and the present server."""
 
-    open_sent: bool = False
-    opened: bool = False
+    # The model is another, and its first checkpoint has yet to come.
+    updating: bool = False
+    # A checkpoint names its weights and seed, so no chunk may go before the stream's first.
+    first_checkpoint_due: bool = False
     checkpoint_sent: bool = False
-    leaving: bool = False
     close_sent: bool = False
     next_to_send: int = 0
     # Commands sent after one that failed. The server fails each too.
     doomed: int = 0
+
+
+@dataclass
+class _Offer:
+    """An Open that has no answer yet. Meanwhile the present server, if any, goes on."""
+
+    first: int
+    next_answer: int
+    outdated: bool = False
 
 
 class Journal:
@@ -48,7 +59,10 @@ class Journal:
         # What a command gets that would run past a failed one. Add none while it is set.
         self.halt: HaltedError | None = None
         self._interval = interval
-        self._open = pb.Command(open=opening)
+        self._open = opening
+        self._checkpoint = pb.Checkpoint(data=opening.checkpoint)
+        self._checkpoint_bytes = len(opening.checkpoint)
+        opening.ClearField("checkpoint")
         self._close: pb.Command | None = None
         # Numbered from `_first`.
         self._commands: deque[pb.Command] = deque()
@@ -57,11 +71,12 @@ class Journal:
         self._answered = 0
         self._wanted_checkpoint: int | None = None
         self._commands_since_checkpoint = self._bytes_since_checkpoint = 0
-        self._visit = _Visit()
+        self._visit: _Visit | None = None
+        self._offer: _Offer | None = None
 
     @property
     def checkpoint(self) -> bytes:
-        return self._open.open.checkpoint
+        return self._checkpoint.data
 
     @property
     def checkpoint_due(self) -> bool:
@@ -72,8 +87,8 @@ class Journal:
         return self._close is not None
 
     @property
-    def leaving(self) -> bool:
-        return self._visit.leaving
+    def answered_since_checkpoint(self) -> int:
+        return self._answered - self._checkpoint.next_sequence
 
     @property
     def unanswered(self) -> int:
@@ -82,52 +97,75 @@ class Journal:
     @property
     def settled(self) -> bool:
         """Whether nothing is waiting for a server."""
-        padding = self._close is not None and self._close.close.pad
-        return not (self.unanswered or self.checkpoint_due or padding)
+        return not (self.unanswered or self.checkpoint_due or self._padding_due)
 
-    def add(self, command: pb.Command) -> None:
-        """Numbers a chunk or a reset."""
+    @property
+    def _padding_due(self) -> bool:
+        return self._close is not None and self._close.close.pad
+
+    def check_size(self, command: pb.Command) -> int:
+        """The command's bytes. Too many would end the call, with every other stream on it."""
         size = command.ByteSize() + ENVELOPE_BYTES
-        # The server would end the call, and so disturb every other stream on it.
         if size > self.max_message_bytes:
             raise InvalidArgumentError(
                 f"the chunk has {size} bytes, but the server takes at most "
                 f"{self.max_message_bytes}; send smaller pieces"
             )
+        return size
+
+    def fits(self, max_message_bytes: int) -> bool:
+        """Whether a server with that limit can be sent all that the journal holds."""
+        return max_message_bytes >= self.max_message_bytes or all(
+            command.ByteSize() + ENVELOPE_BYTES <= max_message_bytes for command in self._commands
+        )
+
+    def add(self, command: pb.Command, size: int) -> None:
+        """Numbers a chunk or a reset. `size` is from `check_size`."""
         (command.chunk if command.HasField("chunk") else command.reset).sequence = self._end
         self._commands.append(command)
         self._end += 1
         self._bytes_since_checkpoint += size
         self._commands_since_checkpoint += 1
-        if self.resumable and not self.checkpoint_due and self._time_for_checkpoint():
+        if self.resumable and self._wanted_checkpoint is None and self._time_for_checkpoint():
             self.request_checkpoint()
 
     def request_checkpoint(self) -> None:
         self._wanted_checkpoint = self._end
-        self._visit.checkpoint_sent = False
         self._commands_since_checkpoint = self._bytes_since_checkpoint = 0
+        if self._visit is not None:
+            self._visit.checkpoint_sent = False
 
-    def request_close(self, close: pb.Close) -> None:
-        if self._close is None:
-            self._close = pb.Command(close=close)
+    def request_close(self, close: pb.Command) -> list[RunnelError]:
+        """Returns the padding's answer, if it has one already."""
+        self._close = self._close or close
+        return self._halt_padding()
 
-    def rewind(self) -> None:
-        """Starts over, for a call that knows nothing of the stream."""
-        self._visit = _Visit()
+    def offer(self, accept: pb.Accept) -> pb.Open:
+        """What opens the stream on a server. Ends in `on_opened` or `withdraw`."""
+        self._offer = _Offer(self._checkpoint.next_sequence, self._answered)
+        opening = pb.Open()
+        opening.CopyFrom(self._open)
+        opening.checkpoint = self._checkpoint.data
+        if self.ever_opened and self._checkpoint_bytes:
+            opening.resume.accept = accept
+            opening.resume.origin = self._checkpoint.origin
+            opening.resume.next_answer = self._answered
+        return opening
 
-    def leave(self) -> None:
-        """Asks the present server to close the stream with a checkpoint."""
-        self._visit.leaving = True
+    def withdraw(self) -> None:
+        self._offer = None
+
+    def on_lost(self) -> None:
+        """The present server no longer has the stream."""
+        self._visit = None
 
     def peek(self) -> pb.Command | None:
-        """The next command to send."""
+        """The next command for the present server."""
         visit = self._visit
-        if not visit.open_sent:
-            return self._open
-        if not visit.opened or visit.close_sent:
+        if visit is None or visit.close_sent:
             return None
-        if visit.leaving:
-            return _LEAVE
+        if visit.first_checkpoint_due:
+            return _TAKE_CHECKPOINT
         wanted = self._wanted_checkpoint
         if wanted is not None and visit.next_to_send >= wanted and not visit.checkpoint_sent:
             return _TAKE_CHECKPOINT
@@ -137,39 +175,53 @@ class Journal:
         return self._close if self._answered >= self._end else None
 
     def mark_sent(self, command: pb.Command) -> None:
-        if command is self._open:
-            self._visit.open_sent = True
-        elif command is _TAKE_CHECKPOINT:
-            self._visit.checkpoint_sent = True
-        elif command is _LEAVE or command is self._close:
-            self._visit.close_sent = True
+        visit = self._visit
+        assert visit is not None
+        if command is _TAKE_CHECKPOINT:
+            visit.first_checkpoint_due = False
+            visit.checkpoint_sent = visit.next_to_send >= (self._wanted_checkpoint or 0)
+        elif command is self._close:
+            visit.close_sent = True
         else:
-            self._visit.next_to_send += 1
+            visit.next_to_send += 1
 
-    def on_opened(self, opened: pb.Opened) -> None:
+    def on_opened(self, opened: pb.Opened) -> bool:
+        """Makes that server the present one, unless the stream has outrun the offer."""
+        offer, self._offer = self._offer, None
+        assert offer is not None
+        if offer.outdated or (opened.update and offer.next_answer != self._answered):
+            return False
         self.max_message_bytes = opened.max_message_bytes or sys.maxsize
         if not self.ever_opened:
             self.ever_opened = True
+            offer.first = self._checkpoint.next_sequence = opened.next_sequence
             self._first = self._end = self._answered = opened.next_sequence
-            # A checkpoint names its weights, so even the first chunks are never replayed on others.
-            if self.resumable and not self.checkpoint:
+            # Even one that was opened from a checkpoint, which came with no origin.
+            if self.resumable:
                 self.request_checkpoint()
-        self._visit.opened = True
-        self._visit.next_to_send = self._first
+        self._visit = _Visit(
+            updating=bool(opened.update),
+            first_checkpoint_due=self.resumable and not self._checkpoint_bytes,
+            next_to_send=offer.first,
+        )
+        return True
 
     def on_result(self, sequence: int) -> bool:
-        """Whether the answer is new."""
-        if sequence != self._answered:
+        """Whether the answer is new. Raises if it is out of turn."""
+        if sequence < self._answered:
             return False
+        if sequence > self._answered or (sequence >= self._end and not self._padding_due):
+            raise DataLossError(f"a server answered chunk {sequence} out of turn")
         self._mark_answered()
         return True
 
     def on_failure(self, failure: pb.Failure) -> list[RunnelError]:
         """Forgets the command and all after it, and returns the new answers, one for each.
 
-        Raises if the replay cannot match the first run.
+        Raises if the command had run before: the server's own error, if another try may do better.
         """
         visit = self._visit
+        assert visit is not None
         error = error_for(failure.code, failure.message)
         # The server is ending the stream, and the next one will run the command.
         if error.code == StatusCode.CANCELLED:
@@ -179,34 +231,53 @@ class Journal:
             return []
         sequence = self._answered
         if failure.sequence != sequence:
+            if error.transient:
+                raise error
             raise DataLossError(f"a server refused a chunk that another had run: {failure.message}")
         if sequence == self._end:
             self._mark_answered()
             return [error]
-        self.halt = HaltedError(
-            "the chunk was not run, because an earlier one was refused. Call recover(), then send "
-            f"it again. The earlier error: {error}"
-        )
+        self.halt = HaltedError.after(error)
         answers = [error, *[self.halt] * (self.unanswered - 1)]
         for _ in answers:
             self._commands.pop()
         visit.doomed = visit.next_to_send - sequence - 1
-        self._end = visit.next_to_send = sequence
+        visit.next_to_send = sequence
+        # The server gives padding the number after the last that it was sent, so use that one up.
+        self._commands.append(pb.Command(skip=pb.Skip(sequence=sequence)))
+        self._end = self._answered = sequence + 1
         if self._wanted_checkpoint is not None and self._wanted_checkpoint > sequence:
             self.request_checkpoint()
-        return answers
+        return answers + self._halt_padding()
 
     def on_checkpoint(self, checkpoint: pb.Checkpoint) -> None:
-        sequence = checkpoint.next_sequence
-        if not self._first <= sequence <= min(self._answered, self._end):
+        visit, offer, sequence = self._visit, self._offer, checkpoint.next_sequence
+        assert visit is not None
+        if not self._checkpoint.next_sequence <= sequence <= min(self._answered, self._end):
             return
-        self._open.open.ClearField("initial_state")
-        # A new message: one that is written again keeps its old bytes until it is freed.
-        self._open = pb.Command(open=self._open.open)
-        self._open.open.checkpoint = checkpoint.data
+        # From here on results come from weights that the offer did not name.
+        if offer is not None and (visit.updating or not self._checkpoint_bytes):
+            offer.outdated = True
+        visit.updating = False
+        if not self._checkpoint_bytes:
+            # A new message: one that is cleared keeps its old bytes until it is freed.
+            self._open.ClearField("initial_state")
+            self._open = pb.Open.FromString(self._open.SerializeToString())
+        # A copy, or it would keep the whole response alive.
+        data = checkpoint.data
+        self._checkpoint = pb.Checkpoint(
+            next_sequence=sequence, data=data, origin=checkpoint.origin
+        )
+        self._checkpoint_bytes = len(data)
         if self._wanted_checkpoint is not None and sequence >= self._wanted_checkpoint:
             self._wanted_checkpoint = None
-        self._drop_before(sequence)
+        self._drop_before(sequence if offer is None else offer.first)
+
+    def _halt_padding(self) -> list[RunnelError]:
+        if self.halt is None or self._close is None or not self._close.close.pad:
+            return []
+        self._close.close.pad = False
+        return [self.halt]
 
     def _time_for_checkpoint(self) -> bool:
         commands, size = self._commands_since_checkpoint, self._bytes_since_checkpoint
@@ -214,14 +285,14 @@ class Journal:
             return True
         if commands < self._interval:
             return False
-        return size >= _CHUNK_BYTES_FOR_EACH_CHECKPOINT_BYTE * len(self.checkpoint)
+        return size >= _CHUNK_BYTES_FOR_EACH_CHECKPOINT_BYTE * self._checkpoint_bytes
 
     def _mark_answered(self) -> None:
         # Only the padding of a close is numbered past the commands.
         if self._answered == self._end and self._close is not None:
             self._close.close.pad = False
         self._answered += 1
-        if not self.resumable:
+        if not self.resumable and self._visit is not None:
             self._drop_before(min(self._answered, self._visit.next_to_send))
 
     def _drop_before(self, sequence: int) -> None:

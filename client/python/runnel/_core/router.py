@@ -1,250 +1,278 @@
-"""Carries events to streams, and finds a server for each stream that has none."""
+"""The client's lock and threads, which carry orders to servers and events to streams."""
 
+import math
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from queue import Empty, SimpleQueue
 
-from grpc import StatusCode
-
-from runnel._core.dial import Dialer
-from runnel._core.link import Link
-from runnel._core.pool import Endpoint, Pool
-from runnel._core.session import Search, Session
-from runnel.errors import ClosedError, OverloadedError, RunnelError, error_for
+from runnel._core.dial import Address, Dialer
+from runnel._core.journal import Journal
+from runnel._core.link import WATCHES_TO_SILENCE, Link
+from runnel._core.notes import Notes
+from runnel._core.placer import Placer
+from runnel._core.pool import Pool
+from runnel._core.promise import Promise
+from runnel._core.session import Outcomes, Session, Terms
+from runnel.errors import ClosedError, RunnelError, error_for
 from runnel.v1 import runnel_pb2 as pb
-from runnel.values import Result
 
 _FIRST_CONNECTIONS_SECONDS = 0.2
+_SWEEP_SECONDS = 0.2
 _REBALANCE_SECONDS = 1.0
-_SEARCH_SECONDS = 0.01
+# How late a chunk's deadline may be noticed.
+_DEADLINE_SECONDS = 0.005
 
 
 class Router:
-    """One lock guards the router, its pool and every session. Call within `changing()`."""
+    """One lock guards the router, its pool and every session.
+
+    The methods down to `disown` take no lock: they suit a user's thread, and a finalizer.
+    """
 
     def __init__(self, dialer: Dialer) -> None:
-        self.dialer = dialer
-        self.lock = threading.Lock()
-        self.resumes = 0
+        # What use of the client raises, once it is over.
+        self.ending: RunnelError | None = None
+        self._dialer = dialer
+        self._lock = threading.Lock()
         self._pool = Pool()
-        self._pool_changed = threading.Condition(self.lock)
-        self._stop = threading.Event()
+        self._notes = Notes()
+        timeouts = dialer.connect_timeout, dialer.resume_timeout
+        self._placer = Placer(self._pool, self._notes, timeouts, self._end)
         self._sessions: set[Session] = set()
-        self._homeless: list[Session] = []
-        self._outcomes: list[tuple[Future[Any], object]] = []
-        self._pool.set_addresses(dialer.resolve())
-        with self.lock:
-            self._pool.maintain(self._dial)
-            for work in self._maintain, self._resolve:
-                threading.Thread(target=work, name="runnel-router", daemon=True).start()
-            # Gives each address a moment to connect, so that the first streams are spread.
-            self._pool_changed.wait_for(
-                lambda: not any(endpoint.connecting for endpoint in self._pool),
-                _FIRST_CONNECTIONS_SECONDS,
-            )
+        # Those with a chunk timeout, and when to look at them.
+        self._timed: set[Session] = set()
+        self._expire_at = math.inf
+        self._outcomes: Outcomes = []
+        # For the router's thread, to run with the lock. None only wakes it.
+        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._connected: Promise[None] = Promise()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._maintain, name="runnel-router", daemon=True)
 
     @property
-    def closed(self) -> bool:
-        return self._stop.is_set()
+    def resumes(self) -> int:
+        return self._placer.resumes
+
+    def start(self) -> None:
+        self._pool.set_addresses(self._dialer.resolve())
+        self._thread.start()
+        threading.Thread(target=self._resolve, name="runnel-resolver", daemon=True).start()
+        # Gives each address a moment to connect, so that the first streams are spread.
+        self._connected.result()
+
+    def new_session(self, journal: Journal, terms: Terms) -> Session:
+        return Session(journal, terms, self._outcomes, self._wake)
+
+    def admit(self, session: Session) -> None:
+        self._tasks.put(partial(self._admit, session))
+        # Checked after, since the router may stop at any moment and then runs no more tasks.
+        if self.ending is not None:
+            raise self.ending
+
+    def order(self, session: Session, order: Callable[[], None]) -> None:
+        """For all but chunks. It is seen at once, even if the stream's link cannot write."""
+        session.orders.append(order)
+        self._wake(session)
+
+    def abandon(self, session: Session) -> None:
+        if session.ending is None:
+            self._tasks.put(partial(self._end, session, None))
+
+    def stop(self) -> None:
+        self.ending = self.ending or ClosedError("the client is closed")
+        self._tasks.put(None)
+
+    def join(self) -> None:
+        """Follows `stop`, and waits for the threads. One of them may be running this callback."""
+        for thread in self._thread, *(link.thread for link in self._pool.links()):
+            if thread.is_alive() and thread is not threading.current_thread():
+                thread.join()
+
+    def disown(self, error: RunnelError) -> None:
+        """In a forked child, where the threads are gone and the connections are the parent's."""
+        self.ending = error
+        for session in self._sessions:
+            session.disown(error)
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Holds the lock. Futures complete after it, since they run their owners' callbacks."""
-        with self.lock:
+        """Holds the lock, on the client's own threads. Promises are settled after it."""
+        with self._lock:
             yield
-            outcomes, self._outcomes = self._outcomes, []
-        for future, outcome in outcomes:
-            if isinstance(outcome, RunnelError):
-                future.set_exception(outcome)
-            else:
-                future.set_result(outcome)
+            outcomes = self._outcomes[:]
+            self._outcomes.clear()
+        for promise, outcome in outcomes:
+            promise.settle(outcome)
 
-    def close(self) -> None:
-        """Call without the lock."""
-        with self.changing():
-            self._stop.set()
-            self._pool_changed.notify_all()
-            for session in list(self._sessions):
-                self.end(session, ClosedError("the client is closed"))
-            links = [link for endpoint in self._pool for link in endpoint.links]
-        for link in links:
-            link.cancel()
-
-    def admit(self, session: Session) -> None:
-        """Finds a server for a new session."""
-        if self.closed:
-            raise ClosedError("the client is closed")
-        self._sessions.add(session)
-        if not self._place(session):
-            self._homeless.append(session)
-            self._pool_changed.notify_all()
-
-    def push(self, session: Session) -> None:
-        """Sends what the session's journal has gained."""
-        if session.link is not None:
-            session.link.wake(session)
-        elif session.journal.closing and session.journal.settled:
-            self.end(session, None)
-        elif session.parked:
-            session.parked = False
-            self.admit(session)
-
-    def end(self, session: Session, error: RunnelError | None) -> None:
-        if session.ending is not None:
+    def take_orders(self, session: Session) -> None:
+        session.take_orders()
+        if session in self._placer.homes:
+            session.wake(session)
+        elif session.ending is not None:
             return
-        session.ending = error or ClosedError("the stream is closed")
-        self._sessions.discard(session)
-        if session.link is not None:
-            session.link.evict(session)
-        waiting: list[Future[Any]] = [*session.answers, *session.checkpoints]
-        if not session.journal.ever_opened:
-            waiting.append(session.opened)
-        self._outcomes += [(future, session.ending) for future in waiting]
-        self._outcomes.append((session.closed, error or session.padding))
-        session.answers.clear()
-        session.checkpoints.clear()
+        elif session.journal.closing and session.journal.settled:
+            self._end(session, None)
+        elif session.waiting:
+            self._placer.admit(session)
+            self._tasks.put(None)
 
     def on_link_up(self) -> None:
-        self._pool_changed.notify_all()
+        self._tasks.put(None)
 
     def on_link_down(self, link: Link, why: RunnelError) -> None:
-        link.endpoint.last_error = why
-        for session in list(link.sessions.values()):
-            self._on_lost(link, session, why)
-        self._pool_changed.notify_all()
+        self._placer.on_link_down(link, why)
+        self._tasks.put(None)
 
-    def on_event(self, link: Link, session: Session, event: pb.Event) -> None:
-        journal = session.journal
+    def on_events(self, link: Link, events: Sequence[pb.Event]) -> None:
+        for event in events:
+            kind = event.WhichOneof("kind")
+            if (session := link.sessions.get(event.stream)) is None:
+                self._on_offer_event(link, event)
+                continue
+            journal = session.journal
+            try:
+                if kind == "result":
+                    result = event.result
+                    if journal.on_result(result.sequence):
+                        session.deliver(session.codec.read(result))
+                    if not journal.closing:
+                        continue
+                else:
+                    self._on_other_event(link, session, event)
+            except RunnelError as error:
+                if error.transient:
+                    self._placer.on_lost(session, error, evict=True)
+                else:
+                    self._end(session, error)
+            if journal.peek() is not None:
+                session.wake(session)
+
+    def _on_offer_event(self, link: Link, event: pb.Event) -> None:
+        if (session := link.offers.get(event.stream)) is None:
+            return
+        if event.HasField("opened"):
+            self._placer.on_opened(link, session, event.opened)
+        elif event.HasField("closed"):
+            self._placer.on_refused(link, session, event.closed)
+            self._tasks.put(None)
+
+    def _on_other_event(self, link: Link, session: Session, event: pb.Event) -> None:
         kind = event.WhichOneof("kind")
-        if kind == "result":
-            if journal.on_result(event.result.sequence):
-                self._deliver(session, session.codec.read(event.result))
-        elif kind == "checkpoint":
-            self._on_checkpoint(session, event.checkpoint)
+        if kind == "checkpoint":
+            session.on_checkpoint(event.checkpoint)
+            self._placer.on_checkpoint(session)
         elif kind == "failure":
-            self._on_failure(session, event.failure)
-        elif kind == "opened":
-            self._on_opened(link, session, event.opened)
+            for answer in session.journal.on_failure(event.failure):
+                session.deliver(answer)
+        elif kind == "notice":
+            self._placer.on_notice(
+                link, session, error_for(event.notice.code, event.notice.message)
+            )
+            self._tasks.put(None)
         elif kind == "closed":
-            self._on_closed(link, session, event.closed)
-        if session.link is link and journal.peek() is not None:
-            link.wake(session)
+            closed = event.closed
+            if closed.HasField("checkpoint"):
+                session.on_checkpoint(closed.checkpoint)
+            why = error_for(closed.code, closed.message) if closed.code else None
+            self._placer.on_closed(link, session, why)
 
-    def _on_opened(self, link: Link, session: Session, opened: pb.Opened) -> None:
-        if session.journal.ever_opened:
-            self.resumes += 1
-        else:
-            self._outcomes.append((session.opened, opened.version))
-        session.journal.on_opened(opened)
-        link.endpoint.backoff.reset()
-        if not session.journal.unanswered:
-            session.search = None
+    def _wake(self, session: Session) -> None:
+        self._tasks.put(partial(self.take_orders, session))
 
-    def _on_checkpoint(self, session: Session, checkpoint: pb.Checkpoint) -> None:
-        session.journal.on_checkpoint(checkpoint)
-        while session.checkpoints and not session.journal.checkpoint_due:
-            self._outcomes.append((session.checkpoints.pop(), session.journal.checkpoint))
+    def _admit(self, session: Session) -> None:
+        self._sessions.add(session)
+        self._placer.admit(session)
+        if session.terms.chunk_timeout is not None:
+            self._timed.add(session)
+            self._expire_at = 0
 
-    def _on_failure(self, session: Session, failure: pb.Failure) -> None:
-        try:
-            for answer in session.journal.on_failure(failure):
-                self._deliver(session, answer)
-        except RunnelError as error:
-            self.end(session, error)
-
-    def _on_closed(self, link: Link, session: Session, closed: pb.Closed) -> None:
-        journal = session.journal
-        if closed.HasField("checkpoint"):
-            self._on_checkpoint(session, closed.checkpoint)
-        why = error_for(closed.code, closed.message) if closed.code else None
-        if why is None and not journal.leaving:
-            link.detach(session)
-            return self.end(session, None)
-        idle = why is not None and why.code == StatusCode.DEADLINE_EXCEEDED
-        if idle and journal.resumable and journal.settled and not journal.closing:
-            link.detach(session)
-            session.parked = True
-            return None
-        # A first open that is merely wrong says nothing about the server.
-        if why is not None and not idle and (why.transient or journal.ever_opened):
-            link.endpoint.on_refused(link, why)
-        # A server that is only busy is worth waiting for.
-        if isinstance(why, OverloadedError) and journal.ever_opened and session.search:
-            session.search.since = time.monotonic()
-        return self._on_lost(link, session, why)
-
-    def _on_lost(self, link: Link, session: Session, why: RunnelError | None) -> None:
-        journal = session.journal
-        search = session.search = session.search or Search(since=time.monotonic())
-        link.detach(session)
-        if journal.closing and journal.settled:
-            return self.end(session, None)
-        if why is not None:
-            search.refused_by.add(link.endpoint.address.socket)
-            search.last_error = why
-            all_refused = self._pool.all_refused(search.refused_by)
-            # In a rollout, one replica may have the weights or the token that another lacks.
-            if not journal.resumable if journal.ever_opened else all_refused and not why.transient:
-                return self.end(session, why)
-            if all_refused:
-                search.refused_by.clear()
-        search.retry_at = time.monotonic() + search.backoff.next()
-        self._homeless.append(session)
-        return self._pool_changed.notify_all()
-
-    def _deliver(self, session: Session, answer: list[Result] | RunnelError) -> None:
-        session.search = None
-        if session.answers:
-            self._outcomes.append((session.answers.popleft(), answer))
-        else:
-            session.padding = answer
-
-    def _place(self, session: Session) -> bool:
-        """False if the session must wait on."""
+    def _end(self, session: Session, error: RunnelError | None) -> None:
         if session.ending is not None:
-            return True
-        now = time.monotonic()
-        search = session.search = session.search or Search(since=now)
-        resuming = session.journal.ever_opened
-        timeout = self.dialer.resume_timeout if resuming else self.dialer.connect_timeout
-        if now - search.since > timeout:
-            why = search.last_error or self._pool.last_error()
-            verb = "resumed" if resuming else "opened"
-            message = f"no server {verb} the stream in {timeout:g} s: {why}"
-            self.end(session, error_for(why.code, message))
-            return True
-        link = self._pool.choose(search.refused_by) if now >= search.retry_at else None
-        if link is not None:
-            link.attach(session)
-        return link is not None
+            return
+        if error is not None and error is not self.ending and session.journal.ever_opened:
+            self._notes.warn(f"ended: {error}")
+        self._sessions.discard(session)
+        self._timed.discard(session)
+        self._placer.remove(session)
+        session.end(error)
 
-    def _dial(self, endpoint: Endpoint) -> Link:
-        return Link(endpoint, self)
+    def _dial(self, address: Address) -> Link:
+        return Link(address, self._dialer, self)
 
     def _maintain(self) -> None:
-        rebalance_at = 0.0
-        while True:
+        watch_seconds = self._dialer.silence_timeout / (WATCHES_TO_SILENCE + 1)
+        connected_by = time.monotonic() + _FIRST_CONNECTIONS_SECONDS
+        again_at = watch_at = sweep_at = rebalance_at = 0.0
+        while self.ending is None:
+            task = None
+            with suppress(Empty):
+                task = self._tasks.get(timeout=max(again_at - time.monotonic(), 0))
+            notes = None
             with self.changing():
-                if self.closed:
-                    return
-                again_at = self._pool.maintain(self._dial)
-                self._homeless = [each for each in self._homeless if not self._place(each)]
+                self._run_tasks(task)
                 now = time.monotonic()
+                if now >= sweep_at:
+                    self._sweep()
+                    notes, sweep_at = self._notes.take(), now + _SWEEP_SECONDS
+                if now >= watch_at:
+                    self._watch()
+                    watch_at = now + watch_seconds
+                if now >= self._expire_at:
+                    self._expire(now)
                 if now >= rebalance_at:
-                    self._pool.rebalance()
+                    self._placer.rebalance()
                     rebalance_at = now + _REBALANCE_SECONDS
-                again_at = min(again_at, now + _SEARCH_SECONDS if self._homeless else rebalance_at)
-                if not self._outcomes:
-                    self._pool_changed.wait(again_at - now)
+                redial_at, search_at = self._pool.maintain(self._dial), self._placer.search()
+                again_at = min(redial_at, search_at, sweep_at, watch_at, self._expire_at)
+                if now >= connected_by or not any(each.connecting for each in self._pool):
+                    self._connected.release(None)
+            if notes is not None:
+                notes.write()
+        self._shut_down()
+
+    def _run_tasks(self, first: Callable[[], None] | None) -> None:
+        for task in first, *(self._tasks.get() for _ in range(self._tasks.qsize())):
+            if task is not None:
+                task()
+
+    def _sweep(self) -> None:
+        """Finds the orders whose link cannot write, or was never told."""
+        for session in [session for session in self._sessions if session.orders]:
+            self.take_orders(session)
+
+    def _watch(self) -> None:
+        for link in self._pool.links():
+            if not link.done and link.watch():
+                self._placer.on_silent(link)
+
+    def _expire(self, now: float) -> None:
+        self._expire_at = math.inf
+        for session in list(self._timed):
+            if session.orders:
+                self.take_orders(session)
+            try:
+                self._expire_at = min(self._expire_at, session.expire())
+            except RunnelError as error:
+                self._end(session, error)
+        self._expire_at = max(self._expire_at, now + _DEADLINE_SECONDS)
+
+    def _shut_down(self) -> None:
+        self._stopped.set()
+        with self.changing():
+            self._run_tasks(None)
+            for session in list(self._sessions):
+                self._end(session, self.ending)
+            self._connected.release(None)
+            notes = self._notes.take()
+        notes.write()
+        for link in self._pool.links():
+            link.cancel()
 
     def _resolve(self) -> None:
-        while not self._stop.wait(self.dialer.resolve_interval):
+        while not self._stopped.wait(self._dialer.resolve_interval):
             # The addresses that are known stay in use while the look-up fails.
             with suppress(RunnelError):
-                addresses = self.dialer.resolve()
-                with self.changing():
-                    self._pool.set_addresses(addresses)
-                    self._pool_changed.notify_all()
+                self._tasks.put(partial(self._pool.set_addresses, self._dialer.resolve()))

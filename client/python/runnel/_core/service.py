@@ -1,35 +1,51 @@
 """A client and its streams, with futures for all that waits on a stream."""
 
+import time
+import weakref
+from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 
 from numpy.typing import ArrayLike
 
-from runnel._core.codec import Codec, describe
-from runnel._core.dial import Dialer, UnaryCaller
+from runnel._core import fork
+from runnel._core.codec import check_encoding, codec_for, describe
+from runnel._core.dial import Dialer
 from runnel._core.journal import Journal
+from runnel._core.promise import Promise
 from runnel._core.router import Router
-from runnel._core.session import Session, promise
-from runnel.errors import ClosedError, InvalidArgumentError
+from runnel._core.session import Answer, Session, Terms
+from runnel._core.unary import UnaryCaller
+from runnel.errors import ClosedError, DeadlineExceededError, ForkError, InvalidArgumentError
 from runnel.options import ConnectOptions, StreamOptions
 from runnel.v1 import runnel_pb2 as pb
 from runnel.values import Chunk, Model, Result
 
 
 class Handle:
-    """An open stream. Only `outcome` waits."""
+    """An open stream. Only `outcome` waits. It keeps its client alive, as its futures keep it."""
 
-    def __init__(self, router: Router, session: Session, max_ahead: int) -> None:
-        self.model = session.codec.model
-        self._router = router
+    def __init__(self, service: "Service", session: Session, max_ahead: int) -> None:
+        self._service = service
+        self._router = service.router
         self._session = session
         self._max_ahead = max_ahead
+        self._timeout = session.terms.chunk_timeout
+        self._unanswered: deque[Answer] = deque()
+        self._closing = False
+        weakref.finalize(self, self._router.abandon, session).atexit = False
+
+    @property
+    def model(self) -> Model:
+        return self._session.codec.model
 
     def obstacle(self) -> Future[list[Result]] | None:
         """The answer to wait for before sending more, if there is one."""
-        with self._router.lock:
-            answers = self._session.answers
-            return answers[0] if len(answers) >= self._max_ahead else None
+        unanswered = self._unanswered
+        while unanswered and unanswered[0].done():
+            unanswered.popleft()
+        return unanswered[0] if len(unanswered) >= self._max_ahead else None
 
     def submit(self, chunk: Chunk) -> Future[list[Result]]:
         command = pb.Command()
@@ -42,53 +58,55 @@ class Handle:
         return self._add(pb.Command(reset=pb.Reset(initial_state=state)))
 
     def checkpoint(self) -> Future[bytes]:
-        future: Future[bytes] = promise()
-        with self._router.changing():
-            self._check_open()
-            self._session.journal.request_checkpoint()
-            self._session.checkpoints.append(future)
-            self._router.push(self._session)
-        return future
+        self._check_open()
+        checkpoint: Promise[bytes] = Promise(self)
+        self._router.order(self._session, partial(self._session.request_checkpoint, checkpoint))
+        self._check_open()
+        return checkpoint
 
     def close(self, pad: bool, inputs: Mapping[str, ArrayLike] | None) -> Future[list[Result]]:
-        held = pb.Chunk()
-        self._session.codec.write_chunk(inputs or {}, held)
-        with self._router.changing():
-            if self._session.ending is None:
-                self._session.journal.request_close(pb.Close(pad=pad, inputs=held.inputs))
-                self._router.push(self._session)
-        return self._session.closed
+        session, held = self._session, pb.Chunk()
+        session.codec.write_chunk(inputs or {}, held)
+        close = pb.Command(close=pb.Close(pad=pad, inputs=held.inputs))
+        session.journal.check_size(close)
+        if session.ending is None:
+            self._router.order(session, partial(session.request_close, close))
+        self._closing = True
+        return session.closed
 
     def recover(self) -> None:
-        with self._router.lock:
-            self._session.journal.halt = None
+        if self._session.ending is None:
+            self._router.order(self._session, self._session.recover)
 
     def outcome(self, answer: Future[list[Result]]) -> list[Result]:
         """Waits for the answer. A caller to whom it raises knows of the gap, and may go on."""
-        if answer.exception() is not None:
+        error = answer.exception()
+        if error is not None and not isinstance(error, DeadlineExceededError):
             self.recover()
         return answer.result()
 
     def abandon(self) -> None:
-        with self._router.changing():
-            self._router.end(self._session, None)
+        self._closing = True
+        self._router.abandon(self._session)
 
-    def _add(self, command: pb.Command) -> Future[list[Result]]:
-        future: Future[list[Result]] = promise()
-        with self._router.changing():
-            self._check_open()
-            if halt := self._session.journal.halt:
-                future.set_exception(halt)
-                return future
-            self._session.journal.add(command)
-            self._session.answers.append(future)
-            self._router.push(self._session)
-        return future
+    def _add(self, command: pb.Command) -> Answer:
+        session = self._session
+        self._check_open()
+        size = session.journal.check_size(command)
+        answer: Answer = Promise(self)
+        deadline = time.monotonic() + self._timeout if self._timeout else 0
+        session.orders.append((command, size, answer, deadline))
+        session.wake(session)
+        # A stream that has ended meanwhile may never look at its orders again.
+        if session.ending is not None:
+            raise session.ending
+        self._unanswered.append(answer)
+        return answer
 
     def _check_open(self) -> None:
         if self._session.ending is not None:
             raise self._session.ending
-        if self._session.journal.closing:
+        if self._closing:
             raise ClosedError("the stream is closed")
 
 
@@ -99,14 +117,23 @@ class Service:
         names = addresses.split(",") if isinstance(addresses, str) else addresses
         dialer = Dialer([name.strip() for name in names], **options)
         self._unary = UnaryCaller(dialer)
-        self.models()
-        self._router = Router(dialer)
+        self.router = Router(dialer)
+        fork.register(self.router, self._unary)
+        # The threads refer only to the router, so a client that is dropped can stop them.
+        weakref.finalize(self, self.router.stop).atexit = False
+        try:
+            self.models()
+            self.router.start()
+        except BaseException:
+            self.router.stop()
+            raise
 
     @property
     def resumes(self) -> int:
-        return self._router.resumes
+        return self.router.resumes
 
     def models(self) -> list[Model]:
+        self._check_open()
         response = self._unary.call("ListModels", pb.ListModelsRequest(), pb.ListModelsResponse)
         return [describe(model) for model in response.models]
 
@@ -122,35 +149,47 @@ class Service:
             raise InvalidArgumentError(
                 "max_ahead must be above 0, and checkpoint_interval cannot be below 0"
             )
-        codec = Codec(self._fetch(model, options.get("version")), options.get("encoding"))
+        timeout, encoding = options.get("chunk_timeout"), options.get("encoding")
+        if timeout is not None and not timeout > 0:
+            raise InvalidArgumentError("chunk_timeout must be above 0")
+        check_encoding(encoding)
+        self._check_open()
+        state = []
+        if initial_state := options.get("initial_state"):
+            state = codec_for(self._fetch(model, options.get("version")), None).state(initial_state)
         opening = pb.Open(
             model=model,
             version=options.get("version"),
-            initial_state=codec.state(options.get("initial_state") or {}),
+            initial_state=state,
             seed=options.get("seed"),
             checkpoint=options.get("checkpoint"),
             resumable=interval > 0,
+            wants_notice=True,
             sample_rate=options.get("sample_rate"),
             channels=options.get("channels"),
         )
-        session = Session(Journal(opening, interval), codec)
+        terms = Terms(model, encoding, options.get("allow_restart", True), timeout)
+        session = self.router.new_session(Journal(opening, interval), terms)
+        handle = Handle(self, session, max_ahead)
         try:
-            with self._router.changing():
-                self._router.admit(session)
-            # A checkpoint, or a rollout, may give another version than the one described.
-            if (version := session.opened.result()) != codec.model.version:
-                session.codec = Codec(self._fetch(model, version), options.get("encoding"))
+            self.router.admit(session)
+            session.opened.result()
         except BaseException:
-            Handle(self._router, session, max_ahead).abandon()
+            handle.abandon()
             raise
-        return Handle(self._router, session, max_ahead)
+        return handle
 
     def close(self) -> None:
-        self._router.close()
-        self._unary.close()
+        if not isinstance(self.router.ending, ForkError):
+            self.router.stop()
+            self.router.join()
+            self._unary.close()
+
+    def _check_open(self) -> None:
+        if self.router.ending is not None:
+            raise self.router.ending
 
     def _fetch(self, model: str, version: int | None) -> pb.Model:
-        if self._router.closed:
-            raise ClosedError("the client is closed")
+        self._check_open()
         request = pb.DescribeModelRequest(model=model, version=version)
         return self._unary.call("DescribeModel", request, pb.DescribeModelResponse).model

@@ -1,0 +1,88 @@
+"""Both clients tell a replica that has stopped from one that is merely slow."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from tests.client.fleet import STREAMS
+from tests.client.senders import LIBRARIES, sender
+from tests.support.command import noise, save, write_model
+from tests.support.server_process import serve
+
+pytestmark = pytest.mark.parametrize("library", LIBRARIES)
+
+
+def test_streams_leave_a_frozen_replica_and_come_back_when_it_thaws(library, fleet):
+    frozen = fleet.start(0)
+    fleet.start(1)
+    counts = fleet.send(library)
+    counts.until(lambda: fleet.load(0) == STREAMS / 2)
+    fleet.freeze(0)
+    counts.until(lambda: fleet.load(1) == STREAMS)
+    counts.take(20)
+    fleet.thaw(0)
+    counts.until(lambda: fleet.load(0) == fleet.load(1) == STREAMS / 2)
+    log = counts.stop()
+    assert f"got no word from {frozen.address}" in log
+    assert f"moved from {frozen.address} to {fleet.addresses[1]}: the server does not answer" in log
+    # That is how a ping would have found out, much later.
+    assert f"lost {frozen.address}" not in log
+
+
+def test_a_new_client_opens_all_its_streams_past_a_frozen_replica(library, fleet):
+    fleet.start(0)
+    fleet.start(1)
+    fleet.freeze(0)
+    fleet.send(library).take(3)
+    assert fleet.load(1) == STREAMS
+
+
+def test_a_stream_that_can_go_nowhere_waits_for_its_replica(library, fleet):
+    fleet.start(0)
+    counts = fleet.send(library, "--silence-timeout=0.2s")
+    counts.take()
+    other = fleet.start(1, "--on-update=fail", weight=2)
+    fleet.freeze(0)
+    assert "got no word" in counts.process.stderr.readline()
+    time.sleep(1)
+    fleet.thaw(0)
+    counts.take(80)
+    assert other.metric('runnel_chunks_total{model="counter"}') == 0
+
+
+def test_a_client_that_was_itself_stopped_blames_no_replica(library, fleet):
+    fleet.start(0)
+    counts = fleet.send(library)
+    counts.take()
+    counts.process.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    counts.process.send_signal(signal.SIGCONT)
+    counts.take(100)
+    assert counts.stop() == ""
+
+
+def test_a_slow_model_raises_no_alarm(library, tmp_path):
+    """Two streams that share one thread leave a call quiet for longer than a second."""
+    hidden = 1024
+    model = write_model(
+        tmp_path / "slow.onnx",
+        f"""slow (float[1,1,4] x, float[1,1,{hidden}] h) => (float[1,1,1] y, float[1,1,{hidden}] hn)
+        <int64[3] repeats = {{4096, 1, 1}}> {{
+            steps = Tile(x, repeats)
+            all, hn = GRU<hidden_size = {hidden}>(steps, w, r, , , h)
+            y = ReduceSum(hn)
+        }}""",
+        w=noise(1, 3 * hidden, 4),
+        r=noise(1, 3 * hidden, hidden) / 64,
+    )
+    file = save(tmp_path / "x.npy", np.ones((2, 1, 1, 1, 4), np.float32))
+    with (
+        serve(model, "--threads=1") as first,
+        serve(model, "--threads=1") as second,
+        sender(library, [first.address, second.address], "slow", file) as process,
+    ):
+        results, log = process.communicate()
+    assert len(results.splitlines()) == 2
+    assert "no word" not in log and "does not answer" not in log
