@@ -52,14 +52,14 @@ Exporter ExporterOf(const onnx::ModelProto& model) {
 }
 
 // The parsed file is freed on return, before constants are folded.
-Graph ReadGraph(const FileReader& file, std::optional<fs::path> folder, int64_t memory_bytes,
+Graph ReadGraph(const FileReader& file, std::optional<fs::path> model_path, int64_t memory_bytes,
                 std::vector<std::string>& problems) {
   const auto [model, last_metadata] = Parse(file);
   // A new entry of metadata, such as a sample rate, changes no result, and so must not cost a model
   // its checkpoints.
   FileDigest digest(file, last_metadata);
   const auto pool = std::make_shared<WeightPool>();
-  TensorReader reader(file, digest, *pool, std::move(folder), memory_bytes);
+  TensorReader reader(file, digest, *pool, std::move(model_path), memory_bytes);
   Graph graph = ConvertModel(model, reader, problems);
   graph.pool = pool;
   graph.digest = digest.Current();
@@ -69,10 +69,10 @@ Graph ReadGraph(const FileReader& file, std::optional<fs::path> folder, int64_t 
   return graph;
 }
 
-Graph Import(const FileReader& file, std::optional<fs::path> folder, int64_t memory_bytes,
+Graph Import(const FileReader& file, std::optional<fs::path> model_path, int64_t memory_bytes,
              const std::set<std::string>& named) {
   std::vector<std::string> problems;
-  Graph graph = ReadGraph(file, std::move(folder), memory_bytes, problems);
+  Graph graph = ReadGraph(file, std::move(model_path), memory_bytes, problems);
   for (std::string& problem : FindUnsupported(graph.body)) problems.push_back(std::move(problem));
   if (!problems.empty()) {
     Refuse("the model cannot be run:", problems.size() > 1 ? "\n  " : " ",
@@ -96,7 +96,7 @@ Graph ImportFile(const std::string& path, int64_t memory_bytes,
   if (error) Refuse("cannot read the file: ", error.message());
   const FileReader file = OpenFile(path, "the file", /*kept_open=*/true);
   CheckFileSize(file.size, memory_bytes);
-  return Import(file, fs::absolute(path, error).parent_path(), memory_bytes, named);
+  return Import(file, fs::absolute(path, error), memory_bytes, named);
 }
 
 Graph ImportBytes(std::string_view onnx, int64_t memory_bytes, const std::set<std::string>& named) {

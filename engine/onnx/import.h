@@ -12,7 +12,7 @@
 
 namespace runnel {
 
-// External data must lie inside the model's folder.
+// External data is found by LocateExternalData.
 Graph ImportFile(const std::string& path, int64_t memory_bytes,
                  const std::set<std::string>& named = {});
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "engine/graph/limits.h"
+#include "engine/onnx/external_data.h"
 #include "engine/onnx/skim.h"
 #include "engine/program/error.h"
 
@@ -38,27 +39,6 @@ std::string PackTypedField(const onnx::TensorProto& tensor, DataType type) {
     default:
       return Pack(tensor.int32_data(), width);
   }
-}
-
-bool IsInside(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-         folder.end();
-}
-
-// Links are followed first, so that a model cannot read out a file elsewhere as its weights.
-fs::path Locate(const fs::path& folder, const std::string& location) {
-  std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  const fs::path named = root / location;
-  fs::path path = fs::canonical(named, error);
-  if (fs::path(location).is_absolute() ||
-      !IsInside(error ? named.lexically_normal() : path, root)) {
-    Refuse("external data '", location, "' lies outside the model's folder; copy it in");
-  }
-  if (error || !fs::is_regular_file(path, error)) {
-    Refuse("external data '", location, "' is missing; put that file beside the model");
-  }
-  return path;
 }
 
 int64_t ReadCount(const std::map<std::string, std::string>& entries, const std::string& key,
@@ -96,11 +76,11 @@ std::vector<T> Densify(const Shape& shape, const Value& indices, const std::vect
 }  // namespace
 
 TensorReader::TensorReader(FileReader file, FileDigest& digest, WeightPool& pool,
-                           std::optional<fs::path> folder, int64_t memory_bytes)
+                           std::optional<fs::path> model_path, int64_t memory_bytes)
     : file_(std::move(file)),
       digest_(digest),
       pool_(pool),
-      folder_(std::move(folder)),
+      model_path_(std::move(model_path)),
       memory_bytes_(memory_bytes) {}
 
 Value TensorReader::Read(const onnx::TensorProto& tensor) {
@@ -155,13 +135,14 @@ FileReader TensorReader::FindExternal(const onnx::TensorProto& tensor, int64_t s
   std::map<std::string, std::string> entries;
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const std::string& location = entries["location"];
-  if (!folder_) Refuse("external data '", location, "' can be read only for a model in a file");
+  if (!model_path_) Refuse("external data '", location, "' can be read only for a model in a file");
   if (const int64_t length = ReadCount(entries, "length", size); length != size && length != 0) {
     Refuse("its external data has ", length, " bytes, but its shape needs ", size);
   }
   const int64_t offset = ReadCount(entries, "offset", 0);
   const std::string name = absl::StrCat("external data '", location, "'");
-  const FileReader file = OpenFile(Locate(*folder_, location), name, /*kept_open=*/false);
+  const FileReader file =
+      OpenFile(LocateExternalData(*model_path_, location), name, /*kept_open=*/false);
   if (size > 0 && size > file.size - offset) {
     Refuse("cannot read ", size, " bytes at offset ", offset, " of ", name);
   }

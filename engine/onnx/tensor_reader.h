@@ -17,9 +17,9 @@ namespace runnel {
 class TensorReader {
  public:
   // `file` is the model's, whose skimmed tensors this reads. Large ones go to `pool`, and external
-  // data is added to `digest`. Without a `folder`, external data is refused.
+  // data is added to `digest`. Without a `model_path`, external data is refused.
   TensorReader(FileReader file, FileDigest& digest, WeightPool& pool,
-               std::optional<std::filesystem::path> folder, int64_t memory_bytes);
+               std::optional<std::filesystem::path> model_path, int64_t memory_bytes);
 
   Value Read(const onnx::TensorProto& tensor);
   Value Read(const onnx::SparseTensorProto& tensor);
@@ -36,7 +36,7 @@ class TensorReader {
   FileReader file_;
   FileDigest& digest_;
   WeightPool& pool_;
-  std::optional<std::filesystem::path> folder_;
+  std::optional<std::filesystem::path> model_path_;
   int64_t memory_bytes_;
   int64_t spent_bytes_ = 0;
 };

@@ -56,6 +56,42 @@ def test_external_data_in_a_kubernetes_volume(engine, tmp_path):
     assert_close(engine.load(tmp_path / "model.onnx").run(inputs), expected)
 
 
+def cache_as_hugging_face_does(folder, cache, shared):
+    """The files named in `shared` go to the store of all repositories. Returns the model's link."""
+    blobs, snapshot = cache / "models--a--b/blobs", cache / "models--a--b/snapshots/1f/onnx"
+    for each in (blobs, snapshot, cache / "blobs"):
+        each.mkdir(parents=True)
+    (cache / "blobs/.huggingface-shared-blobs").write_text("1\n")
+    for name, blob in (("model.onnx", "aa01"), ("weights.bin", "bb02")):
+        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+        if name in shared:
+            (cache / "blobs" / blob[:2]).mkdir()
+            (blobs / blob).symlink_to(f"../../blobs/{blob[:2]}/{blob}")
+        (folder / name).rename((blobs / blob).resolve())
+    return snapshot / "model.onnx"
+
+
+@pytest.mark.parametrize("shared", [[], ["weights.bin"], ["model.onnx", "weights.bin"]])
+def test_external_data_in_a_hugging_face_cache(engine, tmp_path, shared):
+    path, inputs, expected = save_with_external_data(tmp_path / "model")
+    path = cache_as_hugging_face_does(path.parent, tmp_path / "hub", shared)
+    assert_close(engine.load(path).run(inputs), expected)
+
+
+@pytest.mark.parametrize("target", ["hub/token", "hub/a/b/token", "other/blobs/bb/bb02"])
+def test_a_link_in_a_cache_must_lead_to_its_blobs(engine, tmp_path, target):
+    for cache in ("other", "hub"):
+        path, _, _ = save_with_external_data(tmp_path / f"model-{cache}")
+        path = cache_as_hugging_face_does(path.parent, tmp_path / cache, ["weights.bin"])
+    link, outside = path.with_name("weights.bin"), tmp_path / target
+    outside.parent.mkdir(parents=True, exist_ok=True)
+    outside.write_bytes(link.read_bytes())
+    link.unlink()
+    link.symlink_to(outside)
+    with pytest.raises(Refused, match="outside the model"):
+        engine.load(path)
+
+
 @pytest.mark.parametrize("route", ["../outside.bin", "link.bin", "gone/../link.bin", "absolute"])
 def test_external_data_must_be_inside_the_folder(engine, tmp_path, route):
     path, _, _ = save_with_external_data(tmp_path / "model")
