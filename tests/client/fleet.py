@@ -33,7 +33,9 @@ def write_counter(path, weight=1, outputs="y, z", state=1):
 
 
 class Fleet(ExitStack):
-    """Servers of "counter" on one port of three addresses, as pods are."""
+    """Servers of "counter" on one port of several addresses, as pods are."""
+
+    SIZE = 3
 
     def __init__(self, folder):
         super().__init__()
@@ -44,14 +46,15 @@ class Fleet(ExitStack):
 
     @property
     def addresses(self):
-        return [f"127.0.0.{2 + i}:{self._port}" for i in range(3)]
+        return [f"127.0.0.{2 + i}:{self._port}" for i in range(self.SIZE)]
 
     def start(self, i, *flags, **model):
         self._started += 1
         path = write_counter(self.folder / f"{self._started}/counter.onnx", **model)
-        server = self.enter_context(
-            serve(path, "--listen", self.addresses[i], "--threads=1", *flags)
-        )
+        return self.serve(i, path, *flags)
+
+    def serve(self, i, *arguments):
+        server = self.enter_context(serve(*arguments, "--listen", self.addresses[i], "--threads=1"))
         self.servers[i], self._port = server, server.address.split(":")[1]
         return server
 

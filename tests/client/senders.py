@@ -97,11 +97,11 @@ def main():
         def print_until(left):
             while answers and (len(answers) > left or answers[0][1].done()):
                 stream, answer = answers.popleft()
-                (result,) = answer.result()
-                outputs = {name: value.tolist() for name, value in result.outputs.items()}
-                line = {"stream": stream, "position": result.position, "outputs": outputs}
-                line |= {"update": result.update} if result.update else {}
-                print(json.dumps(line), flush=True)
+                for result in answer.result():
+                    outputs = {name: value.tolist() for name, value in result.outputs.items()}
+                    line = {"stream": stream, "position": result.position, "outputs": outputs}
+                    line |= {"update": result.update} if result.update else {}
+                    print(json.dumps(line), flush=True)
 
         for step in chunks.swapaxes(0, 1):
             answers.extend((i, stream.submit(step[i])) for i, stream in enumerate(streams))
