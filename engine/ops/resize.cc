@@ -147,7 +147,7 @@ std::vector<Stretch> FromSizes(const Op& op, const Expr& x, const Axes& axes) {
   const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
   for (Stretch& stretch : stretches) {
     stretch.scale = policy == "not_larger" ? least.scale : most.scale;
-    stretch.exact = stretch.scale * stretch.from;
+    stretch.exact = static_cast<float>(stretch.scale) * static_cast<float>(stretch.from);
     stretch.to = std::llround(stretch.exact);
   }
   return stretches;
@@ -197,7 +197,8 @@ Outputs LowerResize(const Op& op) {
       stretch.start = region.floats()[i];
       stretch.end = region.floats()[axes.size() + i];
     }
-    if (stretch.scale != 1 || stretch.start != 0 || stretch.end != 1) {
+    const bool keeps = stretch.scale == 1 || (stretch.to == stretch.from && op.Flag("antialias"));
+    if (!keeps || stretch.start != 0 || stretch.end != 1) {
       x = ResizeAxis(op, x, stretch);
     }
   }

@@ -1,5 +1,6 @@
 // Plans reductions.
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <span>
@@ -100,12 +101,18 @@ ReduceStep PartOf(const ReduceStep& whole, TermSet terms, const std::vector<int3
   return part;
 }
 
+// Whether its factors are constants that leave a zero at zero, as an infinite one does not.
+bool IgnoresZeros(const Program& program, const Grid& factors) {
+  const SharedFloats values = program.Literals(factors.source);
+  return values && std::ranges::all_of(*values, [](float value) { return std::isfinite(value); });
+}
+
 // The places of a window's source, with kAnyPlace for padding that cannot change a result. Empty if
 // there is no such padding.
 Places WithoutPadding(Planner& planner, const Reduce& reduce) {
   const Program& program = planner.program();
   if (reduce.a.columns.size() > 8 * sizeof(TermSet) ||
-      (reduce.b && !program.Literals(reduce.b->source)))
+      (reduce.b && !IgnoresZeros(program, *reduce.b)))
     return {};
   Places places = planner.arena().PlacesOf(reduce.a.source);
   const float neutral = Identity(reduce.op);
