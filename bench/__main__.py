@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engine_suites, interface_suites, service_suites
+from bench import engine_suites, interface_suites, scale_suites, service_suites
 from bench.case import zoo
 from bench.programs import BUILD
 from bench.run import Run
@@ -16,6 +16,7 @@ SUITES = {
         engine_suites.precision,
         engine_suites.avx2,
         engine_suites.load,
+        scale_suites.scale,
         service_suites.service,
         service_suites.latency,
         service_suites.overload,

@@ -38,6 +38,8 @@ class Case:
     state_mode: str = "find"
     # Where an output's batch axis is, if not first.
     output_axes: dict[str, int] = field(default_factory=dict)
+    # Those of each input in a chunk that needs another plan, whose compiling is then timed.
+    other_shapes: list[list[int]] = field(default_factory=list)
     # For a bare cell: its operator, and its weights as the peers that read no ONNX take them.
     cell: str = ""
     weights: Arrays = field(default_factory=dict)

@@ -37,6 +37,11 @@ class Settings:
 class Timing:
     microseconds: float  # For one chunk of one stream.
     load_seconds: float
+    load_cpu_seconds: float
+    new_plan_cpu_seconds: float
+    # The process's resident memory: at its most, and then, once the first chunks are through.
+    peak_bytes: int
+    resident_bytes: int
     multiply_adds: int
     version: str
 
@@ -85,6 +90,7 @@ def compete(
         "weights": [port(name, w.dtype, w.shape) for name, w in case.weights.items()],
         "state": [asdict(state) for state in case.state],
         "pinned": case.pinned,
+        "other_shapes": case.other_shapes,
         "options": {
             "state": case.state_mode,
             "cell": case.cell,
@@ -119,9 +125,14 @@ def check(got: Array, expected: Array, tolerance: float) -> None:
         raise NoResultError(f"outputs differ by {error:.2g}, past {tolerance:g}")
 
 
-def time_runnel(case: Case, streams: int, settings: Settings) -> Timing:
+def time_as_written(engine: str, case: Case, settings: Settings, streams: int = 1) -> Timing:
+    """Leaves the file as it is. Only Runnel can then take more than one stream."""
     inputs, expected = by_chunk(case.inputs, streams), by_chunk(case.expected, streams)
-    return compete("runnel", replace(case, inputs=inputs, expected=expected), settings, streams)
+    return compete(engine, replace(case, inputs=inputs, expected=expected), settings, streams)
+
+
+def time_runnel(case: Case, streams: int, settings: Settings) -> Timing:
+    return time_as_written("runnel", case, settings, streams)
 
 
 def time_peer(engine: str, case: Case, batch: int, settings: Settings) -> Timing:

@@ -34,8 +34,10 @@ class Run:
     suite: str = ""
     failed: bool = False
 
-    def table(self, title: str, columns: list[str]) -> Table:
-        return Table(self.out / f"{self.suite}.json", title, columns)
+    def table(self, title: str, columns: list[str], part: str = "") -> Table:
+        """A suite with several tables names the `part` that each is."""
+        name = f"{self.suite}_{part}" if part else self.suite
+        return Table(self.out / f"{name}.json", title, columns)
 
     def fail(self, table: Table, message: str) -> None:
         self.failed = True

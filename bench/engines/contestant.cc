@@ -1,7 +1,10 @@
 #include "bench/engines/contestant.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -13,7 +16,7 @@ namespace runnel::bench {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Port, name, onnx_type, shape, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CarriedState, input, output, shape)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, model, lanes, chunks, inputs, outputs, state, weights,
-                                   pinned, options)
+                                   other_shapes, pinned, options)
 
 namespace {
 
@@ -21,6 +24,19 @@ using Clock = std::chrono::steady_clock;
 
 double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double CpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+// A figure of this process's, such as "VmRSS:".
+int64_t BytesInStatus(const std::string& name) {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != name) {
+  }
+  int64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * 1024;
 }
 
 void ReadPorts(const std::string& prefix, std::vector<Port>& ports) {
@@ -70,11 +86,21 @@ nlohmann::json Compete(double duration) {
   for (Port& output : task.outputs) output.bytes.resize(output.size * task.lanes);
 
   const auto start = Clock::now();
+  const double cpu_at_start = CpuSeconds();
   const std::unique_ptr<Contestant> contestant = MakeContestant(task);
   const double load_seconds = SecondsSince(start);
+  const double load_cpu_seconds = CpuSeconds() - cpu_at_start;
   RecordOutputs(*contestant, task);
-  return {{"seconds", SecondsPerStep(*contestant, task.chunks, duration)},
+  const double cpu_before_plan = CpuSeconds();
+  if (!task.other_shapes.empty()) contestant->PrepareOtherShapes();
+  const double new_plan_cpu_seconds = CpuSeconds() - cpu_before_plan;
+  malloc_trim(0);  // As a server does after a load.
+  return {{"peak_bytes", BytesInStatus("VmHWM:")},
+          {"resident_bytes", BytesInStatus("VmRSS:")},
+          {"seconds", SecondsPerStep(*contestant, task.chunks, duration)},
           {"load_seconds", load_seconds},
+          {"load_cpu_seconds", load_cpu_seconds},
+          {"new_plan_cpu_seconds", new_plan_cpu_seconds},
           {"multiply_adds", contestant->MultiplyAdds()},
           {"version", contestant->Version()}};
 }

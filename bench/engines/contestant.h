@@ -41,6 +41,8 @@ struct Task {
   std::vector<CarriedState> state;
   // A bare cell's W, R and bias, for the peers that read no ONNX.
   std::vector<Port> weights;
+  // Empty, or a shape for each input, of a chunk that needs another plan.
+  std::vector<std::vector<int64_t>> other_shapes;
   std::map<std::string, std::string> pinned;
   std::map<std::string, std::string> options;
 };
@@ -53,6 +55,8 @@ class Contestant {
   virtual void Step(int chunk) = 0;
   // Puts the last results in the task's outputs, if Step does not. Not timed.
   virtual void Publish() {}
+  // Compiles for the task's other shapes, if this engine compiles.
+  virtual void PrepareOtherShapes() {}
   virtual std::string Version() const = 0;
   // In one chunk of one stream. Zero when not known.
   virtual int64_t MultiplyAdds() const { return 0; }

@@ -31,7 +31,8 @@ ModelOptions OptionsFor(const Task& task) {
 class Runnel : public Contestant {
  public:
   explicit Runnel(Task& task)
-      : model_(OrThrow(Model::Load(task.model, OptionsFor(task)))),
+      : task_(task),
+        model_(OrThrow(Model::Load(task.model, OptionsFor(task)))),
         states_(task.lanes, model_->NewState()),
         jobs_(task.chunks) {
     std::vector<TensorView> views;
@@ -63,10 +64,23 @@ class Runnel : public Contestant {
     }
   }
 
+  void PrepareOtherShapes() override {
+    std::vector<Tensor> zeros;
+    std::vector<TensorView> views;
+    zeros.reserve(task_.inputs.size());
+    for (const Shape& shape : task_.other_shapes) {
+      const auto type = static_cast<DataType>(task_.inputs.at(zeros.size()).onnx_type);
+      zeros.push_back({type, shape, std::vector<std::byte>(ElementCount(shape) * ByteSize(type))});
+      views.push_back(zeros.back().view());
+    }
+    OrThrow(model_->Prepare(views));
+  }
+
   std::string Version() const override { return std::string(InstructionSet()); }
   int64_t MultiplyAdds() const override { return plan_->multiply_adds(); }
 
  private:
+  const Task& task_;
   std::shared_ptr<const Model> model_;
   std::shared_ptr<const ChunkPlan> plan_;
   std::vector<StreamState> states_;
