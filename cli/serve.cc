@@ -24,13 +24,15 @@ std::string WithPort(const std::string& address, int port) {
 }
 
 absl::Status Serve(ServerSettings settings, Reloader& reloader, const Catalog& catalog) {
+  settings.server.memory = MemoryBudget::ForProcess(settings.server.limits.memory);
+  spdlog::info("memory limit: {}", SizeText(settings.server.memory->limit()));
   Access access(settings.access);
   if (absl::Status status = access.Guard(settings.server); !status.ok()) return status;
   absl::StatusOr<std::unique_ptr<SequenceStore>> store = nullptr;
   if (settings.store.redis) store = SequenceStore::Connect(settings.store);
   if (!store.ok()) return store.status();
   settings.server.protocols.push_back(TritonProtocol(store->get()));
-  if (absl::Status status = reloader.Start(); !status.ok()) return status;
+  if (absl::Status status = reloader.Start(settings.server.memory); !status.ok()) return status;
 
   const auto server = Server::Start(settings.server, catalog);
   if (!server.ok()) return server.status();

@@ -51,6 +51,7 @@ store_expiry: 10m
 store_timeout: 1s
 
 limits:
+  # memory: 8GiB             # Unset, most of what the container or the machine has.
   streams: 100000
   message_bytes: 16MiB
   message_commands: 65536

@@ -3,11 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include "config/model_sources.h"
+#include "server/memory/meter.h"
 
 namespace runnel {
 
 Reloader::Reloader(std::string config_path, Config flags, Catalog& catalog)
-    : config_path_(std::move(config_path)), flags_(std::move(flags)), loader_(catalog) {
+    : config_path_(std::move(config_path)), flags_(std::move(flags)), catalog_(catalog) {
   ReadConfigAgain();
   if (config_.ok()) server_ = config_->server;
 }
@@ -17,8 +18,10 @@ absl::StatusOr<ServerSettings> Reloader::Settings() const {
   return Applied(server_);
 }
 
-absl::Status Reloader::Start() {
-  std::string stamp = config_stamp_ + ModelsStamp(config_->models);
+absl::Status Reloader::Start(std::shared_ptr<MemoryBudget> budget) {
+  budget_ = std::move(budget);
+  loader_.emplace(catalog_, budget_);
+  std::string stamp = Stamp();
   if (absl::Status status = LoadModels(/*reread=*/false); !status.ok()) return status;
   watcher_.emplace(
       Applied(server_).reload_interval, std::move(stamp), [this] { return Stamp(); },
@@ -33,14 +36,20 @@ void Reloader::ReadConfigAgain() {
 
 std::string Reloader::Stamp() {
   if (FileStamp(config_path_) != config_stamp_) ReadConfigAgain();
-  return config_stamp_ + (config_.ok() ? ModelsStamp(config_->models) : "");
+  if (loader_->TakeRetry()) ++retries_;
+  return std::to_string(retries_) + config_stamp_ +
+         (config_.ok() ? ModelsStamp(config_->models) : "");
 }
 
 absl::Status Reloader::LoadModels(bool reread) {
   if (!config_.ok()) return config_.status();
-  const auto sources = FindModelSources(config_->models, Applied(server_).model_limits);
+  const auto sources = [this] {
+    // It may read whole models, for the names of their tensors.
+    const MemoryMeter meter(budget_, MemoryUse::kCompiling);
+    return FindModelSources(config_->models, Applied(server_).model_limits);
+  }();
   if (!sources.ok()) return sources.status();
-  return loader_.Load(*sources, reread);
+  return loader_->Load(*sources, reread);
 }
 
 void Reloader::Reload(bool asked) {

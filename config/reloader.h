@@ -3,6 +3,8 @@
 
 #include <absl/status/statusor.h>
 
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -23,7 +25,7 @@ class Reloader {
   absl::StatusOr<ServerSettings> Settings() const;
   // Loads every model or fails, and from then on reloads on a thread of its own. Call once, after
   // Settings has succeeded and before anything below.
-  absl::Status Start();
+  absl::Status Start(std::shared_ptr<MemoryBudget> budget);
 
   // Reads the configuration and every model again, soon. Safe from any thread.
   void Ask() { watcher_->Ask(); }
@@ -41,7 +43,11 @@ class Reloader {
   absl::StatusOr<Config> config_;
   // As they were at the start: only a restart changes these.
   Assignments<ServerSettings> server_;
-  ModelLoader loader_;
+  Catalog& catalog_;
+  std::shared_ptr<MemoryBudget> budget_;
+  std::optional<ModelLoader> loader_;
+  // Loads that lacked memory and were tried again. Part of the stamp.
+  int64_t retries_ = 0;
   ReloadStatistics statistics_;
   std::optional<Watcher> watcher_;
 };

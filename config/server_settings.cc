@@ -16,6 +16,7 @@ using Table = std::vector<Setting<ServerSettings>>;
 
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kMostCount = int64_t{1} << 40;
+constexpr int64_t kMostMemory = int64_t{1} << 50;
 constexpr milliseconds kMayBeZero{0};
 constexpr milliseconds kAboveZero{1};
 
@@ -98,6 +99,8 @@ Table AccessSettings() {
 
 Table LimitSettings() {
   return {
+      {"limits.memory", "SIZE", "The whole process (default: most of its container's or machine's)",
+       [](Text text, auto& to) { return ParseBytes(text, kMostMemory, to.server.limits.memory); }},
       {"limits.streams", "N", "Open streams",
        [](Text text, auto& to) { return ParseCount(text, kMostCount, to.server.limits.streams); }},
       {"limits.message_bytes", "SIZE", "One request message",

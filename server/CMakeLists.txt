@@ -1,6 +1,12 @@
+# Replaces operator new in every program that uses its meter.
+runnel_library(runnel_memory memory/*.cc
+  PUBLIC runnel_engine
+  PRIVATE absl::strings absl::str_format)
+target_compile_definitions(runnel_memory PUBLIC $<$<BOOL:${RUNNEL_SANITIZE}>:RUNNEL_SANITIZED>)
+
 # The stream layer knows nothing of gRPC.
 runnel_library(runnel_streams streams/*.cc
-  PUBLIC runnel_engine
+  PUBLIC runnel_memory
   PRIVATE absl::strings absl::str_format PkgConfig::xxHash Threads::Threads)
 
 find_package(gRPC CONFIG REQUIRED)

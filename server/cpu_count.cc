@@ -1,15 +1,13 @@
 #include "server/cpu_count.h"
 
-#include <absl/strings/str_split.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <set>
-#include <string>
 #include <thread>
-#include <vector>
+
+#include "server/memory/control_groups.h"
 
 namespace runnel {
 namespace {
@@ -29,20 +27,8 @@ std::optional<double> ReadQuota(const std::filesystem::path& group) {
 
 std::optional<double> CpuQuota(const std::filesystem::path& root) {
   std::optional<double> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  // Each line is ID:CONTROLLERS:PATH, and version 2 names no controllers.
-  for (std::string line; std::getline(groups, line);) {
-    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    const std::set<std::string> controllers = absl::StrSplit(fields[1], ',', absl::SkipEmpty());
-    if (!controllers.empty() && !controllers.contains("cpu")) continue;
-    const std::filesystem::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    for (auto path = std::filesystem::path(fields[2]).relative_path();; path = path.parent_path()) {
-      if (const auto quota = ReadQuota(mount / path)) {
-        tightest = std::min(tightest.value_or(*quota), *quota);
-      }
-      if (path.empty()) break;
-    }
+  for (const std::filesystem::path& group : ControlGroups(root, "cpu")) {
+    if (const auto quota = ReadQuota(group)) tightest = std::min(tightest.value_or(*quota), *quota);
   }
   return tightest;
 }

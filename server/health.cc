@@ -12,7 +12,7 @@ namespace {
 using grpc::health::v1::Health;
 using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
-using HealthService = Health::WithRawMethod_Check<Health::WithAsyncMethod_Watch<Health::Service>>;
+using HealthService = WithUnaryCall<Health, Health::WithAsyncMethod_Watch<Health::Service>>;
 
 HealthCheckResponse::ServingStatus StatusOf(const std::string& service, const ProtocolHost& host) {
   if (service == "liveness") return HealthCheckResponse::SERVING;
@@ -83,13 +83,13 @@ class HealthProtocol final : public Protocol {
 
   grpc::Service& service() override { return service_; }
   void Start() override {
-    Call::Accept<CheckCall>(host_, service_, &HealthService::RequestCheck);
+    Call::Accept<CheckCall>(host_, service_, &HealthService::RequestUnary);
     Call::Accept<WatchCall>(host_, service_, &HealthService::RequestWatch);
   }
 
  private:
   ProtocolHost& host_;
-  HealthService service_;
+  HealthService service_{"Check"};
 };
 
 }  // namespace

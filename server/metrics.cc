@@ -52,6 +52,44 @@ void AddServer(const Server& server, const Limits& limits, MetricFamilies& out) 
                statistics.queued_bytes);
 }
 
+void AddMemory(const Server& server, MetricFamilies& out) {
+  MemoryBudget& budget = server.memory();
+  budget.Measure();
+  out.AddGauge("runnel_memory_limit_bytes", "The limit on the process's memory.", budget.limit());
+  out.AddGauge("runnel_memory_resident_bytes", "The process's resident set.", budget.resident());
+  int64_t used = 0;
+  const auto add_held = [&](std::string_view use, int64_t bytes) {
+    out.AddGauge("runnel_memory_held_bytes", "What holds the memory in use.", bytes,
+                 {{"use", std::string(use)}});
+    used += bytes;
+  };
+  for (size_t use = 0; use < kMemoryUseNames.size(); ++use) {
+    add_held(kMemoryUseNames[use], budget.held(static_cast<MemoryUse>(use)));
+  }
+  const int64_t other = budget.other();
+  const int64_t messages = std::min<int64_t>(server.statistics().queued_bytes, other);
+  add_held("messages", messages);
+  add_held("other", other - messages);
+  out.AddGauge("runnel_memory_used_bytes", "Resident, or set aside for work that was admitted.",
+               used);
+  for (size_t work = 0; work < kWorkNames.size(); ++work) {
+    out.AddCounter("runnel_memory_refusals_total", "Work that was refused for lack of memory.",
+                   budget.refusals(static_cast<Work>(work)),
+                   {{"work", std::string(kWorkNames[work])}});
+  }
+}
+
+void AddCompiles(const std::string& name, const ModelStatistics& model, MetricFamilies& out) {
+  for (const auto& [result, count] : {std::pair{"done", &model.compiles_done},
+                                      {"failed", &model.compiles_failed},
+                                      {"cancelled", &model.compiles_cancelled}}) {
+    out.AddCounter("runnel_compiles_total", "Compiles of plans for chunks of new shapes.", *count,
+                   {{"model", name}, {"result", result}});
+  }
+  out.AddCounter("runnel_compile_seconds_total", "Time that those took.",
+                 model.compile_nanoseconds / kNanosecondsInSecond, {{"model", name}});
+}
+
 void AddErrors(const std::string& name, const ModelStatistics& model, MetricFamilies& out) {
   // Those that clients commonly cause start at zero, so that a rate shows the first of them.
   static const std::set<absl::StatusCode> kCommon = {absl::StatusCode::kInvalidArgument,
@@ -71,7 +109,8 @@ void AddErrors(const std::string& name, const ModelStatistics& model, MetricFami
       out.AddCounter("runnel_rejections_total", "New streams that were refused.",
                      model.rejections[cause], labels(cause));
     }
-    if (static_cast<Cause>(cause) != Cause::kStreamLimit) {
+    if (static_cast<Cause>(cause) != Cause::kStreamLimit &&
+        static_cast<Cause>(cause) != Cause::kMemory) {
       out.AddCounter("runnel_handbacks_total", "Streams that the server ended with a checkpoint.",
                      model.handed_back[cause], labels(cause));
     }
@@ -98,6 +137,7 @@ void AddModel(const std::string& name, const ModelStatistics& model, MetricFamil
                    {{"model", name}, {"outcome", std::string(kOnUpdateNames[update])}});
   }
   AddErrors(name, model, out);
+  AddCompiles(name, model, out);
   out.AddHistogram("runnel_batch_size", "Streams in one run of the engine.", model.batch_size, 1,
                    labels);
   out.AddHistogram("runnel_queue_wait_seconds", "From reading a chunk to starting on it.",
@@ -114,6 +154,7 @@ std::string FormatMetrics(const Server& server, const Catalog& catalog, const Li
   static const ModelStatistics kUnused;
   MetricFamilies out;
   AddServer(server, limits, out);
+  AddMemory(server, out);
   std::map<std::string, const ModelStatistics*> models = server.statistics().Models();
   for (const auto& model : catalog.List()) {
     models.emplace(model->name, &kUnused);

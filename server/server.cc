@@ -11,6 +11,7 @@
 #include <climits>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "server/cpu_count.h"
@@ -22,6 +23,7 @@
 #include "server/rpc/call.h"
 #include "server/rpc/event_loop.h"
 #include "server/rpc/heartbeat.h"
+#include "server/rpc/memory_guard.h"
 
 namespace runnel {
 namespace {
@@ -47,6 +49,9 @@ void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
   // Newer gRPC refuses calls once 1,000 wait to be accepted, as they do when a replica goes.
   builder.AddChannelArgument("grpc.server.max_pending_requests", 100'000);
   builder.AddChannelArgument("grpc.server.max_pending_requests_hard_limit", 100'000);
+  // A connection keeps its last read buffer while it is idle, and gRPC would let that grow to 4
+  // MiB.
+  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 
@@ -62,6 +67,9 @@ class GrpcServer final : public Server {
         scheduler_({.limits = options.limits,
                     .workers = threads_,
                     .protect_latency = true,
+                    .memory = options.memory != nullptr
+                                  ? options.memory
+                                  : MemoryBudget::ForProcess(options.limits.memory),
                     .wake = [this] { loop_.Wake(); }}),
         host_{catalog, scheduler_, *queue_, calls_, options.authenticate} {
     if (!host_.authenticate) host_.authenticate = [](const auto&) { return std::string(); };
@@ -73,6 +81,7 @@ class GrpcServer final : public Server {
   ~GrpcServer() override {
     if (server_ != nullptr) Drain();
     heartbeat_.Stop();
+    memory_guard_.reset();
     loop_.Stop();
   }
 
@@ -95,6 +104,7 @@ class GrpcServer final : public Server {
     loop_.Start(scheduler_, threads_);
     heartbeat_.Start();
     acceptor_ = std::make_unique<Acceptor>(*std::move(sockets), std::move(intake));
+    memory_guard_.emplace(host_);
     sweeper_ = std::thread(&GrpcServer::Sweep, this, options.access_changed);
     return absl::OkStatus();
   }
@@ -133,6 +143,7 @@ class GrpcServer final : public Server {
   }
   int64_t connections_refused() const override { return acceptor_->refused(); }
   const Statistics& statistics() const override { return host_.scheduler.statistics(); }
+  MemoryBudget& memory() const override { return *scheduler_.memory(); }
   std::string MetricsText() const override {
     return FormatMetrics(*this, host_.catalog, scheduler_.limits());
   }
@@ -173,6 +184,7 @@ class GrpcServer final : public Server {
   std::promise<void> stop_sweeping_;
   std::future<void> sweeping_stopped_ = stop_sweeping_.get_future();
   std::thread sweeper_;
+  std::optional<MemoryGuard> memory_guard_;
   std::once_flag drained_;
 };
 

@@ -28,6 +28,8 @@ struct ServerOptions {
   // Zero follows the CPUs and the CPU quota that the process has.
   int threads = 0;
   Limits limits;
+  // The one that models were loaded under. Null makes one from `limits`.
+  std::shared_ptr<MemoryBudget> memory;
   // How long a drain serves the streams that no other replica takes, and waits for slow readers.
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(20);
   // How long checkpoints still find a replaced model after its last stream has ended.
@@ -73,6 +75,7 @@ class Server {
   // For lack of file descriptors.
   virtual int64_t connections_refused() const = 0;
   virtual const Statistics& statistics() const = 0;
+  virtual MemoryBudget& memory() const = 0;
   // In Prometheus's text format.
   virtual std::string MetricsText() const = 0;
 };

@@ -11,9 +11,9 @@ namespace {
 using Generated = v1::RunnelService;
 
 class Service final
-    : public Generated::WithRawMethod_Stream<Generated::WithRawMethod_Run<Generated::Service>> {
+    : public WithUnaryCall<Generated, Generated::WithRawMethod_Stream<Generated::Service>> {
  public:
-  explicit Service(ProtocolHost& host) : host_(host) {}
+  explicit Service(ProtocolHost& host) : WithUnaryCall("Run"), host_(host) {}
 
   grpc::Status ListModels(grpc::ServerContext* context, const v1::ListModelsRequest* /*request*/,
                           v1::ListModelsResponse* response) override {
@@ -46,7 +46,7 @@ class NativeProtocol final : public Protocol {
   grpc::Service& service() override { return service_; }
   void Start() override {
     Call::Accept<StreamCall>(host_, service_, &Service::RequestStream);
-    Call::Accept<RunCall>(host_, service_, &Service::RequestRun);
+    Call::Accept<RunCall>(host_, service_, &Service::RequestUnary);
   }
 
  private:

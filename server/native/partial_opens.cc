@@ -39,6 +39,15 @@ absl::Status PartialOpens::Check(const Partial& partial, const v1::OpenPiece& pi
         "the server has no room now for so large an Open; open the stream on another replica, or "
         "here after a pause");
   }
+  // The rest of it, and then its parsed form and the stream's state.
+  const auto needed = static_cast<int64_t>(3 * partial.total_bytes - partial.bytes.size());
+  MemoryBudget& budget = *scheduler_.memory();
+  budget.Measure();
+  if (needed > budget.Room(MemoryLevel::kNewStreams)) {
+    return budget.Refuse(Work::kStream,
+                         "an Open of " + SizeText(static_cast<int64_t>(partial.total_bytes)),
+                         "open the stream on another replica, or here after a pause");
+  }
   return absl::OkStatus();
 }
 
@@ -55,6 +64,7 @@ absl::StatusOr<PartialOpens::Whole> PartialOpens::Add(uint64_t stream, const v1:
     return status;
   }
   partial.open->Charge(std::ssize(piece.data()));
+  partial.bytes.reserve(partial.total_bytes);
   partial.bytes += piece.data();
   if (partial.bytes.size() < partial.total_bytes) return nullptr;
 

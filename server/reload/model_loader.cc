@@ -6,17 +6,22 @@
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include <chrono>
 #include <filesystem>
+#include <new>
 #include <set>
 
 #include "server/files/watcher.h"
+#include "server/memory/meter.h"
 
 namespace runnel {
 namespace {
 
+constexpr std::chrono::seconds kShortestRetry{1};
+constexpr std::chrono::minutes kLongestRetry{5};
+
 absl::StatusOr<std::shared_ptr<const ServedModel>> LoadForServing(const ModelSource& source) {
-  // Compiling takes many times the memory that its result keeps, and malloc would hold on to it.
-  const absl::Cleanup give_back = [] { malloc_trim(0); };
   auto model = LoadServedModel(source.name, source.version, source.path, source.settings);
   if (!model.ok()) return model;
   if (const std::string& unsettled = (*model)->unsettled_shape; !unsettled.empty()) {
@@ -55,6 +60,7 @@ std::string ModelStamp(const std::string& path) {
 }
 
 absl::Status ModelLoader::Load(const std::vector<ModelSource>& sources, bool reread) {
+  wanted_bytes_ = 0;
   ByNameAndVersion models;
   std::set<std::string> failed_names;
   std::vector<std::string> errors;
@@ -71,18 +77,71 @@ absl::Status ModelLoader::Load(const std::vector<ModelSource>& sources, bool rer
     if (failed_names.contains(old.first.first)) models.insert(old);
   }
   Publish(std::move(models));
+  retry_delay_ = wanted_bytes_ == 0
+                     ? Clock::duration(0)
+                     : std::clamp<Clock::duration>(2 * retry_delay_, kShortestRetry, kLongestRetry);
+  retry_at_ = Clock::now() + retry_delay_;
   if (errors.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrJoin(errors, "\n"));
 }
 
-absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& source,
-                                                         bool reread) const {
+bool ModelLoader::TakeRetry() {
+  if (wanted_bytes_ == 0 || Clock::now() < retry_at_ ||
+      wanted_bytes_ > budget_->Room(MemoryLevel::kLargeWork)) {
+    return false;
+  }
+  wanted_bytes_ = 0;
+  return true;
+}
+
+absl::StatusOr<std::shared_ptr<const ServedModel>> ModelLoader::LoadWithinBudget(
+    const ModelSource& source, bool replaces) {
+  struct Charged {
+    MemoryCharge charge;
+    std::shared_ptr<const ServedModel> model;
+  };
+  // Compiling takes many times the memory that its result keeps, and malloc would hold on to it.
+  const absl::Cleanup give_back = [this] {
+    malloc_trim(0);
+    budget_->Measure();
+  };
+  const auto refuse = [&](int64_t bytes, const std::string& what) {
+    wanted_bytes_ = wanted_bytes_ == 0 ? bytes : std::min(wanted_bytes_, bytes);
+    return budget_->Refuse(Work::kLoad, what, "raise --limits-memory, or serve fewer models");
+  };
+  const auto charged = std::make_shared<Charged>();
+  absl::Status status = absl::ResourceExhaustedError("out of memory");
+  int64_t wanted = 0;
+  {
+    MemoryMeter meter(budget_, MemoryUse::kCompiling);
+    try {
+      auto model = LoadForServing(source);
+      status = model.status();
+      charged->model = std::move(model).value_or(nullptr);
+    } catch (const std::bad_alloc&) {
+      // From warming up. The status says so already.
+    }
+    wanted = meter.wanted();
+    charged->charge = meter.Keep(MemoryUse::kModels);
+  }
+  if (!status.ok() && wanted == 0) return status;
+  if (!status.ok())
+    return refuse(wanted, "loading this model, which takes at least " + SizeText(wanted));
+  if (const int64_t kept = charged->charge.bytes();
+      !replaces && budget_->RoomAtRest(MemoryLevel::kNewStreams) < 0 &&
+      kept >= budget_->large_bytes()) {
+    return refuse(kept, "streams beside this model's " + SizeText(kept));
+  }
+  return std::shared_ptr<const ServedModel>(charged, charged->model.get());
+}
+
+absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& source, bool reread) {
   std::string stamp = ModelStamp(source.path);
   const auto old = loaded_.find({source.name, source.version});
   const bool same_settings = old != loaded_.end() && old->second.settings == source.settings;
   if (same_settings && old->second.stamp == stamp && !reread) return old->second;
 
-  auto model = LoadForServing(source);
+  auto model = LoadWithinBudget(source, /*replaces=*/old != loaded_.end());
   if (!model.ok()) return model.status();
   if (same_settings && old->second.model->fingerprint == (*model)->fingerprint) {
     // Old and new streams go on sharing their weights and their batches.

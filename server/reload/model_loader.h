@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/memory/budget.h"
 #include "server/streams/catalog.h"
 #include "server/streams/served_model.h"
 
@@ -28,12 +29,15 @@ std::string ModelStamp(const std::string& path);
 // For one thread at a time. The catalog must outlive it.
 class ModelLoader {
  public:
-  explicit ModelLoader(Catalog& catalog) : catalog_(catalog) {}
+  ModelLoader(Catalog& catalog, std::shared_ptr<MemoryBudget> budget)
+      : catalog_(catalog), budget_(std::move(budget)) {}
 
   // Loads and warms up what is new or changed (with `reread`, everything), logs what it found, and
   // only then swaps the catalog. Where a file fails, the old versions of its model stay. The error
   // has a line for each such file.
   absl::Status Load(const std::vector<ModelSource>& sources, bool reread = false);
+  // Whether the last Load lacked memory, and there may now be enough. True once for each Load.
+  bool TakeRetry();
 
  private:
   struct Loaded {
@@ -43,11 +47,20 @@ class ModelLoader {
   };
   using ByNameAndVersion = std::map<std::pair<std::string, int64_t>, Loaded>;
 
-  absl::StatusOr<Loaded> Refresh(const ModelSource& source, bool reread) const;
+  absl::StatusOr<Loaded> Refresh(const ModelSource& source, bool reread);
+  // The model holds the charge for its memory.
+  absl::StatusOr<std::shared_ptr<const ServedModel>> LoadWithinBudget(const ModelSource& source,
+                                                                      bool replaces);
   void Publish(ByNameAndVersion models);
 
   Catalog& catalog_;
+  const std::shared_ptr<MemoryBudget> budget_;
   ByNameAndVersion loaded_;
+  // Of the last Load: the least that a model which was refused may take. Zero if none was.
+  int64_t wanted_bytes_ = 0;
+  Clock::time_point retry_at_;
+  // Doubles while loads are refused, since each try finds only a lower bound on the need.
+  Clock::duration retry_delay_{0};
 };
 
 }  // namespace runnel

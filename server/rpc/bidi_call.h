@@ -106,8 +106,13 @@ class BidiCall : public Call {
   void Received(bool ok) {
     // Parsed before the lock, so that other workers can go on answering.
     auto message = ok ? std::make_shared<Message<In>>(queued_bytes(), server_bytes()) : nullptr;
-    const bool parsed = ok && message->Parse(received_);
+    const auto length = static_cast<int64_t>(received_.Length());
+    const absl::Status status =
+        ok ? message->Parse(received_, host().scheduler.memory()) : absl::OkStatus();
+    const bool parsed = ok && status.ok();
     const auto lock = Lock();
+    CountRead(length);
+    load().receiving = ok;
     if (done() || ending_) return;
     reading_ = false;
     read_waits_ = parsed && SeemsToTakeTurns(*message);
@@ -119,8 +124,11 @@ class BidiCall : public Call {
       OnHalfClose();
     } else if (parsed) {
       OnMessage(std::exchange(message, nullptr));
+    } else if (absl::IsResourceExhausted(status) && writing_) {
+      // Its client may never read what is ahead of the status.
+      Cut(status);
     } else {
-      Finish(Unreadable<In>());
+      Finish(status);
     }
     Flush();
   }
@@ -144,7 +152,14 @@ class BidiCall : public Call {
     grpc::WriteOptions options;
     if (outbox_.size() > 1) options.set_buffer_hint();
     writing_ = true;
-    stream_.Write(Serialize(*outbox_.front()), options, write_operation_.Tag(*this));
+    const grpc::ByteBuffer bytes = Serialize(*outbox_.front());
+    // gRPC holds it until the client has read it.
+    if (std::cmp_greater_equal(bytes.Length(), kLeastCountedBytes)) {
+      in_flight_.emplace(queued_bytes(), server_bytes());
+      in_flight_->Charge(static_cast<int64_t>(bytes.Length()));
+    }
+    load().writing_since = Clock::now();
+    stream_.Write(bytes, options, write_operation_.Tag(*this));
     if (outbox_.size() > 1) sealed_bytes_ -= outbox_.front().bytes();
     outbox_.pop_front();
   }
@@ -153,6 +168,8 @@ class BidiCall : public Call {
   void Written(bool ok) {
     const auto lock = Lock();
     writing_ = false;
+    in_flight_.reset();
+    load().writing_since = Clock::time_point::max();
     if (!ok) finished_ = true;
     if (ok && !done()) OnWritten();
     Flush();
@@ -161,6 +178,8 @@ class BidiCall : public Call {
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
   grpc::ByteBuffer received_;
   std::list<Message<Out>> outbox_;
+  // Empty, and charged for a large write in flight.
+  std::optional<Message<Out>> in_flight_;
   // Of all in the outbox but the last, which may still grow.
   int64_t sealed_bytes_ = 0;
   // Messages in a row that came when the call held no other.

@@ -1,7 +1,11 @@
 #include "server/rpc/call.h"
 
+#include <grpc/grpc.h>
+
 #include <utility>
 #include <vector>
+
+#include "server/rpc/sockets.h"
 
 namespace runnel {
 namespace {
@@ -38,7 +42,9 @@ Call::Census::~Census() {
 
 Call::Call(ProtocolHost& host) : census_(host.calls), host_(host) {}
 
-Call::~Call() = default;
+Call::~Call() {
+  if (cut_) --host_.calls.cut_alive_;
+}
 
 void* Call::Expect(std::function<void()> accept_next) {
   accept_next_ = std::move(accept_next);
@@ -59,7 +65,11 @@ void Call::Accepted(bool ok) {
     const std::lock_guard registry_lock(host_.calls.mutex_);
     host_.calls.in_progress_.insert(shared_from_this());
   }
+  load_.accepted = Clock::now();
   if (!needs_authentication()) return OnAccept(absl::OkStatus());
+  if (MemoryBudget& budget = *host_.scheduler.memory(); budget.resident() > budget.limit()) {
+    return OnAccept(NoMemoryForMessages(budget));
+  }
   absl::StatusOr<std::string> caller = host_.authenticate(context_);
   if (caller.ok()) caller_ = *caller;
   OnAccept(caller.status());
@@ -73,6 +83,14 @@ void Call::Done() {
   const std::lock_guard registry_lock(host_.calls.mutex_);
   host_.calls.in_progress_.erase(shared_from_this());
   if (host_.draining) host_.calls.changed_.notify_all();
+}
+
+void Call::Cut(const absl::Status& why) {
+  if (std::exchange(cut_, true)) return;
+  ++host_.calls.cut_alive_;
+  // Finish would wait behind the writes, and TryCancel can give no reason.
+  grpc_call_cancel_with_status(context_.c_call(), static_cast<grpc_status_code>(why.code()),
+                               std::string(why.message()).c_str(), nullptr);
 }
 
 void CallRegistry::ForEach(const std::function<void(Call&)>& visit) {
@@ -95,6 +113,23 @@ void CallRegistry::Reauthenticate() {
     const absl::StatusOr<std::string> caller = call.host_.authenticate(call.context_);
     if (!caller.ok()) call.OnRevoked(caller.status());
   });
+}
+
+void CallRegistry::Cut(const std::function<std::vector<size_t>(std::span<CallLoad>)>& choose,
+                       const std::function<absl::Status()>& why) {
+  std::vector<std::shared_ptr<Call>> calls;
+  std::vector<CallLoad> loads;
+  ForEach([&](Call& call) {
+    if (call.cut_ || !call.needs_authentication()) return;
+    if (call.load_.peer_port == 0) call.load_.peer_port = PeerPort(call.context_.peer());
+    call.load_.queued_bytes = call.queued_bytes_;
+    calls.push_back(call.shared_from_this());
+    loads.push_back(call.load_);
+  });
+  for (const size_t chosen : choose(loads)) {
+    const auto lock = calls[chosen]->Lock();
+    if (!calls[chosen]->done()) calls[chosen]->Cut(why());
+  }
 }
 
 void CallRegistry::AwaitNoneInProgress(Clock::time_point deadline) {

@@ -5,13 +5,17 @@
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/server_context.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <unordered_set>
+#include <vector>
 
+#include "server/rpc/call_load.h"
 #include "server/rpc/event_loop.h"
 #include "server/rpc/protocol.h"
 
@@ -27,7 +31,7 @@ class Call : public std::enable_shared_from_this<Call> {
 
   // Waits for a call of one method, and makes a Derived(host, args...) for each that comes. The
   // method must be raw: `Accept<MyCall>(host, service, &MyService::RequestName)`, where MyService
-  // derives from the generated WithRawMethod_Name.
+  // derives from the generated WithRawMethod_Name, or from WithUnaryCall.
   template <typename Derived, typename Service, typename Method, typename... Args>
   static void Accept(ProtocolHost& host, Service& service, Method method, Args... args) {
     const auto call = std::make_shared<Derived>(host, args...);
@@ -75,9 +79,16 @@ class Call : public std::enable_shared_from_this<Call> {
   grpc::ServerContext& context() { return context_; }
   // As the Authenticator named them.
   const std::string& caller() const { return caller_; }
-  bool done() const { return done_; }
+  const std::atomic<bool>& done() const { return done_; }
   // What its messages hold: see Limits::call_queued_bytes.
   Counter& queued_bytes() { return queued_bytes_; }
+  CallLoad& load() { return load_; }
+  void CountRead(int64_t bytes) {
+    load_.bytes_read += bytes;
+    ++load_.messages_read;
+  }
+  // Ends the call at once, and drops what it has not read or written. OnDone follows.
+  void Cut(const absl::Status& why);
 
  private:
   friend class CallRegistry;
@@ -102,7 +113,9 @@ class Call : public std::enable_shared_from_this<Call> {
   Counter queued_bytes_ = 0;
   std::function<void()> accept_next_;
   bool accepted_ = false;
-  bool done_ = false;
+  bool cut_ = false;
+  std::atomic<bool> done_ = false;
+  CallLoad load_;
   Operation accept_operation_{[this](bool ok) { Accepted(ok); }};
   Operation done_operation_{[this](bool) { Done(); }};
 };
@@ -114,6 +127,11 @@ class CallRegistry {
   void Drain();
   // Tells each call in progress whose caller would now be refused.
   void Reauthenticate();
+  // Cuts the calls that `choose` picks by their places, each with a status from `why`.
+  void Cut(const std::function<std::vector<size_t>(std::span<CallLoad>)>& choose,
+           const std::function<absl::Status()>& why);
+  // Whether any call that was cut still holds its memory.
+  bool cuts_pending() const { return cut_alive_ > 0; }
   void AwaitNoneInProgress(Clock::time_point deadline);
   // Counts those that wait to be accepted too, so the gRPC server must have shut down.
   void AwaitNoneAlive();
@@ -127,6 +145,7 @@ class CallRegistry {
   std::mutex mutex_;
   std::condition_variable changed_;
   int64_t alive_ = 0;
+  std::atomic<int64_t> cut_alive_ = 0;
   std::unordered_set<std::shared_ptr<Call>> in_progress_;
 };
 

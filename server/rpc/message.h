@@ -7,12 +7,23 @@
 #include <grpcpp/support/byte_buffer.h>
 
 #include <cstdint>
+#include <memory>
+#include <new>
+#include <optional>
 #include <string>
 #include <tuple>
 
+#include "server/memory/meter.h"
+#include "server/rpc/call_load.h"
 #include "server/streams/statistics.h"
 
 namespace runnel {
+
+template <typename T>
+absl::Status Unreadable() {
+  return absl::InvalidArgumentError("the message is not a valid " +
+                                    std::string(T::descriptor()->full_name()));
+}
 
 // A message on an arena of its own, whose size counts as queued for as long as it lives. It must
 // not outlive the two counters.
@@ -38,18 +49,28 @@ class Message {
     server_bytes_ += bytes;
   }
 
-  bool Parse(grpc::ByteBuffer& buffer) {
-    const size_t length = buffer.Length();
-    const bool parsed = grpc::SerializationTraits<T>::Deserialize(&buffer, &value_).ok();
-    Charge(static_cast<int64_t>(length + arena_.SpaceAllocated()));
-    return parsed;
+  // Empties `buffer`.
+  absl::Status Parse(grpc::ByteBuffer& buffer, const std::shared_ptr<MemoryBudget>& budget) {
+    const auto length = static_cast<int64_t>(buffer.Length());
+    bool parsed = false;
+    try {
+      // Many tiny fields take dozens of times their length.
+      std::optional<MemoryMeter> meter;
+      if (length >= kLeastCountedBytes) meter.emplace(budget, MemoryUse::kWorking);
+      parsed = grpc::SerializationTraits<T>::Deserialize(&buffer, &value_).ok();
+    } catch (const std::bad_alloc&) {
+      buffer.Clear();
+      return NoMemoryForMessages(*budget);
+    }
+    Charge(length + static_cast<int64_t>(arena_.SpaceAllocated()));
+    return parsed ? absl::OkStatus() : Unreadable<T>();
   }
 
  private:
   static google::protobuf::ArenaOptions ArenaOptions() {
     google::protobuf::ArenaOptions options;
     options.start_block_size = 1000;  // One chunk or result, and still a size that malloc caches.
-    options.max_block_size = 32 << 10;
+    options.max_block_size = kLeastCountedBytes;  // So that a MemoryMeter can stop a parse.
     return options;
   }
 
@@ -59,12 +80,6 @@ class Message {
   Counter& server_bytes_;
   int64_t bytes_ = 0;
 };
-
-template <typename T>
-absl::Status Unreadable() {
-  return absl::InvalidArgumentError("the message is not a valid " +
-                                    std::string(T::descriptor()->full_name()));
-}
 
 // Into one slice: gRPC's own serialiser cuts many, and is slower for it.
 template <typename T>

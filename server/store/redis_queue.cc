@@ -4,16 +4,22 @@
 #include <spdlog/spdlog.h>
 
 namespace runnel {
+namespace {
+
+// A batch is copied twice on its way out, so it ends once it has this much.
+constexpr size_t kBatchBytes = size_t{1} << 20;
+
+}  // namespace
 
 RedisQueue::RedisQueue(RedisConnection connection)
     : connection_(std::move(connection)), thread_([this](const std::stop_token& stop) {
         for (Batch batch; !(batch = TakeDue(stop)).commands.empty(); batch = {}) Run(batch);
       }) {}
 
-void RedisQueue::Send(RedisCommand command, Callback done, Clock::duration delay) {
+void RedisQueue::Send(std::function<RedisCommand()> make, Callback done, Clock::duration delay) {
   {
     const std::lock_guard lock(mutex_);
-    waiting_.emplace(Clock::now() + delay, std::pair{std::move(command), std::move(done)});
+    waiting_.emplace(Clock::now() + delay, std::pair{std::move(make), std::move(done)});
   }
   wake_.notify_one();
 }
@@ -28,8 +34,11 @@ RedisQueue::Batch RedisQueue::TakeDue(const std::stop_token& stop) {
       wake_.wait_until(lock, stop, due, [&] { return waiting_.begin()->first < due; });
     }
     const auto end = waiting_.upper_bound(Clock::now());
-    for (auto entry = waiting_.begin(); entry != end; entry = waiting_.erase(entry)) {
-      batch.commands.push_back(std::move(entry->second.first));
+    size_t bytes = 0;
+    for (auto entry = waiting_.begin(); entry != end && bytes < kBatchBytes;
+         entry = waiting_.erase(entry)) {
+      batch.commands.push_back(entry->second.first());
+      for (const std::string& word : batch.commands.back()) bytes += word.size();
       batch.callbacks.push_back(std::move(entry->second.second));
     }
   }

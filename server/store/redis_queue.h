@@ -24,7 +24,8 @@ class RedisQueue {
   explicit RedisQueue(RedisConnection connection);
 
   // Commands go in the order in which they fall due. Those left at destruction are dropped.
-  void Send(RedisCommand command, Callback done, Clock::duration delay = {});
+  // `make` is called when the command goes, so that a queued one holds no copy of its data.
+  void Send(std::function<RedisCommand()> make, Callback done, Clock::duration delay = {});
   // Commands that failed.
   int64_t failures() const { return failures_; }
 
@@ -44,7 +45,7 @@ class RedisQueue {
   std::atomic<int64_t> failures_ = 0;
   std::mutex mutex_;
   std::condition_variable_any wake_;
-  std::multimap<Clock::time_point, std::pair<RedisCommand, Callback>> waiting_;
+  std::multimap<Clock::time_point, std::pair<std::function<RedisCommand()>, Callback>> waiting_;
   std::jthread thread_;
 };
 

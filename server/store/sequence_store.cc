@@ -108,7 +108,9 @@ std::string SequenceStore::NewVersion() { return absl::StrCat(replica_, ".", ++v
 
 void SequenceStore::Beat(Clock::duration delay) {
   queue_.Send(
-      {"SET", LeaseKey(replica_), "", "PX", std::to_string(kLease.count())},
+      [this] {
+        return RedisCommand{"SET", LeaseKey(replica_), "", "PX", std::to_string(kLease.count())};
+      },
       [this](const RedisReply&, bool) { Beat(kBeat); }, delay);
 }
 
@@ -118,7 +120,7 @@ void SequenceStore::Read(const std::string& key, ReadCallback done) {
 
 void SequenceStore::TryRead(std::string key, ReadCallback done, Clock::time_point until,
                             Clock::duration delay) {
-  RedisCommand command = Script(kReadScript, key);
+  auto make = [key] { return Script(kReadScript, key); };
   auto on_reply = [this, key = std::move(key), done = std::move(done), until](RedisReply reply,
                                                                               bool) {
     absl::StatusOr<SequenceRecord> record = RecordOf(std::move(reply));
@@ -128,7 +130,7 @@ void SequenceStore::TryRead(std::string key, ReadCallback done, Clock::time_poin
       done(std::move(record));
     }
   };
-  queue_.Send(std::move(command), std::move(on_reply), delay);
+  queue_.Send(std::move(make), std::move(on_reply), delay);
 }
 
 void SequenceStore::Write(StoreWrite write, WriteCallback done) {
@@ -136,26 +138,25 @@ void SequenceStore::Write(StoreWrite write, WriteCallback done) {
     const std::lock_guard lock(mutex_);
     ++unfinished_writes_;
   }
-  TryWrite(std::move(write), std::move(done), Clock::now() + expiry_, {});
+  TryWrite(std::make_shared<StoreWrite>(std::move(write)), std::move(done), Clock::now() + expiry_,
+           {});
 }
 
-void SequenceStore::TryWrite(StoreWrite write, WriteCallback done, Clock::time_point until,
-                             Clock::duration delay) {
-  RedisCommand command = WriteCommand(write);
-  auto on_reply = [this, write = std::move(write), done = std::move(done), until](
-                      const RedisReply& reply, bool sent) mutable {
+void SequenceStore::TryWrite(const std::shared_ptr<StoreWrite>& write, WriteCallback done,
+                             Clock::time_point until, Clock::duration delay) {
+  auto on_reply = [this, write, done = std::move(done), until](const RedisReply& reply, bool sent) {
     if (done) done(OutcomeOf(reply));
-    if (!reply.ok() && write.insist && Clock::now() < until) {
+    if (!reply.ok() && write->insist && Clock::now() < until) {
       // If that try got through, others may have gone on from it. Should Redis then lose their
       // record, writing into the gap would bring back an older state.
-      if (sent && write.or_replaces.empty()) write.or_replaces = write.replaces;
-      TryWrite(std::move(write), nullptr, until, kWriteAgain);
+      if (sent && write->or_replaces.empty()) write->or_replaces = write->replaces;
+      TryWrite(write, nullptr, until, kWriteAgain);
       return;
     }
     const std::lock_guard lock(mutex_);
     if (--unfinished_writes_ == 0) written_.notify_all();
   };
-  queue_.Send(std::move(command), std::move(on_reply), delay);
+  queue_.Send([this, write] { return WriteCommand(*write); }, std::move(on_reply), delay);
 }
 
 RedisCommand SequenceStore::WriteCommand(const StoreWrite& write) const {

@@ -75,8 +75,8 @@ class SequenceStore {
 
   void Beat(Clock::duration delay);
   void TryRead(std::string key, ReadCallback done, Clock::time_point until, Clock::duration delay);
-  void TryWrite(StoreWrite write, WriteCallback done, Clock::time_point until,
-                Clock::duration delay);
+  void TryWrite(const std::shared_ptr<StoreWrite>& write, WriteCallback done,
+                Clock::time_point until, Clock::duration delay);
   RedisCommand WriteCommand(const StoreWrite& write) const;
 
   const std::chrono::milliseconds expiry_;

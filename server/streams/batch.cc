@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "server/streams/checkpoint.h"
@@ -12,6 +14,9 @@ namespace {
 
 // About a third of a millisecond.
 constexpr int64_t kSlowChunkMultiplyAdds = 16'000'000;
+// One part in this of the memory limit, for all threads of a lane.
+constexpr int64_t kKeptShare = 32;
+constexpr int64_t kKeptTaskBytes = 256 << 10;
 
 int64_t Nanoseconds(Clock::duration duration) { return std::chrono::nanoseconds(duration).count(); }
 
@@ -35,6 +40,21 @@ absl::Status Reset(Stream& stream) {
   return absl::OkStatus();
 }
 
+void SetPlan(Stream& stream, std::shared_ptr<const ChunkPlan> plan) {
+  stream.plan = std::move(plan);
+  if (stream.plan == nullptr) return;
+  stream.multiply_adds = stream.plan->multiply_adds();
+  stream.run_memory = RunMemoryOf(stream.model->info(), *stream.plan);
+}
+
+// Takes what the stream has waited for. An error is its request's answer.
+absl::Status EndWait(Stream& stream) {
+  const Wait wait = *std::exchange(stream.wait, std::nullopt);
+  if (!wait.refusal.ok() || wait.compilation == nullptr) return wait.refusal;
+  if (wait.compilation->plan.ok()) SetPlan(stream, *wait.compilation->plan);
+  return wait.compilation->plan.status();
+}
+
 // Empty during a replay.
 std::string Checkpoint(const Stream& stream) {
   if (stream.memory.replay) return "";
@@ -43,6 +63,13 @@ std::string Checkpoint(const Stream& stream) {
 }
 
 }  // namespace
+
+Batch::Batch(Dispatcher& dispatcher, Lane lane)
+    : dispatcher_(dispatcher),
+      lane_(lane),
+      budget_(*dispatcher.options().memory),
+      kept_bytes_(budget_.limit() / kKeptShare / dispatcher.options().workers),
+      runner_(dispatcher.options().memory, kept_bytes_) {}
 
 bool Batch::Run() {
   const auto now = dispatcher_.options().now;
@@ -62,6 +89,7 @@ bool Batch::Run() {
   statistics.queue_wait.Add(waits_);
   statistics.latency.Add(latencies_);
   for (StreamListener* listener : told_) listener->Flush();
+  for (Stream* stream : spent_) stream->working_charge.Release();
   dispatcher_.Return(lane_, computed_, turns_);
   dispatcher_.notices().Deliver();
 
@@ -71,6 +99,7 @@ bool Batch::Run() {
   waits_.clear();
   latencies_.clear();
   told_.clear();
+  spent_.clear();
   released_.clear();
   return true;
 }
@@ -79,10 +108,36 @@ void Batch::Start(const Turn& turn) {
   Stream& stream = *turn.stream;
   if (std::exchange(stream.blank, false)) {
     stream.memory = *NewMemory(*stream.model, stream.memory.seed, {});
+    stream.state_charge.Settle(stream.state_charge.bytes());
   }
   if (stream.request == nullptr) return End(stream);
   if (turn.discard) return Reply(stream, absl::CancelledError("the stream has ended"));
+  if (stream.wait) {
+    if (absl::Status status = EndWait(stream); !status.ok())
+      return Reply(stream, std::move(status));
+  }
+  Advance(stream);
+  // If those who have yet to run kept their promises, there might be too little left for any to.
+  const bool put_off =
+      stream.request != nullptr && (running_.empty() || running_.back() != &stream);
+  if (put_off && stream.working_charge.bytes() > 0) {
+    stream.working_charge.Settle(stream.task != nullptr ? stream.task->bytes() : 0);
+  }
+}
+
+bool Batch::Afford(Stream& stream, int64_t bytes) {
+  if (bytes < kLeastCountedBytes || PromiseWorkingMemory(stream, bytes, budget_)) return true;
+  if (bytes > budget_.RoomAtRest(budget_.LevelFor(bytes))) {
+    Reply(stream, NoMemoryToRun(budget_, bytes));
+  } else {
+    stream.wait = {.bytes = bytes};
+  }
+  return false;
+}
+
+void Batch::Advance(Stream& stream) {
   if (stream.task == nullptr) {
+    if (!Afford(stream, BytesBesideRun(stream))) return;
     const Action action = stream.request->action;
     if (action == Action::kCheckpoint) return Reply(stream, absl::OkStatus());
     absl::Status status = CheckSequence(*stream.request, stream.memory.next_sequence);
@@ -110,21 +165,22 @@ absl::Status Batch::BeginChunk(Stream& stream) {
   return stream.task->Begin(*stream.model, stream.memory, request);
 }
 
-// Leaves the stream with no plan where this lane must not compile one.
-absl::Status Batch::FindPlan(Stream& stream) const {
+// Leaves the stream waiting where its plan has to be compiled elsewhere.
+absl::Status Batch::FindPlan(Stream& stream) {
   const std::span<const TensorView> inputs = stream.task->inputs();
   if (stream.plan != nullptr && stream.plan->Fits(inputs)) return absl::OkStatus();
   const Model& model = *stream.model->model;
-  const bool may_compile = lane_ == Lane::kCompile || !dispatcher_.options().protect_latency;
+  const bool may_compile = !dispatcher_.options().protect_latency;
   auto plan = may_compile ? model.Prepare(inputs) : model.FindPrepared(inputs);
   if (!plan.ok()) return plan.status();
-  stream.plan = *std::move(plan);
-  if (stream.plan != nullptr) stream.multiply_adds = stream.plan->multiply_adds();
-  return absl::OkStatus();
+  SetPlan(stream, *std::move(plan));
+  if (stream.plan != nullptr) return absl::OkStatus();
+  auto compilation = dispatcher_.compiler().Ask(stream.model->model, inputs, *stream.statistics);
+  if (compilation.ok()) stream.wait = {.compilation = *compilation};
+  return compilation.status();
 }
 
 Lane Batch::LaneFor(const Stream& stream) const {
-  if (stream.plan == nullptr) return Lane::kCompile;
   const bool slow =
       dispatcher_.options().protect_latency && stream.multiply_adds >= kSlowChunkMultiplyAdds;
   return slow ? Lane::kSlow : Lane::kQuick;
@@ -134,7 +190,7 @@ Lane Batch::LaneFor(const Stream& stream) const {
 absl::Status Batch::AddJob(Stream& stream) {
   ChunkTask& task = *stream.task;
   if (!task.reserved()) {
-    if (absl::Status status = FindPlan(stream); !status.ok()) return status;
+    if (absl::Status status = FindPlan(stream); !status.ok() || stream.wait) return status;
     stream.lane = LaneFor(stream);
     if (stream.lane != lane_) return absl::OkStatus();
     // The batch was sized by each stream's last chunk, and these may be far longer.
@@ -142,9 +198,16 @@ absl::Status Batch::AddJob(Stream& stream) {
     if (multiply_adds_ >= 2 * bounds.multiply_adds && std::ssize(jobs_) >= bounds.step) {
       return absl::OkStatus();
     }
-    absl::Status status = task.Reserve(*stream.plan, dispatcher_.options().limits.result_bytes);
-    if (!status.ok()) return status;
   }
+  const int64_t result_bytes = dispatcher_.options().limits.result_bytes;
+  const WorkingMemory& runner_memory = stream.run_memory.runner;
+  if (!Afford(stream, BytesForChunk(stream, result_bytes) + runner_.GrowthFor(runner_memory))) {
+    return absl::OkStatus();
+  }
+  if (!task.reserved()) {
+    if (absl::Status status = task.Reserve(*stream.plan, result_bytes); !status.ok()) return status;
+  }
+  runner_.Expect(runner_memory);
   multiply_adds_ += stream.multiply_adds;
   jobs_.push_back(task.NextJob());
   running_.push_back(&stream);
@@ -162,6 +225,8 @@ void Batch::Reply(Stream& stream, absl::Status status) {
   std::unique_ptr<ChunkTask> task = std::move(stream.task);
   StreamMemory& memory = stream.memory;
   stream.lane = Lane::kQuick;
+  stream.wait.reset();
+  if (stream.working_charge.bytes() > 0) spent_.push_back(&stream);
   const bool numbered = request.action != Action::kCheckpoint;
   Answer answer{
       .status = std::move(status),
@@ -190,8 +255,9 @@ void Batch::Reply(Stream& stream, absl::Status status) {
   }
   stream.listener->OnAnswer(request, answer);
   told_.push_back(stream.listener.get());
-  if (task != nullptr && !task->oversized() &&
-      std::ssize(spare_tasks_) < dispatcher_.bounds(lane_).streams) {
+  const int64_t most_spare = dispatcher_.bounds(lane_).streams;
+  if (task != nullptr && task->bytes() <= std::min(kKeptTaskBytes, kept_bytes_ / most_spare) &&
+      std::ssize(spare_tasks_) < most_spare) {
     spare_tasks_.push_back(std::move(task));
   }
 }
@@ -202,6 +268,7 @@ void Batch::End(Stream& stream) {
   // A handle that outlives its stream must not keep the model or the state alive.
   stream.ended = true;
   stream.memory = {};
+  stream.state_charge.Release();
   stream.plan = nullptr;
   stream.model = nullptr;
   --stream.statistics->streams_open;

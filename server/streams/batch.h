@@ -9,13 +9,14 @@
 #include "engine/model.h"
 #include "server/streams/dispatcher.h"
 #include "server/streams/stream.h"
+#include "server/streams/working_memory.h"
 
 namespace runnel {
 
 // The working memory of one thread in one lane.
 class Batch {
  public:
-  Batch(Dispatcher& dispatcher, Lane lane) : dispatcher_(dispatcher), lane_(lane) {}
+  Batch(Dispatcher& dispatcher, Lane lane);
 
   // Returns false if no stream was ready.
   bool Run();
@@ -23,9 +24,12 @@ class Batch {
  private:
   // Answers what needs no run, and adds a job for what does.
   void Start(const Turn& turn);
+  void Advance(Stream& stream);
+  // Whether the stream has `bytes` of working memory. If not, it now waits, or has been answered.
+  bool Afford(Stream& stream, int64_t bytes);
   absl::Status BeginChunk(Stream& stream);
   absl::Status AddJob(Stream& stream);
-  absl::Status FindPlan(Stream& stream) const;
+  absl::Status FindPlan(Stream& stream);
   Lane LaneFor(const Stream& stream) const;
   void Finish(Stream& stream, const absl::Status& job_status);
   void Reply(Stream& stream, absl::Status status);
@@ -33,7 +37,10 @@ class Batch {
 
   Dispatcher& dispatcher_;
   const Lane lane_;
-  Runner runner_;
+  MemoryBudget& budget_;
+  // The most that it keeps between batches in its runner, and again in its tasks.
+  const int64_t kept_bytes_;
+  ChargedRunner runner_;
   std::vector<std::unique_ptr<ChunkTask>> spare_tasks_;
 
   // Of the current batch.
@@ -46,6 +53,8 @@ class Batch {
   std::vector<int64_t> waits_;
   std::vector<int64_t> latencies_;
   std::vector<StreamListener*> told_;
+  // Answered streams that have working memory to give back.
+  std::vector<Stream*> spent_;
   std::vector<std::shared_ptr<StreamListener>> released_;
 };
 

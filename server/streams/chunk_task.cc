@@ -11,8 +11,6 @@
 namespace runnel {
 namespace {
 
-constexpr size_t kKeptBytes = size_t{256} << 10;
-
 absl::Status Missing(const TensorSpec& spec) {
   return absl::InvalidArgumentError(
       absl::StrCat("input ", Quoted(spec.name), " is missing; expected ",
@@ -173,7 +171,7 @@ absl::Status ChunkTask::Reserve(const ChunkPlan& plan, int64_t max_bytes) {
     overlaps_[i].block.resize(model_->overlapped_outputs[i].block);
   }
   state_ = &memory_->state;
-  if (count_ > 1 || !overlaps_.empty()) {
+  if (copies_state()) {
     state_copy_ = memory_->state;
     state_ = &state_copy_;
   }
@@ -227,12 +225,12 @@ absl::Status ChunkTask::Commit() {
   return absl::OkStatus();
 }
 
-bool ChunkTask::oversized() const {
-  size_t bytes = 0;
+int64_t ChunkTask::bytes() const {
+  size_t bytes = state_copy_.capacity() * sizeof(float);
   for (const Samples& samples : samples_) bytes += samples.values.capacity() * sizeof(float);
   for (const Samples& samples : decoded_) bytes += samples.values.capacity() * sizeof(float);
   for (const Output& buffer : buffers_) bytes += buffer.bytes.capacity();
-  return bytes > kKeptBytes;
+  return static_cast<int64_t>(bytes);
 }
 
 }  // namespace runnel

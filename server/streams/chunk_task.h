@@ -30,6 +30,8 @@ class ChunkTask {
 
   // Makes room for the outputs of `plan`, which fits inputs() and must outlast them.
   absl::Status Reserve(const ChunkPlan& plan, int64_t max_bytes);
+  // Whether Reserve makes a copy of the stream's state.
+  bool copies_state() const { return count_ > 1 || !memory_->overlaps.empty(); }
   bool reserved() const { return plan_ != nullptr; }
   Job NextJob();
   void Advance();
@@ -37,8 +39,8 @@ class ChunkTask {
   absl::Status Commit();
   std::span<const TensorView> outputs() const { return outputs_; }
 
-  // Whether its buffers have grown too large to keep for another chunk.
-  bool oversized() const;
+  // What its buffers have grown to.
+  int64_t bytes() const;
 
  private:
   struct Samples {

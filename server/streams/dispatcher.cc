@@ -18,6 +18,13 @@ constexpr int64_t kSlowBatchMultiplyAdds = 4'000'000'000;
 constexpr std::chrono::seconds kLagRemembered{5};
 constexpr std::chrono::seconds kOnTimeToEstablish{1};
 
+constexpr std::chrono::milliseconds kWaitingRoomInterval{10};
+
+SchedulerOptions WithBudget(SchedulerOptions options) {
+  if (options.memory == nullptr) options.memory = std::make_shared<MemoryBudget>(INT64_MAX);
+  return options;
+}
+
 absl::Status Draining() {
   return absl::UnavailableError("the server is draining; open the stream on another replica");
 }
@@ -54,14 +61,15 @@ class Dispatcher::Lock {
 };
 
 Dispatcher::Dispatcher(SchedulerOptions options)
-    : options_(std::move(options)),
+    : options_(WithBudget(std::move(options))),
+      waiting_room_(options_.memory),
       admission_(options_.limits),
       checked_(options_.now()),
-      swept_(checked_) {
+      swept_(checked_),
+      compiler_(options_.memory, [this] { ReviewWaitingRoom(); }) {
   const int64_t quick = options_.protect_latency ? kQuickBatchMultiplyAdds : kSlowBatchMultiplyAdds;
   LaneOf(Lane::kQuick).bounds = {kBatchStreams, quick, kBatchStep, options_.workers};
   LaneOf(Lane::kSlow).bounds = {kBatchStreams, kSlowBatchMultiplyAdds, 1, options_.workers};
-  LaneOf(Lane::kCompile).bounds = {1, kSlowBatchMultiplyAdds, 1, 1};
   statistics_.streams_allowed = admission_.allowed();
 }
 
@@ -153,6 +161,7 @@ void Dispatcher::SetPaused(Stream& stream, bool paused) {
 }
 
 void Dispatcher::HandBack(Stream& stream, Cause cause, const absl::Status& status) {
+  stream.leave_by = std::min(stream.leave_by, options_.now() + WaitingRoom::kGrace);
   if (!std::exchange(stream.ending, true)) {
     stream.end_status = status;
     stream.wants_checkpoint = true;
@@ -181,6 +190,7 @@ int64_t Dispatcher::EndDrain() {
   const Lock lock(*this);
   int64_t ended = 0;
   for (const auto& stream : streams_) {
+    stream->leave_by = Clock::time_point::min();
     if (stream->ending) continue;
     // There is no time left for a backlog.
     stream->discarding = true;
@@ -267,6 +277,7 @@ void Dispatcher::MeasureUtilization(Clock::time_point now) {
 }
 
 void Dispatcher::Sweep() {
+  ReviewWaitingRoom();
   const Clock::time_point now = options_.now();
   const std::chrono::milliseconds timeout = options_.limits.idle_timeout;
   const absl::Status idle = absl::DeadlineExceededError(
@@ -315,6 +326,10 @@ void Dispatcher::Return(Lane lane, Clock::time_point now, std::span<const Turn> 
   if (lane == Lane::kQuick) lock.set_wake(false);
   for (const Turn& turn : turns) {
     Stream& stream = *turn.stream;
+    if (stream.wait && waiting_room_.Add(stream, now)) {
+      someone_waits_.notify_one();
+      continue;
+    }
     stream.scheduled = false;
     stream.last_active = now;
     if (stream.ended) {
@@ -325,6 +340,10 @@ void Dispatcher::Return(Lane lane, Clock::time_point now, std::span<const Turn> 
     const bool has_more = stream.request != nullptr || !stream.requests.empty();
     stream.turns_in_a_row = has_more ? stream.turns_in_a_row + 1 : 0;
     Schedule(stream);
+  }
+  if (!waiting_room_.empty()) {
+    waiting_room_.GrantMemory(now, leavers_);
+    ScheduleLeavers(now);
   }
   --LaneOf(lane).batches_running;
   if (!LaneOf(Lane::kQuick).saturated() && !LaneOf(Lane::kSlow).saturated()) {
@@ -339,9 +358,38 @@ bool Dispatcher::Await(Lane lane) {
   return !stopped_;
 }
 
+void Dispatcher::ScheduleLeavers(Clock::time_point now) {
+  for (Stream* stream : leavers_) {
+    stream->scheduled = false;
+    stream->last_active = now;
+    Schedule(*stream);
+  }
+  leavers_.clear();
+}
+
+void Dispatcher::ReviewWaitingRoom() {
+  const Clock::time_point now = options_.now();
+  const Lock lock(*this);
+  if (stopped_) return;
+  waiting_room_.Review(now, leavers_);
+  ScheduleLeavers(now);
+}
+
+void Dispatcher::TendWaitingRoom() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    someone_waits_.wait(lock, [&] { return stopped_ || !waiting_room_.empty(); });
+    if (someone_waits_.wait_for(lock, kWaitingRoomInterval, [&] { return stopped_; })) return;
+    lock.unlock();
+    ReviewWaitingRoom();
+    lock.lock();
+  }
+}
+
 void Dispatcher::Stop() {
   const Lock lock(*this);
   stopped_ = true;
+  someone_waits_.notify_all();
   for (LaneState& lane : lanes_) lane.has_work.notify_all();
 }
 

@@ -14,10 +14,12 @@
 #include <vector>
 
 #include "server/streams/admission.h"
+#include "server/streams/compiler.h"
 #include "server/streams/notices.h"
 #include "server/streams/ready_queue.h"
 #include "server/streams/scheduler.h"
 #include "server/streams/stream.h"
+#include "server/streams/waiting_room.h"
 
 namespace runnel {
 
@@ -44,12 +46,15 @@ class Dispatcher {
   void Return(Lane lane, Clock::time_point now, std::span<const Turn> turns);
   // Blocks until the lane has work. Returns false after Stop.
   bool Await(Lane lane);
+  // Until Stop, lets streams out of the waiting room as their waits end or time out.
+  void TendWaitingRoom();
   void Stop();
 
   const BatchBounds& bounds(Lane lane) const { return LaneOf(lane).bounds; }
   int64_t ready() const { return ready_.load(std::memory_order_relaxed); }
   const SchedulerOptions& options() const { return options_; }
   Statistics& statistics() { return statistics_; }
+  Compiler& compiler() { return compiler_; }
   // To be delivered after Drain, Sweep and each batch.
   Notices& notices() { return notices_; }
 
@@ -72,6 +77,9 @@ class Dispatcher {
   void HandBack(Stream& stream, Cause cause, const absl::Status& status);
   // Hands the stream back, unless it wants notice.
   void AskToLeave(Stream& stream, Cause cause, const absl::Status& status);
+  void ReviewWaitingRoom();
+  // Schedules the streams that have left the waiting room.
+  void ScheduleLeavers(Clock::time_point now);
   void BeginRequest(Stream& stream, Clock::time_point now);
   void SetLagging(Stream& stream, bool lagging);
   // Does nothing until Admission::kCheckInterval has passed. The threads that take turns call it,
@@ -89,7 +97,10 @@ class Dispatcher {
   // Oldest first.
   std::list<std::shared_ptr<Stream>> streams_;
   std::map<const ModelStatistics*, size_t> groups_;
-  std::array<LaneState, 3> lanes_;
+  std::array<LaneState, 2> lanes_;
+  WaitingRoom waiting_room_;
+  std::vector<Stream*> leavers_;
+  std::condition_variable someone_waits_;
   Admission admission_;
   bool draining_ = false;
   bool stopped_ = false;
@@ -100,6 +111,8 @@ class Dispatcher {
   int64_t busy_when_checked_ = 0;
   Clock::time_point swept_;
   int64_t busy_when_swept_ = 0;
+  // Last, since its threads call back.
+  Compiler compiler_;
 };
 
 }  // namespace runnel

@@ -7,6 +7,8 @@
 namespace runnel {
 
 struct Limits {
+  // The whole process's: see MemoryBudget. Zero means most of what its container or machine has.
+  int64_t memory = 0;
   // Open streams, over all models and protocols.
   int64_t streams = 100'000;
   // One request message.

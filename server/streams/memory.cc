@@ -33,6 +33,13 @@ absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
   return memory;
 }
 
+int64_t MemoryBytes(const ServedModel& model) {
+  int64_t floats = model.info().state_size;
+  for (const FramedInput& framed : model.framed_inputs) floats += ElementCount(framed.shape);
+  for (const OverlappedOutput& overlapped : model.overlapped_outputs) floats += overlapped.block;
+  return floats * int64_t{sizeof(float)};
+}
+
 int64_t PartialHop(const ServedModel& model, const StreamMemory& memory) {
   if (!model.framed()) return 0;
   const FramedInput& framed = model.framed_inputs.front();

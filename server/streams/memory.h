@@ -51,6 +51,9 @@ void Reseed(const ServedModel& model, uint64_t seed, StreamMemory& memory);
 absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
                                        std::span<const NamedTensor> initial_state);
 
+// The most that a stream of the model holds there, and about the size of its checkpoint.
+int64_t MemoryBytes(const ServedModel& model);
+
 // The samples that wait for the rest of their hop, the same number for each framed input.
 int64_t PartialHop(const ServedModel& model, const StreamMemory& memory);
 

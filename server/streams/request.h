@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -72,6 +73,8 @@ struct Request {
   int64_t stated_rate = 0;
   // For a request that its protocol could not read: the answer, to be given in its turn.
   absl::Status refusal;
+  // Once this is true, the request waits no longer for a plan or for memory. May be null.
+  const std::atomic<bool>* abandoned = nullptr;
 
   // The scheduler's.
   Request* next = nullptr;

@@ -1,9 +1,7 @@
 #include "server/streams/scheduler.h"
 
 #include <absl/strings/str_cat.h>
-#include <unistd.h>
 
-#include <tuple>
 #include <utility>
 
 #include "server/streams/batch.h"
@@ -18,16 +16,18 @@ namespace {
 
 constexpr int64_t kMultiplyAddsForStateElement = 256;
 
-void ServeLane(Dispatcher& dispatcher, Lane lane) {
-  // A client that keeps the compiler busy must not take the Workers' CPU. On Linux this lowers the
-  // calling thread alone.
-  if (lane == Lane::kCompile) std::ignore = nice(10);
+// The scheduler's and the protocol's records of a stream.
+constexpr int64_t kStreamBytes = 1536;
+// A chunk and its checkpoint may hold this many copies of the stream's memory.
+constexpr int64_t kCopiesInTurn = 4;
+
+void ServeSlowLane(Dispatcher& dispatcher) {
   const auto now = dispatcher.options().now;
-  Batch batch(dispatcher, lane);
-  while (dispatcher.Await(lane)) {
+  Batch batch(dispatcher, Lane::kSlow);
+  while (dispatcher.Await(Lane::kSlow)) {
     const Clock::time_point start = now();
     batch.Run();
-    if (lane == Lane::kSlow) dispatcher.statistics().CountBusy(now() - start);
+    dispatcher.statistics().CountBusy(now() - start);
   }
 }
 
@@ -72,9 +72,9 @@ absl::StatusOr<StreamMemory> StartingMemory(const ServedModel& model, const Open
 Scheduler::Scheduler(SchedulerOptions options)
     : dispatcher_(std::make_unique<Dispatcher>(std::move(options))) {
   if (!dispatcher_->options().protect_latency) return;
-  side_threads_.emplace_back(ServeLane, std::ref(*dispatcher_), Lane::kCompile);
+  side_threads_.emplace_back(&Dispatcher::TendWaitingRoom, dispatcher_.get());
   for (int i = 0; i < dispatcher_->options().workers; ++i) {
-    side_threads_.emplace_back(ServeLane, std::ref(*dispatcher_), Lane::kSlow);
+    side_threads_.emplace_back(ServeSlowLane, std::ref(*dispatcher_));
   }
 }
 
@@ -88,6 +88,17 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                         std::shared_ptr<StreamListener> listener) {
   ModelStatistics& counts = statistics().ForModel(model->name);
   if (absl::Status status = dispatcher_->Admit(counts); !status.ok()) return status;
+  const std::shared_ptr<MemoryBudget>& budget = dispatcher_->options().memory;
+  const int64_t memory_bytes = MemoryBytes(*model);
+  MemoryCharge state_charge(budget, MemoryUse::kState);
+  if (!state_charge.Promise(kStreamBytes + memory_bytes, MemoryLevel::kNewStreams) ||
+      budget->RoomAtRest(MemoryLevel::kLargeWork) < kCopiesInTurn * memory_bytes) {
+    state_charge.Release();
+    ++counts.rejections[static_cast<size_t>(Cause::kMemory)];
+    return budget->Refuse(Work::kStream,
+                          absl::StrCat("another stream of ", SizeText(kStreamBytes + memory_bytes)),
+                          "open the stream on another replica, or here after a pause");
+  }
   absl::StatusOr<StreamMemory> memory = StartingMemory(*model, options);
   if (!memory.ok()) {
     counts.CountError(memory.status().code());
@@ -102,10 +113,14 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                 .wants_notice = options.wants_notice,
                                                 .notified = listener,
                                                 .memory_cost = memory_cost,
+                                                .memory_bytes = memory_bytes,
                                                 .model = std::move(model),
                                                 .listener = std::move(listener),
                                                 .memory = *std::move(memory),
                                                 .blank = StartsBlank(options)});
+  if (!stream->blank) state_charge.Settle(state_charge.bytes());
+  stream->state_charge = std::move(state_charge);
+  stream->working_charge = {budget, MemoryUse::kWorking};
   if (absl::Status status = dispatcher_->Add(stream); !status.ok()) return status;
   ++counts.streams_opened;
   if (!options.checkpoint.empty()) ++counts.resumes;
@@ -130,9 +145,13 @@ void Scheduler::Sweep() {
   dispatcher_->Sweep();
   dispatcher_->notices().Deliver();
 }
+void Scheduler::ShrinkPlansTo(int64_t bytes) { dispatcher_->compiler().ShrinkPlansTo(bytes); }
 int64_t Scheduler::ready() const { return dispatcher_->ready(); }
 const Limits& Scheduler::limits() const { return dispatcher_->options().limits; }
 Statistics& Scheduler::statistics() { return dispatcher_->statistics(); }
+const std::shared_ptr<MemoryBudget>& Scheduler::memory() const {
+  return dispatcher_->options().memory;
+}
 
 Worker::Worker(Scheduler& scheduler)
     : batch_(std::make_unique<Batch>(*scheduler.dispatcher_, Lane::kQuick)) {}

@@ -17,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "server/memory/budget.h"
 #include "server/streams/limits.h"
 #include "server/streams/request.h"
 #include "server/streams/served_model.h"
@@ -37,6 +38,8 @@ struct SchedulerOptions {
   // Moves compiling, and chunks that take milliseconds, to threads of the scheduler's own, and
   // keeps batches short. For servers, where others are waiting.
   bool protect_latency = false;
+  // Null means no limit, whatever `limits` says.
+  std::shared_ptr<MemoryBudget> memory;
   // Called, with no lock held, when there is work that no Worker may know of.
   std::function<void()> wake;
   Clock::time_point (*now)() = [] { return Clock::now(); };
@@ -70,10 +73,14 @@ class Scheduler {
   // Ends idle streams, and lets more in after an overload. Call about once a second.
   void Sweep();
 
+  // See Compiler::ShrinkPlansTo.
+  void ShrinkPlansTo(int64_t bytes);
+
   // Streams that wait for a Worker. Takes no lock.
   int64_t ready() const;
   const Limits& limits() const;
   Statistics& statistics();
+  const std::shared_ptr<MemoryBudget>& memory() const;
 
  private:
   friend class Worker;

@@ -42,9 +42,9 @@ class Histogram {
 };
 
 // Why the server refused or ended a stream.
-enum class Cause : uint8_t { kStreamLimit, kOverload, kDrain, kIdle };
-inline constexpr std::array<std::string_view, 4> kCauseNames = {"stream_limit", "overload", "drain",
-                                                                "idle"};
+enum class Cause : uint8_t { kStreamLimit, kOverload, kDrain, kIdle, kMemory };
+inline constexpr std::array<std::string_view, 5> kCauseNames = {"stream_limit", "overload", "drain",
+                                                                "idle", "memory"};
 
 // For all versions of one model.
 struct ModelStatistics {
@@ -58,6 +58,11 @@ struct ModelStatistics {
   Counter streams_opened = 0;
   Counter resumes = 0;
   Counter checkpoints = 0;
+  // Of plans for new shapes.
+  Counter compiles_done = 0;
+  Counter compiles_failed = 0;
+  Counter compiles_cancelled = 0;
+  Counter compile_nanoseconds = 0;
   // By status code, and by Cause.
   std::array<Counter, 17> errors{};
   std::array<Counter, kCauseNames.size()> rejections{};

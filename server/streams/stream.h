@@ -6,8 +6,11 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <optional>
 
+#include "server/memory/budget.h"
 #include "server/streams/chunk_task.h"
+#include "server/streams/compiler.h"
 #include "server/streams/intrusive_queue.h"
 #include "server/streams/memory.h"
 #include "server/streams/request.h"
@@ -16,9 +19,23 @@
 
 namespace runnel {
 
-// Which threads take a stream's next turn. Compiling and long chunks have their own, so that
-// neither holds up the Workers.
-enum class Lane : uint8_t { kQuick, kSlow, kCompile };
+// Which threads take a stream's next turn. Long chunks have their own, so that they do not hold up
+// the Workers.
+enum class Lane : uint8_t { kQuick, kSlow };
+
+// What a request needs before its next turn: a plan, or else `bytes` of working memory.
+struct Wait {
+  std::shared_ptr<const Compilation> compilation;
+  int64_t bytes = 0;
+  // The request's answer, if it is not to get that.
+  absl::Status refusal;
+};
+
+// In bytes, for one run of a plan.
+struct RunMemory {
+  int64_t outputs = 0;
+  WorkingMemory runner;
+};
 
 struct Stream {
   // Fixed at open.
@@ -35,11 +52,12 @@ struct Stream {
   std::weak_ptr<StreamListener> notified;
   // Multiply-adds that take about as long as making its memory or its checkpoint.
   int64_t memory_cost = 0;
+  int64_t memory_bytes = 0;
   std::list<std::shared_ptr<Stream>>::iterator place;
 
   // Guarded by the scheduler's lock.
   IntrusiveQueue<Request> requests;
-  // Whether it is in a ready queue or taking a turn.
+  // Whether it is in a ready queue or the waiting room, or taking a turn.
   bool scheduled = false;
   bool paused = false;
   // Once `ending`, it takes no request, and the next two stay as they are.
@@ -48,6 +66,8 @@ struct Stream {
   absl::Status end_status;
   // Requests that have not run are to be answered with CANCELLED.
   bool discarding = false;
+  // Once it is handed back: when it stops waiting, and begins `discarding`.
+  Clock::time_point leave_by = Clock::time_point::max();
   Clock::time_point last_active;
   // Whether its last request waited Limits::overload_wait to start.
   bool lagging = false;
@@ -67,10 +87,15 @@ struct Stream {
   // The last chunk's, which the next most likely fits.
   std::shared_ptr<const ChunkPlan> plan;
   int64_t multiply_adds = 0;
+  RunMemory run_memory;
   // A request can take several turns: one for each window, and one for each change of lane.
   Request* request = nullptr;
   std::unique_ptr<ChunkTask> task;
   Lane lane = Lane::kQuick;
+  std::optional<Wait> wait;
+  // For the stream and its `memory`; and for its request, until the answer has been written.
+  MemoryCharge state_charge;
+  MemoryCharge working_charge;
   bool ended = false;
 };
 

@@ -27,6 +27,7 @@ InferCall::~InferCall() = default;
 
 void InferCall::OnRequest(const inference::ModelInferRequest& request) {
   pending_ = std::make_unique<Pending>(Shared<InferCall>(), request);
+  pending_->abandoned = &done();
   AfterUnlock(sequences_.Admit(*pending_, caller()));
 }
 
@@ -85,6 +86,7 @@ void StreamInferCall::OnStart() {
 void StreamInferCall::OnMessage(const Received& message) {
   if (!Refusal().ok()) return SendDue();
   Pending& request = pending_.emplace_back(Shared<StreamInferCall>(), message, NewDraft());
+  request.abandoned = &done();
   AfterUnlock(sequences_.Admit(request, caller()));
 }
 

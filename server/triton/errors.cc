@@ -28,6 +28,10 @@ absl::Status Draining() {
       "the server is draining and did not apply the request; send it to another replica");
 }
 
+absl::Status ForCaller(const ProtocolHost& host, const absl::Status& answer) {
+  return absl::IsCancelled(answer) && host.draining ? Draining() : answer;
+}
+
 absl::Status UnknownSequence(const Inference& inference) {
   return absl::NotFoundError(About(inference,
                                    "is unknown: it was not started here, or it has ended. Set "

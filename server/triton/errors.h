@@ -14,6 +14,8 @@ namespace runnel::triton {
 void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error);
 
 absl::Status Draining();
+// A request that a drain cut short was not applied, and can go to another replica.
+absl::Status ForCaller(const ProtocolHost& host, const absl::Status& answer);
 absl::Status UnknownSequence(const Inference& inference);
 absl::Status ExpiredSequence(const Inference& inference, std::chrono::milliseconds idle_time);
 absl::Status SequenceIsLive(const Inference& inference);

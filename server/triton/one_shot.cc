@@ -22,13 +22,14 @@ absl::Status NeedsSequence(const ServedModel& model) {
 
 class OneShot : public StreamListener {
  public:
-  explicit OneShot(std::shared_ptr<const ServedModel> model) : model_(std::move(model)) {}
+  OneShot(const ProtocolHost& host, std::shared_ptr<const ServedModel> model)
+      : host_(host), model_(std::move(model)) {}
 
   void OnAnswer(Request& request, const Answer& answer) override {
     auto& inference = static_cast<Inference&>(request);
     if (answer.status.ok()) inference.WriteResponse(*model_, answer);
     answered_ = &inference;
-    status_ = answer.status;
+    status_ = ForCaller(host_, answer.status);
   }
 
   // Only now, so that a client's next request finds this one's stream gone.
@@ -37,6 +38,7 @@ class OneShot : public StreamListener {
   }
 
  private:
+  const ProtocolHost& host_;
   const std::shared_ptr<const ServedModel> model_;
   Inference* answered_ = nullptr;
   absl::Status status_;
@@ -50,8 +52,8 @@ void RunOnce(ProtocolHost& host, Inference& inference) {
   const absl::Status fits =
       (*model)->remembers() ? NeedsSequence(**model) : inference.FitTo(**model);
   if (!fits.ok()) return Refuse(host, inference, fits);
-  const auto stream =
-      host.scheduler.Open(*model, {.seed = inference.seed()}, std::make_shared<OneShot>(*model));
+  const auto stream = host.scheduler.Open(*model, {.seed = inference.seed()},
+                                          std::make_shared<OneShot>(host, *model));
   if (!stream.ok()) return inference.Finish(stream.status());
   if (!host.scheduler.Submit(**stream, inference)) inference.Finish(Draining());
   host.scheduler.Close(**stream);

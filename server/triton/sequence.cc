@@ -72,7 +72,8 @@ absl::Status Sequence::Open(const Inference& request, std::string_view checkpoin
   if (!model.ok()) return model.status();
   // A sequence that has no store cannot move, so it stays through a drain.
   auto stream = host_.scheduler.Open(*model,
-                                     {.checkpoint = checkpoint,
+                                     {.seed = request.seed(),
+                                      .checkpoint = checkpoint,
                                       .sample_rate = request.sample_rate(),
                                       .wants_notice = !keeps_checkpoints()},
                                      shared_from_this());
@@ -98,7 +99,7 @@ void Sequence::Run(Inference& request) {
 void Sequence::OnAnswer(Request& request, const Answer& answer) {
   auto& inference = static_cast<Inference&>(request);
   if (answer.status.ok()) inference.WriteResponse(*model_, answer);
-  Conclude(inference, answer.status);
+  Conclude(inference, ForCaller(host_, answer.status));
 }
 
 void Sequence::Conclude(Inference& request, const absl::Status& status) {

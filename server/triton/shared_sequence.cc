@@ -4,13 +4,18 @@
 
 #include <utility>
 
+#include "server/memory/budget.h"
 #include "server/store/sequence_store.h"
+#include "server/streams/memory.h"
 #include "server/triton/errors.h"
 #include "server/triton/request_history.h"
 #include "server/triton/wire.h"
 
 namespace runnel::triton {
 namespace {
+
+// Of a state on its way from Redis and back, beside the stream's own.
+constexpr int64_t kCopiesInTransit = 2;
 
 bool HasState(Phase phase) { return phase == Phase::kStored || phase == Phase::kAbandoned; }
 
@@ -35,11 +40,23 @@ class SharedSequence final : public Sequence {
     const bool may_be_found = !request.starts() && host().catalog.Knows(request.model_name());
     if (!model.ok() && !may_be_found) return Finish(request, model.status());
     if (request.admitted() < setback_time_) return Refuse(request, setback_);
+    if (const absl::Status room = MakeRoomForRecord(model); !room.ok()) return Fail(request, room);
     store_.Read(key(), [this, &request](absl::StatusOr<SequenceRecord> record) {
       if (!record.ok()) return Fail(request, record.status());
       record_ = *std::move(record);
       TakeUp(request);
     });
+  }
+
+  absl::Status MakeRoomForRecord(const absl::StatusOr<std::shared_ptr<const ServedModel>>& model) {
+    const std::shared_ptr<MemoryBudget>& budget = host().scheduler.memory();
+    const int64_t bytes = model.ok() ? kCopiesInTransit * MemoryBytes(**model) : 0;
+    transit_ = {budget, MemoryUse::kWorking};
+    if (bytes < kLeastCountedBytes || transit_.Promise(bytes, MemoryLevel::kNewStreams)) {
+      return absl::OkStatus();
+    }
+    return budget->Refuse(Work::kStream, "this sequence's state",
+                          "send the request to another replica, or here after a pause");
   }
 
   void TakeUp(Inference& request) {
@@ -75,7 +92,8 @@ class SharedSequence final : public Sequence {
                    if (!status.ok()) return UndoHold(request, version, status);
                    held_ = true;
                    record_.version = version;
-                   record_.checkpoint = {};
+                   std::string().swap(record_.checkpoint);
+                   transit_.Release();
                    Run(request);
                  });
   }
@@ -127,6 +145,7 @@ class SharedSequence final : public Sequence {
 
   // Gives up the hold, if there is one.
   StoreWrite NextWrite(Phase phase, const std::string& checkpoint) {
+    std::string().swap(record_.checkpoint);
     StoreWrite write{key(), record_, record_.version};
     write.record.phase = phase;
     write.record.version = store_.NewVersion();
@@ -155,6 +174,7 @@ class SharedSequence final : public Sequence {
   SequenceStore& store_;
   // As last read, with the requests applied since.
   SequenceRecord record_;
+  MemoryCharge transit_;
   bool held_ = false;
   Clock::time_point setback_time_;
   absl::Status setback_;

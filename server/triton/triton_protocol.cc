@@ -13,18 +13,19 @@ namespace {
 
 using namespace inference;
 using grpc::ServerContext;
-using RawService = GRPCInferenceService::WithRawMethod_ModelInfer<
+using RawService = WithUnaryCall<
+    GRPCInferenceService,
     GRPCInferenceService::WithRawMethod_ModelStreamInfer<GRPCInferenceService::Service>>;
 
 class InferenceProtocol final : public Protocol, public RawService {
  public:
   InferenceProtocol(ProtocolHost& host, SequenceStore* store)
-      : host_(host), store_(store), sequences_(host, store) {}
+      : RawService("ModelInfer"), host_(host), store_(store), sequences_(host, store) {}
 
   grpc::Service& service() override { return *this; }
 
   void Start() override {
-    Call::Accept<InferCall>(host_, *this, &RawService::RequestModelInfer, &sequences_);
+    Call::Accept<InferCall>(host_, *this, &RawService::RequestUnary, &sequences_);
     Call::Accept<StreamInferCall>(host_, *this, &RawService::RequestModelStreamInfer, &sequences_);
   }
 

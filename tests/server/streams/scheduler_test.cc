@@ -109,8 +109,11 @@ TEST(SchedulerLanesTest, WorkersNeitherCompileNorRunLongChunks) {
   Worker worker(scheduler);
   for (size_t sent = 1; sent <= 2; ++sent) {
     stream->Send(Floats(4 * 2000, 0.5F), {2000, 1, 4});
-    // The one batch only passes it on. No worker runs after that, yet the answer comes.
-    ASSERT_TRUE(Eventually([&] { return worker.RunBatch(); }));
+    // Each batch only passes it on: the first chunk to the compiler too. No worker runs after that,
+    // yet the answer comes.
+    for (int batch = 0; batch < (sent == 1 ? 2 : 1); ++batch) {
+      ASSERT_TRUE(Eventually([&] { return worker.RunBatch(); }));
+    }
     ASSERT_TRUE(Eventually([&] { return stream->answers().size() == sent; }));
     EXPECT_TRUE(stream->answers().back().status.ok());
   }

@@ -8,27 +8,62 @@ import numpy as np
 
 from runnel.v1 import runnel_pb2 as pb
 
+SERVICE = "/runnel.v1.RunnelService"
+
+
+def message(stream=0, **action):
+    return pb.StreamRequest(commands=[pb.Command(stream=stream, **action)]).SerializeToString()
+
+
+def chunk(x, sequence=0):
+    x = np.float32(x)
+    tensor = pb.Tensor(type=pb.DATA_TYPE_FLOAT32, shape=x.shape, data=x.tobytes())
+    return pb.Chunk(sequence=sequence, inputs=[tensor])
+
+
+def first_value(result):
+    return np.frombuffer(result.outputs[0].data, np.float32)[0]
+
 
 class RawCall:
-    def __init__(self, channel):
+    """Reads nothing until it is asked for an event."""
+
+    def __init__(self, channel, method=f"{SERVICE}/Stream"):
         self._requests = queue.Queue()
-        method = channel.stream_stream(
-            "/runnel.v1.RunnelService/Stream",
-            pb.StreamRequest.SerializeToString,
-            pb.StreamResponse.FromString,
-        )
-        self.responses = method(iter(self._requests.get, None), timeout=120)
+        start = channel.stream_stream(method, response_deserializer=pb.StreamResponse.FromString)
+        self.responses = start(iter(self._requests.get, None), timeout=240)
         self._events = (event for response in self.responses for event in response.events)
 
     def send(self, stream=0, **action):
-        self._requests.put(pb.StreamRequest(commands=[pb.Command(stream=stream, **action)]))
+        self.send_bytes(message(stream, **action))
+
+    def send_bytes(self, request):
+        self._requests.put(request)
+
+    def event(self):
+        return next(self._events)
+
+    def exchange(self, stream=0, **action):
+        """Sends one command, and returns the next event."""
+        self.send(stream, **action)
+        return self.event()
+
+    def open(self, model, stream=0, **options):
+        self.ask("opened", stream, open=pb.Open(model=model, **options))
+        return self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
 
     def stop(self):
         self._requests.put(None)
         self.responses.cancel()
 
     def expect(self, kind):
-        event = next(self._events)
+        event = self.event()
         assert event.WhichOneof("kind") == kind, str(event)[:1000]
         return getattr(event, kind)
 
@@ -39,20 +74,19 @@ class RawCall:
 
     def add(self, sequence, value, stream=0):
         """Sends a chunk to a summing model."""
-        data = np.float32([value, value]).tobytes()
-        x = pb.Tensor(type=pb.DATA_TYPE_FLOAT32, shape=[1, 2], data=data)
-        return self.ask("result", stream, chunk=pb.Chunk(sequence=sequence, inputs=[x]))
+        return self.ask("result", stream, chunk=chunk([[value, value]], sequence))
+
+
+def own_channel(server):
+    """A connection that no other channel shares."""
+    options = [("grpc.max_receive_message_length", -1), ("grpc.use_local_subchannel_pool", 1)]
+    return grpc.insecure_channel(server.address, options)
 
 
 @contextmanager
 def raw_call(server):
-    options = [("grpc.max_receive_message_length", -1), ("grpc.use_local_subchannel_pool", 1)]
-    with grpc.insecure_channel(server.address, options) as channel:
-        call = RawCall(channel)
-        try:
-            yield call
-        finally:
-            call.stop()
+    with own_channel(server) as channel, RawCall(channel) as call:
+        yield call
 
 
 def total(result):
