@@ -80,7 +80,7 @@ TEST(RandomNormalTest, HasItsMeanAndSpreadAndTwoNodesDiffer) {
 
 TEST(RandomUniformTest, FillsItsRangeEvenlyAndNeverReachesTheTop) {
   constexpr int64_t kCount = 20000;
-  constexpr int64_t kFloat16 = static_cast<int64_t>(DataType::kFloat16);
+  constexpr int kFloat16 = static_cast<int>(DataType::kFloat16);
   OnnxBuilder onnx;
   const auto x = onnx.Input("x", {kCount});
   onnx.Output("wide", onnx.Node("RandomUniformLike", {x}, {{"low", -2.0}, {"high", 6.0}}));
