@@ -14,7 +14,7 @@ constexpr int64_t kChecksToMeasure = 4;
 // the excess is too large to be noise. Any other overload gets time to pass.
 constexpr int64_t kChecksToQuickCut = 4;
 constexpr double kClearExcess = 0.1;
-constexpr int64_t kChecksToSlowCut = 16;
+constexpr Seconds kTimeToSlowCut{0.8};
 // Past either, sharing the delay does all streams more harm than stopping some does.
 constexpr Seconds kMostSharedDelay{1.5};
 constexpr Seconds kLongestSharing{15};
@@ -23,6 +23,8 @@ constexpr Seconds kTimeToCatchUp{4};
 constexpr double kLeastMargin = 0.03;
 constexpr double kMostMargin = 0.1;
 
+constexpr Seconds kMayFillWindows{0.5};
+constexpr double kIdle = 0.5;
 // Replays that flow control hides get this long. Then the pace is taken to be too low.
 constexpr Seconds kPatience{2};
 constexpr double kFirstGuess = 0.05;
@@ -60,6 +62,7 @@ Cut Admission::Check(const Load& load) {
     ++strain_.checks;
     ++strain_.checks_since_cut;
     strain_.duration += load.elapsed;
+    strain_.since_cut += load.elapsed;
   } else {
     strain_ = {};
     // Without this check, which may have been a stall.
@@ -78,7 +81,10 @@ Cut Admission::Check(const Load& load) {
 void Admission::MeasureCalmPace() {
   const MeanLoad calm = history_.Last(calm_checks_);
   // A few streams that flood or replay say nothing of the rest.
-  pace_ = calm.saturated ? calm.on_time_for_each : calm.submitted_by_each;
+  const double seen = calm.saturated ? calm.on_time_for_each : calm.submitted_by_each;
+  // Nor do those that return, or that come only to be run at once, of the ones that still wait.
+  const bool inflated = holding_ && (calm.resumed || calm.utilization < kIdle);
+  pace_ = inflated ? std::min(pace_, seen) : seen;
 }
 
 void Admission::MeasureStrainedPace(const Load& load) {
@@ -88,10 +94,17 @@ void Admission::MeasureStrainedPace(const Load& load) {
   const bool hidden = std::exchange(throttled_lately_, second.throttled) || second.resumed;
   if (hidden || load.lagging < kFewStreams) return;
   if (load.established > 0 && strain_.checks < kChecksToMeasure) return;
+  // A client stops sending once a stream has many chunks unanswered, which hides its pace too.
+  if (behind_ > kMayFillWindows && !QueuesShrink()) return;
   const int64_t checks = std::max<int64_t>(strain_.checks, 1);
   const double seen = std::min(history_.Last(checks).submitted_by_each,
                                history_.Last((checks + 1) / 2).submitted_by_each);
   pace_ = load.throttled ? std::max(pace_, seen) : seen;
+}
+
+bool Admission::QueuesShrink() const {
+  const MeanLoad lately = history_.Last(kChecksToMeasure);
+  return !lately.throttled && lately.submitted < lately.begun * (1 - kLeastMargin);
 }
 
 void Admission::MeasureWork(const Load& load) {
@@ -115,8 +128,7 @@ void Admission::MeasureWork(const Load& load) {
 // For an overload that the pace does not account for, as when flow control hid it from the start.
 void Admission::GuessPace(const Load& load, double served) {
   const MeanLoad lately = history_.Last(kChecksToMeasure);
-  const bool catching_up =
-      behind_.count() > 0 || (!lately.throttled && lately.submitted < served * (1 - kLeastMargin));
+  const bool catching_up = behind_.count() > 0 || QueuesShrink();
   strain_.unexplained = catching_up ? Seconds() : strain_.unexplained + load.elapsed;
   if (strain_.unexplained < (strain_.guess > 0 ? kPatience / 2 : kPatience)) return;
   strain_.guess = std::clamp(2 * strain_.guess, kFirstGuess, kLargestGuess);
@@ -132,7 +144,7 @@ Cut Admission::Judge(const Load& load) {
   GuessPace(load, best.begun);
 
   const double excess = pace_ * static_cast<double>(load.open) - best.begun;
-  const bool slow = checks >= kChecksToSlowCut && excess > 0;
+  const bool slow = strain_.since_cut >= kTimeToSlowCut && checks >= kChecksToMeasure && excess > 0;
   const bool quick =
       checks % kChecksToQuickCut == 0 && load.established > 0 && excess > kClearExcess * best.begun;
   if (!slow && !quick) return {};
@@ -148,6 +160,7 @@ void Admission::Hold(int64_t open) {
   holding_ = true;
   allowed_ = std::max<int64_t>(open, 1);
   strain_.checks_since_cut = 0;
+  strain_.since_cut = {};
   since_refusal_ = {};
 }
 

@@ -48,9 +48,10 @@ class Admission {
   // Since the last check that did not find the server strained.
   struct Strain {
     int64_t checks = 0;
+    Seconds duration{0};
     // The same, until there has been a cut.
     int64_t checks_since_cut = 0;
-    Seconds duration{0};
+    Seconds since_cut{0};
     // For how long the pace has not accounted for it, and the last guess at how far off that is.
     Seconds unexplained{0};
     double guess = 0;
@@ -59,6 +60,7 @@ class Admission {
   bool Strained(const Load& load) const;
   void MeasureCalmPace();
   void MeasureStrainedPace(const Load& load);
+  bool QueuesShrink() const;
   void MeasureWork(const Load& load);
   void GuessPace(const Load& load, double served);
   Cut Judge(const Load& load);

@@ -95,8 +95,7 @@ void OverloadSimulation::Send(SimulatedCall& call) {
     }
     Sender& sender = *call.senders[call.next];
     call.next = (call.next + 1) % call.senders.size();
-    for (int i = 0; i < kTurnChunks && !sender.ending && sender.DueAt(sender.sent) <= fake_now;
-         ++i) {
+    for (int i = 0; i < kTurnChunks && sender.CanSend(); ++i) {
       Request& request = sender.requests.emplace_back(Request{.inputs = {{"x", chunk_.view()}}});
       if (!scheduler_.Submit(*sender.stream, request)) {
         sender.requests.pop_back();
@@ -114,6 +113,7 @@ void OverloadSimulation::Move() {
   bool refused = false;
   for (const auto& sender : all_) {
     if (sender->notices > 0 && sender->options.can_move) Close({sender});
+    if (sender->results == sender->options.chunks) Close({sender});
     if (refused || !sender->ending || !sender->options.returns) continue;
     refused = !TryOpen(sender, std::string(sender->ending->checkpoint));
   }

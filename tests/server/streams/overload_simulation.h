@@ -1,6 +1,7 @@
 // One worker and its clients, on a clock that moves only as the worker spends time.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -27,6 +28,9 @@ struct SenderOptions {
   Clock::duration replay{};
   // The streams share this many calls, which flow control bounds. With none, nothing does.
   int calls = 0;
+  size_t most_unanswered = SIZE_MAX;
+  // It closes after this many.
+  uint64_t chunks = UINT64_MAX;
 };
 
 // Has a chunk due every period, answered or not.
@@ -37,6 +41,11 @@ struct Sender : StreamListener {
 
   Clock::time_point DueAt(uint64_t chunk) const {
     return start + options.period * static_cast<int64_t>(chunk);
+  }
+
+  bool CanSend() const {
+    return !ending && DueAt(sent) <= fake_now && sent < options.chunks &&
+           requests.size() < options.most_unanswered;
   }
 
   SenderOptions options;

@@ -162,7 +162,8 @@ TEST_P(ExcessTest, OnlyTheExcessIsShedAndItReturnsOnceThereIsRoom) {
   EXPECT_EQ(CountEnded(oldest), 0);
   WorstMilliseconds(oldest);
   Pass(2s);
-  EXPECT_LT(WorstMilliseconds(oldest), kPeriod / 1ms);
+  // A stream that returns now brings 35 ms of work to the call that it shares.
+  EXPECT_LT(WorstMilliseconds(oldest), 35 + kPeriod / 1ms);
   EXPECT_LT(handed_back(), excess_ + kCapacity * 0.125);
 
   // The time that is freed goes to those that waited, from the first moment.
@@ -203,6 +204,20 @@ TEST_F(OverloadTest, AnExcessThatCanMoveIsAskedToAndNoMore) {
   EXPECT_NEAR(CountEnded(streams), kCapacity * 0.3, kCapacity * 0.05);
   EXPECT_LT(WorstMilliseconds(streams), 400);
   EXPECT_FALSE(overloaded());
+}
+
+TEST_F(OverloadTest, AnExcessThatFillsItsClientsWindowsIsStillKnown) {
+  const Senders streams = Open(kCapacity * 3, {.wants_notice = true, .most_unanswered = 24});
+  Pass(4s);
+  EXPECT_NEAR(handed_back(), kCapacity * 2.1, kCapacity * 0.05);
+}
+
+TEST_F(OverloadTest, StreamsThatReturnOnlyToFinishKeepTheWorkerBusy) {
+  // Twelve seconds of work.
+  const Senders streams = Open(kCapacity * 3, {.returns = true, .calls = 1, .chunks = 100});
+  Pass(14s);
+  EXPECT_GT(handed_back(), kCapacity);
+  EXPECT_EQ(chunks(), kCapacity * 3 * 100);
 }
 
 TEST_F(OverloadTest, CostlyNewcomersAreShedByWhatTheyCost) {
