@@ -71,9 +71,10 @@ class Fleet(ExitStack):
     def load(self, i):
         return self.servers[i].metric('runnel_streams_open{model="counter"}')
 
-    def send(self, library, *flags, streams=STREAMS, chunks=5000, rate=40):
-        file = save(self.folder / "ones.npy", np.ones((streams, chunks, 1), np.float32))
-        command = sender(library, self.addresses, "counter", file, f"--rate={rate}", *flags)
+    def send(self, library, *flags, streams=STREAMS, rate=40, through=None):
+        file = save(self.folder / "ones.npy", np.ones((streams, 5000, 1), np.float32))
+        addresses = [through] if through else self.addresses
+        command = sender(library, addresses, "counter", file, f"--rate={rate}", *flags)
         return Counts(self.enter_context(command), streams)
 
 

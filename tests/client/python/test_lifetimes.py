@@ -74,6 +74,24 @@ def test_a_dropped_stream_is_closed_and_a_dropped_client_leaves_no_threads(serve
         gc.enable()
 
 
+def test_errors_that_a_client_has_raised_do_not_keep_it_alive(server):
+    def use():
+        client = runnel.connect(server.address)
+        halted, closed = client.stream("sum"), client.stream("sum")
+        closed.close()
+        halted.submit([float("nan"), 0]).exception()
+        for stream in halted, closed:
+            try:
+                stream.submit([1, 0]).result()
+            except (runnel.HaltedError, runnel.ClosedError):
+                raised.append(stream is halted)
+
+    before, raised = set(threading.enumerate()), []
+    use()
+    assert raised == [True, False]
+    eventually(lambda: gc.collect() >= 0 and set(threading.enumerate()) <= before)
+
+
 def test_a_callback_may_close_the_client(server):
     client, closed = runnel.connect(server.address), threading.Event()
     client.stream("sum").submit([1, 0]).add_done_callback(lambda _: client.close() or closed.set())

@@ -195,21 +195,25 @@ class Link:
                 listener.on_events(self, response.events)
 
     def _requests(self) -> Iterator[bytes]:
-        wakeups = self._wakeups
-        while True:
-            woken = [] if self._turns or self._errands else [wakeups.get()]
-            while not wakeups.empty():
-                woken.append(wakeups.get())
-            with self._listener.changing():
-                for session in woken:
-                    if session is not None:
-                        self._take_turn(session)
-                request = self._gather()
-                over = self.retired and not self._ids
+        over = False
+        while not over:
+            request, over = self._next_request()
             if request.commands:
                 yield request.SerializeToString()
-            if self.done or (over and not self._errands):
-                return
+
+    def _next_request(self) -> tuple[pb.StreamRequest, bool]:
+        """Waits until there may be one. Also returns whether it is the last."""
+        wakeups = self._wakeups
+        woken = {} if self._turns or self._errands else {wakeups.get(): None}
+        while not wakeups.empty():
+            woken[wakeups.get()] = None
+        with self._listener.changing():
+            for session in woken:
+                if session is not None:
+                    self._take_turn(session)
+            request = self._gather()
+            over = self.done or (self.retired and not (self._ids or self._errands))
+        return request, over
 
     def _take_turn(self, session: Session) -> None:
         if self._ids.get(session) in self.sessions:

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import Future, TimeoutError
+from copy import copy
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,7 +18,6 @@ class Promise(Future[T]):
     def __init__(self, owner: object = None) -> None:
         """Keeps `owner` alive until there is an outcome."""
         super().__init__()
-        self.set_running_or_notify_cancel()
         self._owner = owner
         self._settled = False
         self._outcome: Any = None
@@ -27,15 +27,23 @@ class Promise(Future[T]):
     def release(self, outcome: T | Exception) -> None:
         """Ends the waits, but runs no callbacks."""
         if not self._settled:
+            # An error that is raised comes to hold its user's frames, so the client shares none.
+            outcome = copy(outcome) if isinstance(outcome, Exception) else outcome
             self._outcome, self._settled, self._owner = outcome, True, None
             self._latch.release()
 
     def settle(self, outcome: T | Exception) -> None:
         self.release(outcome)
         if isinstance(outcome, Exception):
-            self.set_exception(outcome)
+            self.set_exception(self._outcome)
         else:
             self.set_result(outcome)
+
+    def cancel(self) -> bool:
+        return False
+
+    def running(self) -> bool:
+        return not self._settled
 
     def done(self) -> bool:
         return self._settled
@@ -46,10 +54,12 @@ class Promise(Future[T]):
         return self._outcome if isinstance(self._outcome, Exception) else None
 
     def result(self, timeout: float | None = None) -> T:
-        if (error := self.exception(timeout)) is not None:
-            raise error
-        value: T = self._outcome
-        return value
+        if not self._settled:
+            self._wait(timeout)
+        outcome: T | Exception = self._outcome
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def _wait(self, timeout: float | None) -> None:
         if timeout is None:

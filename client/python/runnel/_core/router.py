@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -70,7 +71,7 @@ class Router:
         self._tasks.put(partial(self._admit, session))
         # Checked after, since the router may stop at any moment and then runs no more tasks.
         if self.ending is not None:
-            raise self.ending
+            raise copy(self.ending)
 
     def order(self, session: Session, order: Callable[[], None]) -> None:
         """For all but chunks. It is seen at once, even if the stream's link cannot write."""

@@ -1,10 +1,10 @@
 """A client and its streams, with futures for all that waits on a stream."""
 
 import time
-import weakref
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from copy import copy
 from functools import partial
 
 from numpy.typing import ArrayLike
@@ -17,7 +17,13 @@ from runnel._core.promise import Promise
 from runnel._core.router import Router
 from runnel._core.session import Answer, Session, Terms
 from runnel._core.unary import UnaryCaller
-from runnel.errors import ClosedError, DeadlineExceededError, ForkError, InvalidArgumentError
+from runnel.errors import (
+    ClosedError,
+    DeadlineExceededError,
+    ForkError,
+    InvalidArgumentError,
+    RunnelError,
+)
 from runnel.options import ConnectOptions, StreamOptions
 from runnel.v1 import runnel_pb2 as pb
 from runnel.values import Chunk, Model, Result
@@ -34,7 +40,9 @@ class Handle:
         self._timeout = session.terms.chunk_timeout
         self._unanswered: deque[Answer] = deque()
         self._closing = False
-        weakref.finalize(self, self._router.abandon, session).atexit = False
+
+    def __del__(self) -> None:
+        self._router.abandon(self._session)
 
     @property
     def model(self) -> Model:
@@ -80,10 +88,12 @@ class Handle:
 
     def outcome(self, answer: Future[list[Result]]) -> list[Result]:
         """Waits for the answer. A caller to whom it raises knows of the gap, and may go on."""
-        error = answer.exception()
-        if error is not None and not isinstance(error, DeadlineExceededError):
-            self.recover()
-        return answer.result()
+        try:
+            return answer.result()
+        except RunnelError as error:
+            if not isinstance(error, DeadlineExceededError):
+                self.recover()
+            raise
 
     def abandon(self) -> None:
         self._closing = True
@@ -99,13 +109,13 @@ class Handle:
         session.wake(session)
         # A stream that has ended meanwhile may never look at its orders again.
         if session.ending is not None:
-            raise session.ending
+            raise copy(session.ending)
         self._unanswered.append(answer)
         return answer
 
     def _check_open(self) -> None:
         if self._session.ending is not None:
-            raise self._session.ending
+            raise copy(self._session.ending)
         if self._closing:
             raise ClosedError("the stream is closed")
 
@@ -119,14 +129,17 @@ class Service:
         self._unary = UnaryCaller(dialer)
         self.router = Router(dialer)
         fork.register(self.router, self._unary)
-        # The threads refer only to the router, so a client that is dropped can stop them.
-        weakref.finalize(self, self.router.stop).atexit = False
         try:
             self.models()
             self.router.start()
         except BaseException:
             self.router.stop()
             raise
+
+    def __del__(self) -> None:
+        # The threads refer only to the router. There is none if the options were wrong.
+        if hasattr(self, "router"):
+            self.router.stop()
 
     @property
     def resumes(self) -> int:
@@ -187,7 +200,7 @@ class Service:
 
     def _check_open(self) -> None:
         if self.router.ending is not None:
-            raise self.router.ending
+            raise copy(self.router.ending)
 
     def _fetch(self, model: str, version: int | None) -> pb.Model:
         self._check_open()
