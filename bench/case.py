@@ -36,6 +36,7 @@ class Case:
     tolerance: float = 1e-4
     pinned: dict[str, str] = field(default_factory=dict)
     state_mode: str = "find"
+    hidden_start: str = "find"
     # Where an output's batch axis is, if not first.
     output_axes: dict[str, int] = field(default_factory=dict)
     # Those of each input in a chunk that needs another plan, whose compiling is then timed.
@@ -68,7 +69,8 @@ class Case:
         """For the `runnel` command."""
         flags = [f"--set={name}={value}" for name, value in self.pinned.items()]
         flags += [f"--output={name}" for name in self.expected]
-        return flags if self.state_mode == "find" else [*flags, f"--state={self.state_mode}"]
+        words = {"state": self.state_mode, "initial": self.hidden_start}
+        return flags + [f"--{flag}={word}" for flag, word in words.items() if word != "find"]
 
 
 def random_inputs(shapes: Mapping[str, Sequence[int]], chunks: int = 3, streams: int = 3) -> Arrays:
@@ -85,6 +87,7 @@ def read_case(folder: Path) -> Case:
     parser = argparse.ArgumentParser()
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--state", default="find")
+    parser.add_argument("--initial", default="find")
     flags, _ = parser.parse_known_args(spec["flags"])
     state = [State(**pair) for pair in spec["state"]]
     returned = [name for name in spec["expected"] if all(name != s.output for s in state)]
@@ -97,6 +100,7 @@ def read_case(folder: Path) -> Case:
         tolerance=spec["tolerance"],
         pinned=dict(setting.split("=") for setting in flags.set),
         state_mode=flags.state,
+        hidden_start=flags.initial,
     )
 
 

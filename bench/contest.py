@@ -93,6 +93,7 @@ def compete(
         "other_shapes": case.other_shapes,
         "options": {
             "state": case.state_mode,
+            "initial": case.hidden_start,
             "cell": case.cell,
             "precision": settings.precision,
             "isa": settings.isa,

@@ -17,6 +17,7 @@ struct Report {
   const ServedModel& model;
   int streams = 1;
   bool timed = false;
+  std::vector<std::string> explanation;
   // The chunk that the steps are for.
   std::vector<Tensor> example;
   // None where only the user can say what a chunk is.
@@ -100,6 +101,7 @@ Json AsJson(const Report& report) {
                              {"shape", state.shape},
                              {"reason", state.reason}});
   }
+  if (!report.explanation.empty()) json["explanation"] = report.explanation;
   if (!model.unsettled_shape.empty()) json["unsettled_shape"] = model.unsettled_shape;
   for (const StepInfo& step : report.steps) {
     Json item = {{"kind", step.kind},
@@ -145,6 +147,12 @@ std::string AudioText(const ServedModel& model) {
                       model.unscaled ? "int16's range" : "[-1, 1)", "\n");
 }
 
+std::string ExplanationText(const std::vector<std::string>& lines) {
+  std::string text = "What was tried\n";
+  for (const std::string& line : lines) absl::StrAppend(&text, "  ", Printable(line), "\n");
+  return text;
+}
+
 std::string AsText(const Report& report) {
   const ServedModel& model = report.model;
   const ModelInfo& info = model.info();
@@ -168,6 +176,8 @@ std::string AsText(const Report& report) {
       AudioText(model), "\nInputs\n", AlignColumns(inputs), "\nOutputs\n", AlignColumns(outputs),
       "\nState: ", report.state_bytes(), " bytes for each stream\n  ",
       Printable(info.state_summary), "\n", AlignColumns(state));
+  if (!report.explanation.empty())
+    absl::StrAppend(&text, "\n", ExplanationText(report.explanation));
   if (model.unsettled_shape.empty()) {
     absl::StrAppend(&text, "\nSteps for ", Printable(ExampleText(report)), ", in a batch of ",
                     report.streams, " on ", std::string(InstructionSet()), "\n",
@@ -184,6 +194,8 @@ class InspectCommand : public Command {
   std::vector<Flag> Flags() override {
     return Join({model_.Flags(),
                  {{"--json", "", "Print JSON", SetTrue(json_)},
+                  {"--explain", "", "Show what was tried, and why history is or is not carried",
+                   SetTrue(explain_)},
                   {"--profile", "", "Run the steps and time each", SetTrue(profile_)},
                   {"--streams", "N", "Show the steps for a batch of so many (default 1)",
                    SetPositive(streams_, kLargestBatch)}}});
@@ -191,8 +203,18 @@ class InspectCommand : public Command {
 
   absl::Status Run() override {
     const auto model = model_.Load(model_.settings());
-    if (!model.ok()) return model.status();
-    Report report = {**model, streams_, profile_};
+    const std::vector<std::string> explanation =
+        explain_ ? model_.Explain() : std::vector<std::string>();
+    if (!model.ok()) {
+      if (!explanation.empty()) {
+        std::cout << (json_ ? JsonText({{"explanation", explanation}}, 2) + "\n"
+                            : ExplanationText(explanation))
+                  << std::flush;
+      }
+      return model.status();
+    }
+    Report report = {
+        .model = **model, .streams = streams_, .timed = profile_, .explanation = explanation};
     if (const std::string& unsettled = (*model)->unsettled_shape; unsettled.empty()) {
       report.example = (*model)->model->ExampleInputs();
       absl::StatusOr<std::vector<StepInfo>> steps = StepsOf(report);
@@ -210,6 +232,7 @@ class InspectCommand : public Command {
 
   LocalModel model_;
   bool json_ = false;
+  bool explain_ = false;
   bool profile_ = false;
   int streams_ = 1;
 };

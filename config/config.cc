@@ -161,8 +161,7 @@ class Reader {
   void ReadSetting(const Setting<Target>& setting, const Field& field,
                    Assignments<Target>& out) const {
     const auto assign = [&](const YAML::Node& where, const std::string& text) {
-      const absl::Status status =
-          Assign(setting, setting.kind == SettingKind::kPath ? Resolve(text) : text, out);
+      const absl::Status status = Assign(setting, WithPathResolved(setting.kind, text), out);
       if (!status.ok()) Refuse(where, absl::StrCat(setting.key, ": ", status.message()));
     };
     for (const YAML::Node& item :
@@ -181,6 +180,13 @@ class Reader {
         assign(named.key_node, absl::StrCat(named.key, "=", absl::StrJoin(values, ",")));
       }
     }
+  }
+
+  std::string WithPathResolved(SettingKind kind, const std::string& text) const {
+    if (kind == SettingKind::kPath) return Resolve(text);
+    const size_t value = text.find('=') + 1;
+    if (kind != SettingKind::kNamedOrFile || value == 0 || !NamesFile(text)) return text;
+    return text.substr(0, value) + Resolve(text.substr(value));
   }
 
   std::string Resolve(const std::string& path) const {

@@ -24,7 +24,8 @@ models:
   # - name: silero_vad
   #   set: {sr: 16000}          # Pin an input.
   #   shape: {input: [1, 576]}  # Refuse chunks of other shapes. `any` leaves an axis free.
-  #   state: {stateN: state}    # Name a state pair, as OUTPUT: INPUT. Or `carry`, or `none`.
+  #   state: {stateN: state}    # Name a state pair, as OUTPUT: INPUT. Or `carry`, `only` or `none`.
+  #   initial: {state: 0}       # Where state starts: a number, a list or a .npy file.
   #   overlap_add: {out: 128}   # Sum an output's overlapping blocks.
 
 listen: 127.0.0.1:8001          # 0.0.0.0:8001 takes calls from other machines.

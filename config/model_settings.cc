@@ -18,9 +18,10 @@ struct Named {
   std::string value;
 };
 
-// Cuts at the last '=', since a tensor's name may hold one. Both parts are empty if either is.
+// Cuts at the last '=', since a tensor's name may hold one; before a path, which is likelier to, at
+// the first. Both parts are empty if either is.
 Named SplitNamed(const std::string& text) {
-  const size_t equals = text.rfind('=');
+  const size_t equals = NamesFile(text) ? text.find('=') : text.rfind('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) return {};
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
@@ -33,17 +34,40 @@ std::vector<std::string> SplitList(std::string text) {
   return items;
 }
 
-absl::Status SetPinned(const std::string& text, ModelSettings& settings) {
-  const auto [name, value] = SplitNamed(text);
-  std::vector<std::string> numbers = SplitList(value);
+// One number or a list of them, as the engine takes it. Nothing if it is neither.
+std::optional<std::string> Numbers(const std::string& text) {
+  std::vector<std::string> numbers = SplitList(text);
   for (std::string& number : numbers) {
     if (absl::EqualsIgnoreCase(number, "true")) number = "1";
     if (absl::EqualsIgnoreCase(number, "false")) number = "0";
-    if (double unused = 0; !absl::SimpleAtod(number, &unused)) {
-      return Expected("NAME=VALUE with one number or a list of them, such as sr=16000", text);
-    }
+    // YAML's own spelling.
+    if (absl::EndsWithIgnoreCase(number, ".inf")) number.erase(number.size() - 4, 1);
+    if (double unused = 0; !absl::SimpleAtod(number, &unused)) return std::nullopt;
   }
-  settings.model.pinned[name] = absl::StrJoin(numbers, ",");
+  return absl::StrJoin(numbers, ",");
+}
+
+absl::Status SetPinned(const std::string& text, ModelSettings& settings) {
+  const auto [name, value] = SplitNamed(text);
+  const std::optional<std::string> numbers = Numbers(value);
+  if (!numbers)
+    return Expected("NAME=VALUE with one number or a list of them, such as sr=16000", text);
+  settings.model.pinned[name] = *numbers;
+  return absl::OkStatus();
+}
+
+absl::Status SetInitial(const std::string& text, ModelSettings& settings) {
+  ModelOptions& options = settings.model;
+  const auto [name, value] = SplitNamed(text);
+  if (absl::EqualsIgnoreCase(text, "file")) {
+    options.hidden_start = HiddenStart::kFile;
+  } else if (absl::EqualsIgnoreCase(text, "zero")) {
+    options.hidden_start = HiddenStart::kZero;
+  } else if (const auto start = NamesFile(value) ? value : Numbers(value)) {
+    options.initial[name] = *start;
+  } else {
+    return Expected("NAME=VALUE, NAME=FILE.npy, file or zero", text);
+  }
   return absl::OkStatus();
 }
 
@@ -70,8 +94,12 @@ absl::Status SetState(const std::string& text, ModelSettings& settings) {
     options.state_mode = StateMode::kCarry;
   } else if (absl::EqualsIgnoreCase(text, "none")) {
     options.state_mode = StateMode::kNone;
+  } else if (absl::EqualsIgnoreCase(text, "only")) {
+    options.state_mode = StateMode::kOnly;
+  } else if (absl::EqualsIgnoreCase(text, "in-order") || absl::EqualsIgnoreCase(text, "in_order")) {
+    options.pairs_in_order = true;
   } else {
-    return Expected("OUTPUT=INPUT, carry or none", text);
+    return Expected("OUTPUT=INPUT, carry, only, none or in-order", text);
   }
   return absl::OkStatus();
 }
@@ -127,14 +155,20 @@ absl::Status SetOnUpdate(const std::string& text, ModelSettings& settings) {
 
 }  // namespace
 
+bool NamesFile(const std::string& value) { return absl::EndsWithIgnoreCase(value, ".npy"); }
+
 const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
   using enum SettingKind;
   static const std::vector<Setting<ModelSettings>> kTable = {
       {"set", "NAME=VALUE", "Pin an input, so that clients do not send it", SetPinned, kNamed},
       {"shape", "NAME=1,576", "Fix the shape of an input's chunks; 'any' leaves an axis free",
        SetShape, kNamed},
-      {"state", "OUTPUT=INPUT", "Name a state pair; or 'carry' the hidden state, or 'none'",
+      {"state", "OUTPUT=INPUT",
+       "Name a state pair, or pair them 'in-order'; 'carry' hidden state, 'only' pairs, or 'none'",
        SetState, kList},
+      {"initial", "NAME=VALUE",
+       "Start state at a number or a FILE.npy; or hidden state at the 'file' value or 'zero'",
+       SetInitial, kNamedOrFile},
       {"output", "NAME", "Return only these outputs (default: all but state)", AddOutput, kList},
       {"frame", "NAME=WINDOW:HOP", "Take samples in pieces of any length, and cut windows",
        SetFrame, kNamed},

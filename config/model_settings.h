@@ -15,4 +15,7 @@ const std::vector<Setting<ModelSettings>>& ModelSettingTable();
 // The input or output that an assignment is about. Unset if it is about the whole model.
 std::optional<std::string> TensorNamedBy(const Assignment<ModelSettings>& assignment);
 
+// Whether the value of a setting of kind kNamedOrFile is a path.
+bool NamesFile(const std::string& value);
+
 }  // namespace runnel

@@ -69,12 +69,16 @@ Assignments<ModelSettings> Applicable(Assignments<ModelSettings> settings, const
     const Graph graph = ImportFile(file.path, limits.memory_bytes);
     for (const Declaration& input : graph.inputs) tensors.insert(input.name);
     for (const Declaration& output : graph.outputs) tensors.insert(output.name);
+    for (const auto& [name, id] : graph.defaulted_inputs) tensors.insert(name);
+    ForEachNode(graph.body, [&](const Node& node) { tensors.insert(node.name + "/"); });
   } catch (const std::exception&) {
     return settings;  // Loading will say what is wrong with the file.
   }
   std::erase_if(settings, [&](const Assignment<ModelSettings>& assignment) {
     const std::optional<std::string> tensor = TensorNamedBy(assignment);
-    return tensor && !tensors.contains(*tensor);
+    // Hidden state is named "NODE/h".
+    return tensor && !tensors.contains(*tensor) &&
+           !tensors.contains(tensor->substr(0, tensor->rfind('/') + 1));
   });
   return settings;
 }

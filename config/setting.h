@@ -17,6 +17,8 @@ enum class SettingKind : uint8_t {
   kPath,    // In a configuration file, relative to that file.
   kList,    // Repeatable. A list that overrides another replaces it whole.
   kNamed,   // Repeatable, as NAME=VALUE. Overridden name by name.
+  // As kNamed. In a configuration file, a VALUE that ends in .npy is relative to that file.
+  kNamedOrFile,
 };
 
 template <class Target>
@@ -31,7 +33,7 @@ struct Setting {
   std::function<absl::Status(const std::string&, Target&)> apply;
   SettingKind kind = SettingKind::kValue;
 
-  bool repeatable() const { return kind == SettingKind::kList || kind == SettingKind::kNamed; }
+  bool repeatable() const { return kind >= SettingKind::kList; }
   // "--overlap-add", "--tls-key"
   std::string flag() const {
     std::string name = "--" + key;

@@ -17,10 +17,13 @@ T OrThrow(absl::StatusOr<T> result) {
 ModelOptions OptionsFor(const Task& task) {
   const std::map<std::string, StateMode> state_modes = {
       {"find", StateMode::kFind}, {"carry", StateMode::kCarry}, {"none", StateMode::kNone}};
+  const std::map<std::string, HiddenStart> starts = {
+      {"find", HiddenStart::kFind}, {"file", HiddenStart::kFile}, {"zero", HiddenStart::kZero}};
   const std::map<std::string, Precision> precisions = {
       {"f32", Precision::kFloat32}, {"bf16", Precision::kBFloat16}, {"int8", Precision::kInt8}};
   ModelOptions options = {.pinned = task.pinned,
                           .state_mode = state_modes.at(task.options.at("state")),
+                          .hidden_start = starts.at(task.options.at("initial")),
                           .precision = precisions.at(task.options.at("precision"))};
   for (const Port& input : task.inputs) options.example_shapes[input.name] = input.shape;
   for (const Port& output : task.outputs) options.outputs.push_back(output.name);

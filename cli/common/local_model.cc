@@ -5,6 +5,7 @@
 #include "cli/flags/setting_flags.h"
 #include "config/model_files.h"
 #include "config/model_settings.h"
+#include "engine/explain.h"
 
 namespace runnel {
 namespace {
@@ -53,6 +54,11 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
     return absl::FailedPreconditionError((*model)->unsettled_shape);
   }
   return model;
+}
+
+std::vector<std::string> LocalModel::Explain() const {
+  const absl::StatusOr<ModelFile> file = FindModel(path_);
+  return file.ok() ? ExplainModel(file->path, settings().model) : std::vector<std::string>();
 }
 
 client::ModelDescription Describe(const ServedModel& model) {

@@ -25,6 +25,8 @@ class LocalModel {
   // Lets `inputs`, which are loaded, say what a chunk is.
   absl::StatusOr<std::shared_ptr<const ServedModel>> LoadFor(const InputFiles& inputs,
                                                              ModelSettings settings) const;
+  // See ExplainModel. Empty if there is no such model.
+  std::vector<std::string> Explain() const;
 
  private:
   std::string path_;

@@ -7,6 +7,7 @@
 #include "engine/analysis/carrying.h"
 #include "engine/analysis/description.h"
 #include "engine/analysis/first_probe.h"
+#include "engine/analysis/sites.h"
 #include "engine/analysis/state_names.h"
 #include "engine/analysis/state_pairs.h"
 #include "engine/analysis/state_shapes.h"
@@ -171,6 +172,7 @@ Findings Investigate(Specialiser model, Probe first, const ModelOptions& options
   if (!found.state.doubts.empty()) Refuse(found.state.doubts);
   found.returned = ReturnedOutputs(found.model, options, found.state);
   SelectOutputs(found);
+  found.model.renewed = RenewedSums(program, found.state.pairs);
   found.carrying = DecideCarrying({found.model, found.first, found.state.pairs, found.returned},
                                   found.roles, options);
   DropUnevenTimeline(found);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/axis_groups.h"
+#include "engine/analysis/dataflow.h"
 #include "engine/analysis/outlook.h"
 #include "engine/analysis/sites.h"
 #include "engine/analysis/state_shapes.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr int64_t kGrowthFactors[] = {2, 8, 64, 512, 4096, 16384};
 // Only a layer of one step can hide behind a longer stride.
 constexpr int64_t kUsualGrowth = 512;
+constexpr int64_t kMaxGrownSlots = int64_t{1} << 20;
 constexpr int64_t kMaxGrownElements = int64_t{1} << 18;
 // Of one input's steps to another's.
 constexpr int64_t kHighestRate = 8192;
@@ -114,7 +116,8 @@ class Classifier {
     });
     std::optional<Probe> grown;
     for (const int64_t factor : kGrowthFactors) {
-      if (factor > kUsualGrowth && !has_one_step) break;
+      if (factor > kUsualGrowth && (!has_one_step || SlotCount(grown->program) > kMaxGrownSlots))
+        break;
       const Specialisation choice = Grown(group, factor);
       if (grown && LargestInput(choice, group) > kMaxGrownElements) break;
       std::optional<Probe> next = model_.Try(choice);
@@ -164,7 +167,7 @@ class Classifier {
     if (!grown) return;
     const Effect effect = Compare(first_.program, grown->program);
     if (effect.mixed || (!effect.steps && !StateFits(grown->program))) return;
-    if (state_.empty() && roles_.batch.empty() && !LooksOnlyBack(group, *grown) &&
+    if (state_.empty() && roles_.batch.empty() && !MixesRows(group, *grown) &&
         TakeAsBatch(group, *grown)) {
       return;
     }
@@ -184,12 +187,13 @@ class Classifier {
     }
   }
 
-  // Masked attention grows as a batch does.
-  bool LooksOnlyBack(const AxisGroup& group, const Probe& grown) const {
+  // Attention and normalisation grow as a batch does. A loop's rows may meet in its condition.
+  bool MixesRows(const AxisGroup& group, const Probe& grown) const {
     const Effect effect = Compare(first_.program, grown.program);
     if (effect.steps || effect.padded_axis || !effect.outputs) return false;
-    const Outlook outlook =
-        Look(*model_.graph, Reaches(model_, grown.program, group), model_.outputs, 1);
+    const Reaches reaches(model_, grown.program, group);
+    if (!effect.rows) return !reaches.mixings().empty();
+    const Outlook outlook = Look(*model_.graph, reaches, model_.outputs, 1);
     return outlook.back && !outlook.ahead;
   }
 

@@ -31,14 +31,6 @@ struct Stretch {
   Numbers numbers;
 };
 
-std::map<std::string, int64_t> SlotsByNode(const Program& program) {
-  std::map<std::string, int64_t> sizes;
-  for (const Block& block : program.blocks) {
-    if (!block.values) sizes[program.operations[block.operation].node] += block.size;
-  }
-  return sizes;
-}
-
 // The first node that computes more for each step of a long run than of a short one, if any.
 std::optional<std::string> NodeThatDropsSteps(const Program& shorter, int64_t short_length,
                                               const Program& longer, int64_t long_length) {

@@ -40,6 +40,14 @@ int64_t SlotCount(const Program& program) {
   return program.blocks.back().first + program.blocks.back().size;
 }
 
+std::map<std::string, int64_t> SlotsByNode(const Program& program) {
+  std::map<std::string, int64_t> sizes;
+  for (const Block& block : program.blocks) {
+    if (!block.values) sizes[program.operations[block.operation].node] += block.size;
+  }
+  return sizes;
+}
+
 const Operation& ProducerOf(const Program& program, Slot slot) {
   return program.operations[program.blocks[program.BlockOf(slot)].operation];
 }
@@ -115,6 +123,31 @@ std::vector<bool> OperationsBehind(const Program& program,
   mark(values);
   for (size_t i = behind.size(); i-- > 0;) {
     if (behind[i]) mark(Operands(program.operations[i].primitive));
+  }
+  return behind;
+}
+
+std::vector<bool> SlotsBehindOutputs(const Program& program) {
+  std::vector<bool> behind(SlotCount(program));
+  const auto mark = [&](const Slots& slots) {
+    for (int64_t i = 0; i < slots.size(); ++i) behind[slots[i]] = true;
+  };
+  for (const Port& output : program.outputs) mark(output.slots);
+  for (size_t at = program.operations.size(); at-- > 0;) {
+    const Operation& operation = program.operations[at];
+    const auto* product = std::get_if<Product>(&operation.primitive);
+    if (product == nullptr && !std::holds_alternative<Map>(operation.primitive) &&
+        !std::holds_alternative<Reduce>(operation.primitive)) {
+      for (const Slots* operand : Operands(operation.primitive)) mark(*operand);
+      continue;
+    }
+    const Slots& output = operation.outputs.front();
+    const int64_t row_size = product != nullptr ? product->weights.columns : 1;
+    for (int64_t i = 0; i < output.size(); ++i) {
+      if (!behind[output[i]]) continue;
+      for (const Slot operand : OperandsOf(program, output[i])) behind[operand] = true;
+      i += row_size - 1 - i % row_size;
+    }
   }
   return behind;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "engine/program/program.h"
@@ -11,6 +13,9 @@
 namespace runnel {
 
 int64_t SlotCount(const Program& program);
+
+// How many slots each node computes.
+std::map<std::string, int64_t> SlotsByNode(const Program& program);
 
 const Operation& ProducerOf(const Program& program, Slot slot);
 
@@ -35,6 +40,9 @@ std::vector<std::set<int>> InputsBehindOperations(const Program& program);
 
 // For each operation, whether any of `values` depends on it.
 std::vector<bool> OperationsBehind(const Program& program, const std::vector<const Slots*>& values);
+
+// For each slot, whether an output depends on it.
+std::vector<bool> SlotsBehindOutputs(const Program& program);
 
 // How far to follow element-wise work.
 enum class Through : uint8_t {

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "engine/analysis/axis_groups.h"
 #include "engine/analysis/sites.h"
@@ -15,6 +16,7 @@ namespace {
 constexpr int kMaxLowerings = 256;
 // Few enough that they do not spend all of those on the lowest rungs.
 constexpr size_t kMaxGuessedGroups = 10;
+constexpr int64_t kShortGuess = 16;
 constexpr int64_t kLongestGuess = 16384;
 constexpr int64_t kMaxGuessedElements = int64_t{1} << 21;
 constexpr size_t kMaxSizesFromWeights = 24;
@@ -110,7 +112,9 @@ class Search {
     if (AttemptShapes()) return std::move(result_);
     turns_ = SIZE_MAX;
     lowerings_ = 1;
-    if (!result_.guessed_values || !AttemptShapes()) AddAdvice();
+    if (result_.guessed_values && AttemptShapes()) return std::move(result_);
+    if (limit_) std::rethrow_exception(limit_);
+    AddAdvice();
     return std::move(result_);
   }
 
@@ -129,7 +133,9 @@ class Search {
     } catch (const ValuesNeeded& needed) {
       return AttemptValues(choice, needed.inputs);
     } catch (const LimitError&) {
+      // A long guess may be past a limit, but if a short one is, no shape would help.
       if (lowerings_ == 1) throw;
+      if (LongestFreeAxis(choice) <= kShortGuess) limit_ = std::current_exception();
     } catch (const NodeError& error) {
       if (result_.failure.empty()) result_.failure = error.what();
       if (error.nodes_lowered > furthest_.nodes_lowered)
@@ -139,6 +145,12 @@ class Search {
       if (result_.failure.empty()) result_.failure = error.what();
     }
     return false;
+  }
+
+  int64_t LongestFreeAxis(const Specialisation& choice) const {
+    int64_t longest = 0;
+    for (const InputAxis axis : free_) longest = std::max(longest, choice.size(axis));
+    return longest;
   }
 
   bool AttemptValues(Specialisation choice, const std::vector<std::string>& names) {
@@ -239,6 +251,7 @@ class Search {
     std::set<std::vector<Shape>> shapes;
   } furthest_;
   std::set<std::string> deciding_;
+  std::exception_ptr limit_;
   int lowerings_ = 0;
   // How many of its likely values an input may take.
   size_t turns_ = 1;

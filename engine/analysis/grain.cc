@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "engine/analysis/dataflow.h"
 #include "engine/analysis/sites.h"
 
 namespace runnel {
@@ -13,14 +14,20 @@ constexpr int64_t kLongestStride = 8192;
 // How much longer a chunk is made, to see whether slower layers lie behind those that responded.
 // One that is slower still fails the proof of cutting.
 constexpr int64_t kLongestInnerStride = 16;
+constexpr int64_t kMostSlotsForInnerStride = int64_t{1} << 24;
 
-// The extent of each site and the size of each output, with the outputs' names marked.
-using Extents = std::map<std::pair<bool, std::string>, int64_t>;
+enum class Measure : uint8_t { kSite, kOutput, kNode };
+
+// The extent of each site, and the size of each output and of each node's results.
+using Extents = std::map<std::pair<Measure, std::string>, int64_t>;
 
 Extents ExtentsOf(const Program& program) {
   Extents extents;
-  for (const Site& site : program.sites) extents[{false, site.name}] = site.extent;
-  for (const Port& output : program.outputs) extents[{true, output.name}] = output.slots.size();
+  for (const Site& site : program.sites) extents[{Measure::kSite, site.name}] = site.extent;
+  for (const Port& output : program.outputs) {
+    extents[{Measure::kOutput, output.name}] = output.slots.size();
+  }
+  for (const auto& [node, size] : SlotsByNode(program)) extents[{Measure::kNode, node}] = size;
   return extents;
 }
 
@@ -51,6 +58,7 @@ class GrainFinder {
     for (const Extents::key_type& name : responding_) {
       const std::optional<int64_t> first = NextRise(name, shortest_);
       const std::optional<int64_t> second = first ? NextRise(name, *first) : std::nullopt;
+      if (!second && name.first == Measure::kNode) continue;
       if (!second) return std::nullopt;
       stride = std::lcm(stride, *second - *first);
       if (stride > kLongestStride) return std::nullopt;
@@ -90,23 +98,40 @@ class GrainFinder {
 
   // Lengthens the chunk for as long as that makes more sites or outputs grow.
   void FindWhatResponds(const Program& shorter) {
-    for (int64_t steps = std::max(2 * shortest_, responsive_);; steps *= kLongestInnerStride) {
+    for (int64_t steps = std::max(2 * shortest_, responsive_);;) {
       const std::optional<Probe> longer = Lower(steps);
       if (!longer) return;
       const size_t before = responding_.size();
       sites_.clear();
       for (const Site* site : SitesAlongTime(shorter, longer->program)) {
         sites_.push_back(*site);
-        responding_.emplace(false, site->name);
+        responding_.emplace(Measure::kSite, site->name);
       }
-      for (const Port& output : shorter.outputs) {
-        if (Extent({true, output.name}, steps) > output.slots.size()) {
-          responding_.emplace(true, output.name);
+      const auto note_growth = [&](Measure measure) {
+        bool grows = false;
+        for (const auto& [name, extent] : *At(shortest_)) {
+          if (name.first != measure || Extent(name, steps) <= extent) continue;
+          responding_.insert(name);
+          grows = true;
         }
-      }
+        return grows;
+      };
+      // With only the last answer returned, no output shows a stride behind the last site.
+      if (!note_growth(Measure::kOutput)) note_growth(Measure::kNode);
       if (responding_.size() == before) return;
       farthest_ = 4 * steps;
-      if (responding_.size() == At(shortest_)->size() || steps >= kLongestStride) return;
+      // Past the first try, only a layer that has yet to respond is worth a longer one.
+      const auto waits = [&](const Site& site) {
+        return IsRecurrent(site) && site.extent == 1 &&
+               !responding_.contains({Measure::kSite, site.name});
+      };
+      const int64_t factor =
+          std::min(kLongestInnerStride, kMostSlotsForInnerStride / SlotCount(longer->program));
+      if (steps >= kLongestStride || factor < 2 ||
+          (before > 0 && std::ranges::none_of(shorter.sites, waits))) {
+        return;
+      }
+      steps *= factor;
     }
   }
 

@@ -21,6 +21,11 @@ History CarryUnproven(const Subject& subject, const Specialisation& choice,
       return history;
     }
     streamed.carried.insert(site.name);
+    if (site.kind != Site::Kind::kSum) continue;
+    // A running mean divides by a count of the same steps.
+    for (const Site& other : subject.first.program.sites) {
+      if (IsCounter(other) && other.extent == site.extent) streamed.carried.insert(other.name);
+    }
   }
   const std::optional<Probe> probe = streamed.Try(choice);
   if (!probe) {

@@ -18,8 +18,6 @@ namespace {
 // Enough to see that an image network looks ahead, at a fraction of the cost of a proof.
 constexpr int64_t kGrainsInGlance = 5;
 
-bool IsCounter(const Site& site) { return site.kind == Site::Kind::kSum && site.last.IsConstant(); }
-
 // One length of the model, looked at.
 struct View {
   Specialisation choice;
@@ -27,6 +25,7 @@ struct View {
   std::string shared_scale;
   // A recurrent layer that meets the steps in reverse.
   std::string backward_layer;
+  bool advances_state = false;
 };
 
 class AxisStudy {
@@ -90,8 +89,8 @@ class AxisStudy {
       model_.Note("  It advances ", GrainSteps(), " steps at a time.");
     for (const Site& site : sites_) {
       model_.Note("  Along it lies ", site.name,
-                  IsHidden(program_, site) ? ", which the file does not expose."
-                                           : ", which starts from an input or from data.");
+                  IsHidden(model_, program_, site) ? ", which the file does not expose."
+                                                   : ", which starts from an input or from data.");
     }
   }
 
@@ -111,9 +110,11 @@ class AxisStudy {
     std::optional<Probe> probe = model_.Try(choice);
     if (!probe) probe = model_.Try(time_.responsive);
     const Reaches reaches(model_, probe.value().program, time_.axes);
-    View view{.choice = probe->choice,
-              .outlook = Look(*model_.graph, reaches, subject_.returned, GrainSteps()),
-              .shared_scale = reaches.shared_scale()};
+    View view{
+        .choice = probe->choice,
+        .outlook = Look(*model_.graph, reaches, subject_.returned, GrainSteps()),
+        .shared_scale = reaches.shared_scale(),
+        .advances_state = !subject_.pairs.empty() && reaches.Advances(model_, subject_.pairs)};
     for (const Site& site : probe->program.sites) {
       if (IsRecurrent(site) && CourseOf(site, reaches) == Course::kBackward) {
         view.backward_layer = site.node;
@@ -140,7 +141,7 @@ class AxisStudy {
     for (const bool with_counters : {false, true}) {
       std::set<std::string> names;
       for (const Site& site : sites_) {
-        if (IsHidden(program_, site) && (with_counters || !IsCounter(site)))
+        if (IsHidden(model_, program_, site) && (with_counters || !IsCounter(site)))
           names.insert(site.name);
       }
       if (attempts.empty() || attempts.back() != names) attempts.push_back(std::move(names));
@@ -200,14 +201,15 @@ class AxisStudy {
   std::vector<Site> HiddenSitesThatLookBack() const {
     std::vector<Site> hidden;
     std::ranges::copy_if(sites_, std::back_inserter(hidden), [&](const Site& site) {
-      return IsHidden(program_, site) && LooksOnlyBack(program_, site) && !IsCounter(site);
+      return IsHidden(model_, program_, site) && LooksOnlyBack(program_, site) && !IsCounter(site);
     });
     return hidden;
   }
 
   bool HasExposedLayer() const {
-    return std::ranges::any_of(
-        sites_, [&](const Site& site) { return IsLayer(site) && !IsHidden(program_, site); });
+    return std::ranges::any_of(sites_, [&](const Site& site) {
+      return IsLayer(site) && !IsHidden(model_, program_, site);
+    });
   }
 
   History Ahead(std::string finding, const View& view) const {
@@ -232,7 +234,7 @@ class AxisStudy {
             .finding = std::move(finding),
             .has_only_forward_layers = has_layers_ && view.backward_layer.empty(),
             .has_hidden_layers = std::ranges::any_of(sites_, [&](const Site& site) {
-              return IsLayer(site) && IsHidden(program_, site);
+              return IsLayer(site) && IsHidden(model_, program_, site);
             })};
   }
 
@@ -277,10 +279,11 @@ class AxisStudy {
     const History uncut{
         .finding = absl::StrCat(NodeText(verdict.node), " depends on where a chunk starts")};
     // The axis is not time unless the state advances along it.
-    if (!HasExposedLayer() && !view.outlook.answers_each_step) return uncut;
+    if (!view.advances_state) return uncut;
     std::vector<Site> hidden;
     std::ranges::copy_if(sites_, std::back_inserter(hidden),
-                         [&](const Site& site) { return IsHidden(program_, site); });
+                         [&](const Site& site) { return IsHidden(model_, program_, site); });
+    std::erase_if(hidden, IsCounter);
     History history = CarryUnproven(subject_, view.choice, {time_.axes}, hidden);
     if (history.kind == History::Kind::kNone) return uncut;
     if (history.obstacle.empty() && grain_) history.obstacle = UnevenChunk();
@@ -299,7 +302,8 @@ class AxisStudy {
       history.has_only_forward_layers = true;
       return history;
     }
-    if (!std::ranges::all_of(sites_, [&](const Site& site) { return IsHidden(program_, site); })) {
+    if (!std::ranges::all_of(sites_,
+                             [&](const Site& site) { return IsHidden(model_, program_, site); })) {
       return {.kind = History::Kind::kBack,
               .finding = NodeText(view.outlook.back_node),
               .obstacle = "a layer starts from an input that no output renews"};
@@ -317,7 +321,7 @@ class AxisStudy {
     for (const Site& site : sites_) {
       history.sites.insert(site.name);
       // Anything else along time would take in the padding behind the sequence.
-      if (site.ragged && IsHidden(program_, site)) continue;
+      if (site.ragged && IsHidden(model_, program_, site)) continue;
       history.obstacle = absl::StrCat(history.finding, " lies beside ", NodeText(site.node),
                                       ", whose history cannot be carried");
     }

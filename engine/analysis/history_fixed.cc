@@ -91,7 +91,7 @@ class FixedStudy {
   }
 
   bool IsOpen(const Program& program, const Site& site) const {
-    return IsHidden(program, site) && !ruled_out_.sites.contains(site.name);
+    return IsHidden(model_, program, site) && !ruled_out_.sites.contains(site.name);
   }
 
   // A guessed value, such as a number of trips, may be all that made a layer short.
@@ -207,14 +207,8 @@ class FixedStudy {
       if (course == Course::kForward) block.sites.push_back(site);
       if (course == Course::kBackward && IsRecurrent(site)) block.backward_layer = site.node;
     }
-    // Along frequency, each band has state of its own, and so the first band has some.
-    block.advances_state = std::ranges::any_of(subject_.pairs, [&](const StatePair& pair) {
-      const Slots& state = FindPort(program_.outputs, pair.output)->slots;
-      for (int64_t i = 0; i < state.size(); ++i) {
-        if (reaches[state[i]].latest == 0) return false;
-      }
-      return reaches.Of(state).latest == reaches.steps() - 1;
-    });
+    block.advances_state = !subject_.pairs.empty() && !block.outlook.ahead && block.outlook.back &&
+                           reaches.Advances(model_, subject_.pairs);
     model_.Note("Along ", AxesText(model_, {axis}), ", which is fixed, ",
                 !block.outlook.answers_each_step ? "no output follows the steps."
                 : block.LooksOnlyBack()          ? "answers look only back."
@@ -303,7 +297,7 @@ class FixedStudy {
       }
       axes.push_back({block.axis});
       std::ranges::copy_if(block.sites, std::back_inserter(hidden),
-                           [&](const Site& site) { return IsHidden(program_, site); });
+                           [&](const Site& site) { return IsHidden(model_, program_, site); });
     }
     History history = CarryUnproven(subject_, subject_.first.choice, axes, hidden);
     if (history.kind == History::Kind::kNone && subject_.pairs.empty()) {
@@ -329,16 +323,15 @@ class FixedStudy {
         return history;
       }
     }
-    if (!has_hidden_sites && !HasSeveralAnswers()) return {};
     for (const Block& block : Blocks()) {
       const auto is_exposed = [&](const Site& site) {
-        return IsRecurrent(site) && !IsHidden(program_, site);
+        return IsRecurrent(site) && !IsHidden(model_, program_, site);
       };
-      const bool is_causal = block.LooksOnlyBack() && block.advances_state;
+      const bool is_causal = block.advances_state && block.backward_layer.empty();
       if (!is_causal && std::ranges::none_of(block.sites, is_exposed)) continue;
       std::vector<Site> hidden;
       std::ranges::copy_if(block.sites, std::back_inserter(hidden), [&](const Site& site) {
-        return is_causal ? IsHidden(program_, site) : looks_back(site);
+        return is_causal ? IsHidden(model_, program_, site) : looks_back(site);
       });
       std::vector<AxisGroup> axes;
       if (is_causal) axes.push_back({block.axis});

@@ -35,13 +35,15 @@ class ReachFinder {
     mixes_ = false;
     first_operand_ = INT32_MAX;
     std::visit([&](const auto& primitive) { Fill(primitive, operation); }, operation.primitive);
-    if (!mixes_) return;
     if (std::holds_alternative<Reduce>(operation.primitive) &&
         quantising_.contains(operation.node)) {
-      if (reaches_.shared_scale_.empty()) reaches_.shared_scale_ = operation.node;
+      if (reaches_.shared_scale_.empty() && first_operand_ < INT32_MAX) {
+        reaches_.shared_scale_ = operation.node;
+      }
       Spread({}, operation.outputs[0], 0, operation.outputs[0].size());
       return;
     }
+    if (!mixes_) return;
     int32_t first_result = INT32_MAX;
     for (const Slots& output : operation.outputs) {
       for (int64_t i = 0; i < output.size(); ++i) {
@@ -242,14 +244,34 @@ Reaches::Reaches(const Specialiser& model, const Program& program, const AxisGro
       slots_[port->slots[i]] = {.earliest = step, .latest = step};
     }
   }
+  Follow(model);
+}
+
+bool Reaches::Advances(const Specialiser& model, const std::vector<StatePair>& pairs) const {
+  Reaches next = *this;
+  for (const StatePair& pair : pairs) {
+    const Slots& input = FindPort(program_.inputs, pair.input)->slots;
+    const Port* output = FindPort(program_.outputs, pair.output);
+    if (output == nullptr || output->slots.size() != input.size()) return false;
+    for (int64_t i = 0; i < input.size(); ++i) {
+      next.slots_[input[i]].Include(slots_[output->slots[i]]);
+    }
+  }
+  next.Follow(model);
+  return !std::ranges::equal(slots_, next.slots_, [](const Reach& now, const Reach& then) {
+    return !now.HasSteps() || then.latest <= now.latest;
+  });
+}
+
+void Reaches::Follow(const Specialiser& model) {
   ReachFinder finder(model, *this);
   // What only a check needs, such as that all indices are in range, changes no answer.
   std::vector<const Slots*> outputs;
-  outputs.reserve(program.outputs.size());
-  for (const Port& output : program.outputs) outputs.push_back(&output.slots);
-  const std::vector<bool> is_needed = OperationsBehind(program, outputs);
+  outputs.reserve(program_.outputs.size());
+  for (const Port& output : program_.outputs) outputs.push_back(&output.slots);
+  const std::vector<bool> is_needed = OperationsBehind(program_, outputs);
   for (size_t i = 0; i < is_needed.size(); ++i) {
-    if (is_needed[i]) finder.Follow(program.operations[i]);
+    if (is_needed[i]) finder.Follow(program_.operations[i]);
   }
 }
 

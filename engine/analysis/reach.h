@@ -40,6 +40,10 @@ class Reaches {
   // Steps are counted on the longest of the axes in `time`.
   Reaches(const Specialiser& model, const Program& program, const AxisGroup& time);
 
+  // Whether the model's own state advances along the axis: some step reads state that a later one
+  // renews. Along frequency, each band renews what it reads.
+  bool Advances(const Specialiser& model, const std::vector<StatePair>& pairs) const;
+
   const Program& program() const { return program_; }
   int64_t steps() const { return steps_; }
   const Reach& operator[](Slot slot) const { return slots_[slot]; }
@@ -54,6 +58,9 @@ class Reaches {
 
  private:
   friend class ReachFinder;
+
+  // From the reaches of the inputs.
+  void Follow(const Specialiser& model);
 
   const Program& program_;
   int64_t steps_ = 0;

@@ -4,7 +4,42 @@
 #include <map>
 #include <string_view>
 
+#include "engine/analysis/dataflow.h"
+
 namespace runnel {
+namespace {
+
+bool IsState(const Program& program, const std::vector<StatePair>& pairs, Slot slot) {
+  return std::ranges::any_of(ConeOf(program, slot, Through::kCopies), [&](Slot copied) {
+    const std::optional<InputElement> element = InputAt(program, copied);
+    return element &&
+           std::ranges::count(pairs, program.inputs[element->input].name, &StatePair::input) > 0;
+  });
+}
+
+// Whether `how` joins the slot to state. The exponential of a sum is a product.
+bool MeetsState(const Program& program, const std::vector<StatePair>& pairs, Slot slot, MapOp how) {
+  for (const Operation& operation : program.operations) {
+    const Map* map = std::get_if<Map>(&operation.primitive);
+    if (map == nullptr) continue;
+    const MapOp op = map->code.front().op;
+    if (op != how && (op != MapOp::kExp || how != MapOp::kAdd)) continue;
+    for (size_t k = 0; k < map->operands.size(); ++k) {
+      const Slots& operand = map->operands[k];
+      if (slot < operand.low() || slot > operand.high()) continue;
+      int64_t i = 0;
+      while (i < operand.size() && operand[i] != slot) ++i;
+      if (i < operand.size() &&
+          (op == how ? IsState(program, pairs, map->operands[1 - k][i])
+                     : MeetsState(program, pairs, operation.outputs[0][i], MapOp::kMul))) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 bool IsRecurrent(const Site& site) {
   if (site.kind == Site::Kind::kCell) return true;
@@ -13,8 +48,29 @@ bool IsRecurrent(const Site& site) {
          (site.initial.IsConstant() || site.initial.slots() != site.last.slots());
 }
 
-bool IsHidden(const Program& program, const Site& site) {
-  return site.initial.IsConstant() || program.Literals(site.initial.slots()) != nullptr;
+bool IsHidden(const Specialiser& model, const Program& program, const Site& site) {
+  return !model.renewed.contains(site.name) &&
+         (site.initial.IsConstant() || program.Literals(site.initial.slots()) != nullptr);
+}
+
+bool IsCounter(const Site& site) { return site.kind == Site::Kind::kSum && site.last.IsConstant(); }
+
+std::set<std::string> RenewedSums(const Program& program, const std::vector<StatePair>& pairs) {
+  std::set<std::string> names;
+  for (const Site& site : program.sites) {
+    if (site.kind != Site::Kind::kSum || IsCounter(site) || pairs.empty()) continue;
+    // Over one step a sum is a mere copy, and only the last of several meets the state.
+    const auto follows = [&](const Site& other) {
+      return &other > &site && other.kind == Site::Kind::kSum && !IsCounter(other) &&
+             other.last.slots() == site.last.slots();
+    };
+    if (std::ranges::any_of(program.sites, follows)) continue;
+    if (IsState(program, pairs, site.first.slots()[0]) ||
+        MeetsState(program, pairs, site.last.slots()[0], MapOp::kAdd)) {
+      names.insert(site.name);
+    }
+  }
+  return names;
 }
 
 bool LooksOnlyBack(const Program& program, const Site& site) {

@@ -6,16 +6,22 @@
 #include <string>
 #include <vector>
 
-#include "engine/graph/graph.h"
-#include "engine/program/program.h"
+#include "engine/analysis/specialiser.h"
 
 namespace runnel {
 
 // Whether the site is a recurrent layer's or a loop's, and its value depends on data.
 bool IsRecurrent(const Site& site);
 
-// Whether the site starts from a constant, so that only Runnel can carry it.
-bool IsHidden(const Program& program, const Site& site);
+// Whether the site starts from a constant, and none of the model's own state makes up for that.
+bool IsHidden(const Specialiser& model, const Program& program, const Site& site);
+
+// A running sum of constants, such as one that counts the steps.
+bool IsCounter(const Site& site);
+
+// The running sums that the model's own state continues, as in cumsum(x) + total, and in
+// exp(cumsum(decay)) * state.
+std::set<std::string> RenewedSums(const Program& program, const std::vector<StatePair>& pairs);
 
 // Whether it runs forward and takes in nothing from later steps, judged by the site alone.
 bool LooksOnlyBack(const Program& program, const Site& site);

@@ -85,6 +85,8 @@ struct Specialiser {
   // More outputs, by name. A program has those whose whole has the size that they expect.
   std::map<std::string, OutputPart> parts;
   std::set<std::string> carried;
+  // The sites that restart in each chunk by design: see RenewedSums.
+  std::set<std::string> renewed;
   bool streams = false;
   int64_t memory_bytes = 0;
   // If set, takes the lines of ExplainModel.

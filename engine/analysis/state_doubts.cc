@@ -127,7 +127,8 @@ class DoubtFinder {
         return pair.input == doubt.input || pair.output == doubt.output;
       });
     };
-    if (run.size() > 1 && !options_.pairs_in_order && std::ranges::all_of(pairs, is_settled)) {
+    if (run.size() > 1 && !options_.pairs_in_order &&
+        (run.size() + 1 == pairing_.inputs.size() || std::ranges::all_of(pairs, is_settled))) {
       absl::StrAppend(&text, "Or pass --state in-order, which feeds the ", run.size(),
                       " outputs from '", pairing_.output(run.front().output).name, "' to '",
                       pairing_.output(run.back().output).name, "' to the inputs from '",

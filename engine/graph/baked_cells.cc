@@ -106,6 +106,12 @@ class Matcher {
     const Node* node = Source(id);
     return node == nullptr || !(IsProduct(*node) || node->op == "Add");
   }
+  // A constant that is not worked out, as a mask is.
+  bool IsStored(ValueId id) const {
+    const Node* node = Source(id);
+    return IsConstant(id) &&
+           (node == nullptr || IsAmong(*node, {"Constant", "ConstantOfShape", "Expand"}));
+  }
   static bool IsBinary(const Node* node, std::string_view op) {
     return node != nullptr && node->op == op && node->inputs.size() == 2 &&
            node->outputs.size() == 1 && node->outputs[0] != kNoValue;
@@ -177,7 +183,12 @@ class Matcher {
       pending.pop_back();
       if (node == nullptr || node->inputs.empty() || !seen.insert(node).second) continue;
       if (IsProduct(*node)) {
+        const size_t known = h.reads.size();
         AddReadsOfProduct(*node, h);
+        // A reset gate has products of its own.
+        for (size_t i = known; i < h.reads.size(); ++i) {
+          if (h.reads[i].node->op == "Mul") pending.push_back(h.reads[i].node);
+        }
       } else if (IsAmong(*node, {"Add", "Sub", "Mul"})) {
         for (size_t i = 0; i < node->inputs.size(); ++i) {
           const Read read{node, i};
@@ -231,7 +242,7 @@ class Matcher {
       if (!IsData(sum.inputs[1 - i]) || !IsBinary(product, "Mul")) continue;
       BakedCell cell{.incomplete = true, .if_zero = true};
       for (const size_t k : {0, 1}) {
-        if (IsConstant(product->inputs[k])) cell.state.push_back({"h", &sum, {{product, k}}});
+        if (IsStored(product->inputs[k])) cell.state.push_back({"h", &sum, {{product, k}}});
       }
       if (!cell.state.empty()) return cell;
     }

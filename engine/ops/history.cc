@@ -12,7 +12,7 @@ std::string StateOf(const Op& op) { return op.Get<std::string>("state"); }
 
 bool IsState(const Op& mark, const Expr& start) {
   return start.IsConstant() && IsFloat(start.type()) &&
-         (!mark.Flag("if_zero") || (start.rank() >= 2 && IsAll(start, 0)));
+         (!mark.Flag("if_zero") || (start.rank() >= 2 && start.size() > 1 && IsAll(start, 0)));
 }
 
 // How many steps a Slice drops from the end of `axis`, if it does nothing else.

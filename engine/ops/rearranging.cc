@@ -104,13 +104,14 @@ Outputs LowerSplit(const Op& op) {
 
 Outputs LowerConcat(const Op& op) {
   std::vector<Expr> parts = op.Inputs();
+  if (parts.size() == 2 && parts[0].IsConstant() && parts[0].rank() == parts[1].rank()) {
+    std::optional<Expr> delayed = Delay(op, 1, parts[0], parts[0].Axis(op.Int("axis")));
+    if (delayed) return *std::move(delayed);
+  }
   // PyTorch lets a plain empty vector join tensors of any rank.
   const auto is_blank = [](const Expr& part) { return part.shape() == Shape{0}; };
   if (!std::all_of(parts.begin(), parts.end(), is_blank)) std::erase_if(parts, is_blank);
   const int axis = parts[0].Axis(op.Int("axis"));
-  if (op.input_count() == 2 && parts.size() == 2 && parts[0].IsConstant()) {
-    if (std::optional<Expr> delayed = Delay(op, 1, parts[0], axis)) return *std::move(delayed);
-  }
   const auto is_data = [](const Expr& part) { return !part.IsConstant(); };
   const auto first_data = std::find_if(parts.begin(), parts.end(), is_data);
   if (first_data == parts.end()) return Concat(parts, axis);

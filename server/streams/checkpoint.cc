@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "server/streams/bytes.h"
@@ -88,14 +89,17 @@ absl::Status SizeSamples(const ServedModel& model, const Contents& contents, Str
   return absl::OkStatus();
 }
 
-absl::Status Fill(const Entry* entry, const std::string& name, std::span<float> values) {
+absl::Status Fill(const Entry* entry, const std::string& name, std::span<float> values,
+                  bool may_be_infinite = false) {
   if (entry == nullptr) return Damaged("it lacks ", Quoted(name));
   if (entry->values.size() != values.size_bytes()) {
     return Damaged(Quoted(name), " has ", entry->values.size() / sizeof(float),
                    " values; expected ", values.size());
   }
   std::ranges::copy(entry->values, reinterpret_cast<char*>(values.data()));
-  return AllFinite(values) ? absl::OkStatus() : Damaged(Quoted(name), " holds NaN or infinity");
+  const auto is_nan = [](float value) { return std::isnan(value); };
+  const bool is_sound = may_be_infinite ? std::ranges::none_of(values, is_nan) : AllFinite(values);
+  return is_sound ? absl::OkStatus() : Damaged(Quoted(name), " holds NaN or infinity");
 }
 
 // Returns what lies between the format number and the checksum.
@@ -152,24 +156,44 @@ StreamMemory InitialMemory(const ServedModel& model, const Contents& contents) {
   return memory;
 }
 
-absl::StatusOr<StreamMemory> WholeMemory(const ServedModel& model, const Contents& contents) {
-  const bool may_lack_state =
-      contents.fingerprint != model.fingerprint && model.HasFingerprint(contents.fingerprint);
-  const auto is_lacking = [&](Kind kind, const std::string& name) {
-    return may_lack_state && kind == Kind::kState &&
-           FindEntry(contents.entries, kind, name) == nullptr;
-  };
-  size_t expected = EntryCount(model);
+// Returns how many entries that took. An earlier release may have carried less of the same model,
+// and what it did not stays at its initial value.
+absl::StatusOr<size_t> FillState(const ServedModel& model, const Contents& contents,
+                                 StreamState& state) {
+  const bool is_same_model = model.HasFingerprint(contents.fingerprint);
+  size_t taken = 0;
   for (const StateSpec& spec : model.info().state) {
-    if (is_lacking(Kind::kState, spec.name)) --expected;
+    const Entry* entry = FindEntry(contents.entries, Kind::kState, spec.name);
+    const bool may_lack = spec.output.empty() || contents.fingerprint != model.fingerprint;
+    if (entry == nullptr && is_same_model && may_lack) continue;
+    const auto values = std::span(state).subspan(spec.offset, ElementCount(spec.shape));
+    if (absl::Status status = Fill(entry, spec.name, values, spec.starts_infinite); !status.ok()) {
+      return status;
+    }
+    ++taken;
   }
+  for (const auto& [name, places] : model.info().former_state) {
+    const Entry* entry = FindEntry(contents.entries, Kind::kState, name);
+    if (entry == nullptr || !is_same_model) continue;
+    std::vector<float> values(places.size());
+    if (absl::Status status = Fill(entry, name, values); !status.ok()) return status;
+    for (size_t i = 0; i < places.size(); ++i) state[places[i]] = values[i];
+    ++taken;
+  }
+  return taken;
+}
+
+absl::StatusOr<StreamMemory> WholeMemory(const ServedModel& model, const Contents& contents) {
+  StreamMemory memory = InitialMemory(model, contents);
+  const absl::StatusOr<size_t> state_entries = FillState(model, contents, memory.state);
+  if (!state_entries.ok()) return state_entries.status();
+  const size_t expected = EntryCount(model) - model.info().state.size() + *state_entries;
   if (contents.entries.size() != expected) {
     return Damaged("it has ", contents.entries.size(), " entries; expected ", expected);
   }
-  StreamMemory memory = InitialMemory(model, contents);
   absl::Status status = SizeSamples(model, contents, memory);
   ForEachEntry(model, memory, [&](Kind kind, const std::string& name, std::span<float> values) {
-    if (!status.ok() || is_lacking(kind, name)) return;
+    if (!status.ok() || kind == Kind::kState) return;
     status = Fill(FindEntry(contents.entries, kind, name), name, values);
   });
   if (!status.ok()) return status;

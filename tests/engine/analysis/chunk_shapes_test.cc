@@ -141,6 +141,12 @@ TEST(ChunkShapesTest, StateFollowsTheImageSizeThatTheUserGives) {
   EXPECT_EQ(model->info().state[0].shape, Shape({1, 1, 6, 9}));
 }
 
+TEST(ChunkShapesTest, AxisThatIsNormalisedIsNoBatch) {
+  OnnxBuilder onnx;
+  onnx.Output("y", onnx.Node("Softmax", {onnx.Input("x", {kAnySize, kAnySize})}, {{"axis", 0}}));
+  EXPECT_EQ(LoadOrThrow(onnx)->info().inputs[0].batch_axis, 1);
+}
+
 TEST(ChunkShapesTest, FreeAxisWithOneTrueSizeIsFound) {
   OnnxBuilder onnx;
   onnx.Output("y", AddDense(onnx, onnx.Input("x", {kAnySize, kAnySize}), 39));

@@ -12,6 +12,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 class StatePairsTest : public testing::Test {
  protected:
@@ -289,7 +290,8 @@ TEST_F(SlidingBufferTest, StateNamesThatDoNotMatchAreRefused) {
 
 TEST_F(SlidingBufferTest, ACacheThatGrowsIsRefused) {
   Build("cache", "new_cache", /*dropped=*/0);
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("[1,5]"), HasSubstr("[1,4]")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("a cache that grows"), HasSubstr("[1,5]"),
+                                      Not(HasSubstr("--shape")), Not(HasSubstr("="))));
   EXPECT_THAT(LoadError(onnx_, {.state_pairs = {{"new_cache", "cache"}}}),
               HasSubstr("does not fit"));
 }
@@ -330,6 +332,125 @@ TEST_F(StatePairsTest, StateThatIsHalfExposedIsTheUsersChoice) {
               AllOf(HasSubstr("'RNN_0'"), HasSubstr("--state carry"), HasSubstr("--state only")));
   EXPECT_THAT(Found({.state_mode = StateMode::kOnly}), ElementsAre("p=a"));
   EXPECT_THAT(Found({.state_mode = StateMode::kCarry}), ElementsAre("p=a", "RNN_0/h"));
+}
+
+// Each state is the sum of the data and what the state before it was.
+class ChainTest : public StatePairsTest {
+ protected:
+  void Build(const OnnxBuilder::Names& inputs, const OnnxBuilder::Names& outputs) {
+    const std::string x = onnx_.Input(inputs[0], {1, kWidth});
+    OnnxBuilder::Names sums;
+    for (size_t i = 1; i < inputs.size(); ++i) {
+      sums.push_back(onnx_.Node("Add", {onnx_.Input(inputs[i], {1, kWidth}), AddDense(onnx_, x)}));
+    }
+    onnx_.Output(outputs[0], onnx_.Node("Add", {x, AddDense(onnx_, onnx_.Node("Sum", sums))}));
+    for (size_t i = 1; i < outputs.size(); ++i) onnx_.Output(outputs[i], sums[i - 1]);
+  }
+};
+
+TEST_F(ChainTest, NamesThatAreAlikePairUpIfDataRemains) {
+  Build({"x", "aa", "past_key", "n"}, {"y", "aa_out", "present_key", "new_n"});
+  EXPECT_THAT(Found(), ElementsAre("aa_out=aa", "present_key=past_key", "new_n=n"));
+  EXPECT_THAT(Found({.outputs = {"y", "new_n"}}), ElementsAre("aa_out=aa", "present_key=past_key"));
+}
+
+TEST_F(ChainTest, DenoisersSignalStaysData) {
+  Build({"wav_in", "cache_in"}, {"wav_out", "cache_out"});
+  EXPECT_THAT(Found(), ElementsAre("cache_out=cache_in"));
+}
+
+TEST_F(ChainTest, WithEveryNameAlikeTheUserSaysWhichIsData) {
+  Build({"wav_in", "level_in"}, {"wav_out", "level_out"});
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state level_out=level_in"));
+  EXPECT_THAT(Found({.state_pairs = {{"level_out", "level_in"}}}),
+              ElementsAre("level_out=level_in"));
+}
+
+TEST_F(ChainTest, TheOnlyDataIsNoCandidate) {
+  Build({"x", "left_cache"}, {"y", "right_cache"});
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("right_cache=left_cache"), Not(HasSubstr("=x"))));
+}
+
+TEST_F(ChainTest, ManyCandidatesAreCountedAndCanBePairedInOrder) {
+  OnnxBuilder::Names inputs;
+  OnnxBuilder::Names outputs;
+  for (int i = 0; i <= 40; ++i) {
+    inputs.push_back("input_" + std::to_string(i));
+    outputs.push_back("output_" + std::to_string(i));
+  }
+  Build(inputs, outputs);
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("and 9 more"), HasSubstr("--state in-order")));
+  const std::vector<std::string> found = Found({.pairs_in_order = true});
+  ASSERT_EQ(found.size(), 40);
+  EXPECT_EQ(found.front(), "output_1=input_1");
+  EXPECT_EQ(found.back(), "output_40=input_40");
+}
+
+TEST_F(StatePairsTest, SeveralInputsComeBackStackedInOneOutput) {
+  const std::string x = onnx_.Input("x", {kAnySize, 1, kWidth});
+  const LayerNames lower = AddLayer(onnx_, "LSTM", x, {.h = Step("a"), .c = Step("b")});
+  const LayerNames upper = AddLayer(onnx_, "LSTM", lower.y, {.h = Step("d"), .c = Step("e")});
+  onnx_.Output("y", upper.y);
+  onnx_.Output("p", onnx_.Node("Concat", {lower.h, upper.h, lower.c, upper.c}, {{"axis", 0}}));
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(StateOf(*model), testing::UnorderedElementsAre("p=a", "p=b", "p=d", "p=e"));
+  EXPECT_EQ(model->info().outputs.size(), 1);
+  EXPECT_EQ(Found({.state_pairs = {{"p", "b"}}}).size(), 4);
+
+  Tensors whole(5, MakeTensor({1, 1, kWidth}, {0, 0, 0, 0}));
+  whole[0] = NoiseTensor({7, 1, kWidth});
+  EXPECT_LT(RelativeError(RunInPieces(*model, {whole[0]}, {2, 1, 4})[0],
+                          RunOne(*LoadOrThrow(onnx_, kAsIs), whole)[0]),
+            1e-6);
+}
+
+TEST_F(StatePairsTest, UnrolledStateComesBackJoinedOnItsLastAxis) {
+  const LayerNames lstm = AddUnrolledLstm(onnx_, Features(), Row("a"), Row("b"));
+  onnx_.Output("y", AddDense(onnx_, lstm.h, kWidth, 1));
+  onnx_.Output("p", onnx_.Node("Concat", {lstm.h, lstm.c}, {{"axis", 1}}));
+  EXPECT_THAT(Found(), testing::UnorderedElementsAre("p=a", "p=b"));
+}
+
+TEST_F(StatePairsTest, FreeAxesOfStateTakeTheSizeOfItsOutput) {
+  const std::string x = onnx_.Input("x", {1, 2, kAnySize, kAnySize});
+  const std::string features =
+      onnx_.Node("Conv", {x, onnx_.Weights({3, 2, 3, 3})}, {{"pads", Sizes{1, 1, 1, 1}}});
+  const std::string next = onnx_.Node("Add", {onnx_.Input("r1i", Shape(4, kAnySize)), features});
+  onnx_.Output("y", onnx_.Node("Conv", {next, onnx_.Weights({1, 3, 1, 1})}));
+  onnx_.Output("r1o", next);
+  EXPECT_THAT(LoadOrThrow(onnx_)->info().unsettled_shape, HasSubstr("--shape x=1,2,SIZE,SIZE"));
+  const Shape frame = {1, 2, 6, 9};
+  for (const ModelOptions& options :
+       {ModelOptions{.example_shapes = {{"x", frame}}},
+        ModelOptions{.shapes = {{"x", frame}, {"r1i", {1, 1, 1, 1}}}}}) {
+    EXPECT_EQ(LoadOrThrow(onnx_, options)->info().state.at(0).shape, Shape({1, 3, 6, 9}));
+  }
+}
+
+TEST_F(StatePairsTest, CacheThatGrowsUpToABoundTakesThatSize) {
+  const std::string joined =
+      onnx_.Node("Concat", {onnx_.Input("cache", {kAnySize, kWidth}), Row("x")}, {{"axis", 0}});
+  onnx_.Output("y", onnx_.Node("ReduceSum", {joined, onnx_.Ints({0})}));
+  onnx_.Output("new_cache",
+               onnx_.Node("Slice", {joined, onnx_.Ints({-9}), onnx_.Ints({INT64_MAX})}));
+  EXPECT_EQ(LoadOrThrow(onnx_)->info().state.at(0).shape, Shape({9, kWidth}));
+}
+
+TEST_F(StatePairsTest, InputWithAnInitializerIsStateOrCanBeSet) {
+  const std::string gain = onnx_.Floats({1}, {2});
+  const std::string start = onnx_.Floats({1, 1, kWidth}, {1, 2, 3, 4});
+  onnx_.Input(gain, {1});
+  onnx_.Input(start, {1, 1, kWidth});
+  const LayerNames gru = AddLayer(onnx_, "GRU", Step("x"), {.h = start});
+  onnx_.Output("y", onnx_.Node("Mul", {gru.y, gain}));
+  onnx_.Output("p", gru.h);
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(StateOf(*model), ElementsAre("p=" + start));
+  EXPECT_THAT(model->NewState(), ElementsAre(1, 2, 3, 4));
+  EXPECT_EQ(model->info().inputs.size(), 1);
+  EXPECT_EQ(LoadOrThrow(onnx_, kAsIs)->info().inputs.size(), 1);
+  const auto muted = LoadOrThrow(onnx_, {.pinned = {{gain, "0"}}});
+  EXPECT_THAT(FloatsIn(RunOne(*muted, {NoiseTensor({1, 1, kWidth})})[0]), ElementsAre(0, 0, 0, 0));
 }
 
 }  // namespace
