@@ -23,6 +23,7 @@ absl::Status Reloader::Start(std::shared_ptr<MemoryBudget> budget) {
   loader_.emplace(catalog_, budget_);
   std::string stamp = Stamp();
   if (absl::Status status = LoadModels(/*reread=*/false); !status.ok()) return status;
+  stamp += loader_->ExternalStamp();
   watcher_.emplace(
       Applied(server_).reload_interval, std::move(stamp), [this] { return Stamp(); },
       [this](bool asked) { Reload(asked); });
@@ -38,7 +39,7 @@ std::string Reloader::Stamp() {
   if (FileStamp(config_path_) != config_stamp_) ReadConfigAgain();
   if (loader_->TakeRetry()) ++retries_;
   return std::to_string(retries_) + config_stamp_ +
-         (config_.ok() ? ModelsStamp(config_->models) : "");
+         (config_.ok() ? ModelsStamp(config_->models) : "") + loader_->ExternalStamp();
 }
 
 absl::Status Reloader::LoadModels(bool reread) {

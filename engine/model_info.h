@@ -63,6 +63,8 @@ struct ModelInfo {
   std::string weights_fingerprint;
   // The file's own keys and values.
   std::map<std::string, std::string> metadata;
+  // The files that hold its external data, relative to its own file's folder.
+  std::vector<std::string> external_files;
   // Whether the results depend on a stream's seed. The generator is then one entry of `state`.
   bool draws_random = false;
 };

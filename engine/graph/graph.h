@@ -80,6 +80,8 @@ struct Graph {
   // What `digest` was before the file's last entry of metadata was added. Empty if it has none.
   std::string former_digest;
   std::map<std::string, std::string> metadata;
+  // Relative to the file's folder.
+  std::vector<std::string> external_files;
   Exporter exporter = Exporter::kOther;
 };
 

@@ -65,6 +65,7 @@ Graph ReadGraph(const FileReader& file, std::optional<fs::path> model_path, int6
   graph.digest = digest.Current();
   graph.former_digest = digest.Former();
   for (const auto& entry : model.metadata_props()) graph.metadata[entry.key()] = entry.value();
+  graph.external_files.assign(reader.external_files().begin(), reader.external_files().end());
   graph.exporter = ExporterOf(model);
   return graph;
 }

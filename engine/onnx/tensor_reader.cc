@@ -146,6 +146,7 @@ FileReader TensorReader::FindExternal(const onnx::TensorProto& tensor, int64_t s
   if (size > 0 && size > file.size - offset) {
     Refuse("cannot read ", size, " bytes at offset ", offset, " of ", name);
   }
+  external_files_.insert(location);
   FileReader bytes{size, From(file.read, offset)};
   digest_.Add(bytes);
   return bytes;

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "engine/onnx/digest.h"
 #include "engine/onnx/file_reader.h"
@@ -26,6 +28,8 @@ class TensorReader {
 
   // Throws LimitError once the model has taken more than its memory.
   void Spend(int64_t count, int64_t bytes_each);
+  // The locations of the external data read so far.
+  const std::set<std::string>& external_files() const { return external_files_; }
 
  private:
   Shape ReadShape(const google::protobuf::RepeatedField<int64_t>& dims, DataType type);
@@ -39,6 +43,7 @@ class TensorReader {
   std::optional<std::filesystem::path> model_path_;
   int64_t memory_bytes_;
   int64_t spent_bytes_ = 0;
+  std::set<std::string> external_files_;
 };
 
 }  // namespace runnel

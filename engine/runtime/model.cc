@@ -158,6 +158,7 @@ std::shared_ptr<const Model> Build(Graph graph, const ModelOptions& options) {
   const Graph& file = *analysis.model.graph;
   ModelInfo& info = analysis.info;
   info.metadata = file.metadata;
+  info.external_files = file.external_files;
   info.draws_random = std::ranges::count(info.state, kRandomState, &StateSpec::name) > 0;
   SetFingerprints(analysis, options.precision);
   return std::make_shared<LoadedModel>(std::move(analysis), options);

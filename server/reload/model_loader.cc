@@ -47,6 +47,14 @@ void LogFindings(const ServedModel& model, const ModelSource& source) {
   }
 }
 
+std::string ExternalStampOf(const ServedModel& model, const std::string& path) {
+  std::string stamp;
+  for (const std::string& file : model.info().external_files) {
+    stamp += FileStamp(std::filesystem::path(path).parent_path() / file);
+  }
+  return stamp;
+}
+
 std::string WithPath(const std::string& path, const absl::Status& status) {
   const std::string message(status.message());
   return message.starts_with(path) ? message : absl::StrCat(path, ": ", message);
@@ -139,7 +147,11 @@ absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& sour
   std::string stamp = ModelStamp(source.path);
   const auto old = loaded_.find({source.name, source.version});
   const bool same_settings = old != loaded_.end() && old->second.settings == source.settings;
-  if (same_settings && old->second.stamp == stamp && !reread) return old->second;
+  const bool same_file = old != loaded_.end() && old->second.stamp == stamp;
+  // Taken before the load where the names are known, so that a write during it is seen.
+  std::string external = same_file ? ExternalStampOf(*old->second.model, source.path) : "";
+  if (same_settings && same_file && old->second.external_stamp == external && !reread)
+    return old->second;
 
   auto model = LoadWithinBudget(source, /*replaces=*/old != loaded_.end());
   if (!model.ok()) return model.status();
@@ -149,7 +161,18 @@ absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& sour
   } else {
     LogFindings(**model, source);
   }
-  return Loaded{source.settings, std::move(stamp), *std::move(model)};
+  if (!same_file) external = ExternalStampOf(**model, source.path);
+  return Loaded{.path = source.path,
+                .settings = source.settings,
+                .stamp = std::move(stamp),
+                .external_stamp = std::move(external),
+                .model = *std::move(model)};
+}
+
+std::string ModelLoader::ExternalStamp() const {
+  std::string stamp;
+  for (const auto& [key, loaded] : loaded_) stamp += ExternalStampOf(*loaded.model, loaded.path);
+  return stamp;
 }
 
 void ModelLoader::Publish(ByNameAndVersion models) {

@@ -23,7 +23,8 @@ struct ModelSource {
   ModelSettings settings;
 };
 
-// Covers the file, and external data under the names that exporters give it.
+// Covers the file, and external data under the names that exporters give it, which may arrive after
+// a model has failed to load for want of it.
 std::string ModelStamp(const std::string& path);
 
 // For one thread at a time. The catalog must outlive it.
@@ -38,11 +39,15 @@ class ModelLoader {
   absl::Status Load(const std::vector<ModelSource>& sources, bool reread = false);
   // Whether the last Load lacked memory, and there may now be enough. True once for each Load.
   bool TakeRetry();
+  // Covers the external data of all that is loaded, whatever its names.
+  std::string ExternalStamp() const;
 
  private:
   struct Loaded {
+    std::string path;
     ModelSettings settings;
     std::string stamp;
+    std::string external_stamp;
     std::shared_ptr<const ServedModel> model;
   };
   using ByNameAndVersion = std::map<std::pair<std::string, int64_t>, Loaded>;

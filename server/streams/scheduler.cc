@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "server/streams/batch.h"
@@ -31,9 +32,26 @@ void ServeSlowLane(Dispatcher& dispatcher) {
   }
 }
 
+// Whether a chunk of an input that is not framed has an axis for so many channels.
+bool HasRoomFor(const TensorSpec& spec, int64_t channels) {
+  for (int axis = 0; axis < std::ssize(spec.shape); ++axis) {
+    const bool free =
+        spec.shape[axis] == kAnySize && axis != spec.time_axis && axis != spec.batch_axis;
+    if (free || spec.shape[axis] == channels) return true;
+  }
+  return false;
+}
+
 absl::Status CheckAudioFormat(const ServedModel& model, const OpenOptions& options) {
   if (absl::Status status = CheckSampleRate(model, options.sample_rate); !status.ok())
     return status;
+  const auto has_room = [&](const TensorSpec& spec) { return HasRoomFor(spec, options.channels); };
+  if (options.channels > 1 && !model.framed() &&
+      std::ranges::none_of(model.info().inputs, has_room)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the audio's channel count is ", options.channels, "; no input of model ",
+                     Quoted(model.name), " has an axis of that size. Mix it down first"));
+  }
   for (const FramedInput& framed : model.framed_inputs) {
     if (options.channels == 0 || options.channels == framed.channels) continue;
     return absl::InvalidArgumentError(

@@ -61,7 +61,6 @@ class Inference : public Request {
   bool ends() const { return ends_; }
   // The request only ends its sequence, and runs nothing.
   bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok(); }
-  int64_t sample_rate() const { return stated_rate; }
   std::optional<uint64_t> seed() const { return seed_; }
 
  private:

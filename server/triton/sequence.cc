@@ -74,7 +74,7 @@ absl::Status Sequence::Open(const Inference& request, std::string_view checkpoin
   auto stream = host_.scheduler.Open(*model,
                                      {.seed = request.seed(),
                                       .checkpoint = checkpoint,
-                                      .sample_rate = request.sample_rate(),
+                                      .sample_rate = request.stated_rate,
                                       .wants_notice = !keeps_checkpoints()},
                                      shared_from_this());
   if (!stream.ok()) return stream.status();

@@ -180,6 +180,15 @@ def test_triton_checks_the_rate_of_every_request_that_states_one(server):
             client.infer("audio", inputs, sequence_id=2, parameters={"sample_rate": 8000})
 
 
+def test_stated_channels_must_fit_an_input_that_is_not_framed(tmp_path):
+    models = [write_echo(tmp_path / f"{n}.onnx", [1, n, 4]) for n in (1, 2)]
+    with serve(*models) as server, runnel.connect(server.address) as client:
+        client.stream("1", channels=1)
+        client.stream("2", channels=2)
+        with pytest.raises(runnel.InvalidArgumentError, match="channel count is 2"):
+            client.stream("1", channels=2)
+
+
 def test_a_control_input_is_not_audio(tmp_path):
     graph = "gain (float[4] x, float[1] gain) => (float[4] y) { y = Mul(x, gain) }"
     flags = [write_model(tmp_path / "gain.onnx", graph), *flags_of("audio")]

@@ -4,6 +4,9 @@ import shutil
 import signal
 from contextlib import contextmanager
 
+import numpy as np
+import onnx
+
 from tests.support.server_process import eventually, serve
 from tests.support.triton import add, add_alone, connect, write_summing_model
 
@@ -30,6 +33,19 @@ def test_new_streams_take_a_new_version_and_live_ones_keep_theirs(tmp_path):
         assert not client.is_model_ready("sum", "9")
         assert add(client, 1, 1) == 2
         assert server.log().count("loaded sum version 9") == 1
+
+
+def test_external_weights_are_watched_under_any_name(tmp_path):
+    path = write_summing_model(tmp_path / "sum.onnx")
+    model = onnx.load(path)
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32(1), "weight"))
+    onnx.save(model, path, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    with serve(path, *QUICKLY) as server, connect(server) as client:
+        assert add_alone(client, 1) == 1
+        with reloading(server):
+            (tmp_path / "weights.bin").write_bytes(np.float32(7).tobytes())
+        assert add_alone(client, 1) == 7
+        assert server.metric("runnel_reloads_total") == 1
 
 
 def test_a_bad_file_leaves_the_old_version_serving(tmp_path):
