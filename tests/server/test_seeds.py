@@ -1,6 +1,9 @@
 """Streams draw different random numbers, and each can be replayed."""
 
+import json
 import signal
+import subprocess
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ import pytest
 import runnel
 from tests.support import command, triton
 from tests.support.command import save, write_model
-from tests.support.server_process import serve
+from tests.support.server_process import RUNNEL, serve
 
 X = np.zeros(8, np.float32)
 
@@ -74,6 +77,34 @@ def test_a_stream_keeps_its_numbers_through_a_crash(model, client, start, chunks
             found += draws(stream)
             assert own.resumes > 0
     assert found == draws(twin, chunks_before + 3)
+
+
+@pytest.mark.parametrize("flags", [[], ["--seed=3"]])
+def test_the_cpp_client_replays_the_numbers_that_it_has_passed_on(flags, tmp_path):
+    graph = """walk (float[8] x, float[8] state_in)
+        => (float[8] y, float[8] at, float[8] state_out) {
+        y = RandomUniformLike(x)
+        state_out = Add(state_in, y)
+        at = Identity(state_out)
+    }"""
+    model = write_model(tmp_path / "walk.onnx", graph)
+    with serve(model, "--listen", "127.0.0.2:0") as first:
+        arguments = [RUNNEL, "stream", first.address, "walk", "--input=x=-", "--raw=f32", *flags]
+        with subprocess.Popen(arguments, stdin=PIPE, stdout=PIPE, bufsize=0) as process:
+
+            def step():
+                process.stdin.write(X.tobytes())
+                return json.loads(process.stdout.readline())["outputs"]
+
+            steps = [step() for _ in range(3)]
+            first.process.kill()
+            first.process.wait()
+            with serve(model, "--listen", first.address):
+                steps += [step() for _ in range(3)]
+                process.stdin.close()
+                assert process.wait() == 0
+    drawn, sums = (np.float32([each[name] for each in steps]) for name in ("y", "at"))
+    np.testing.assert_array_equal(drawn.cumsum(axis=0), sums)
 
 
 def test_the_commands_give_each_stream_its_own_numbers(model, server, client, tmp_path):
