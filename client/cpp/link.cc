@@ -1,5 +1,7 @@
 #include "client/cpp/link.h"
 
+#include <grpcpp/channel.h>
+
 #include <algorithm>
 #include <utility>
 

@@ -1,13 +1,14 @@
 #include "client/cpp/unary_caller.h"
 
+#include <grpcpp/channel.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 
 #include <deque>
 #include <thread>
 
 #include "client/cpp/backoff.h"
+#include "runnel/v1/runnel.grpc.pb.h"
 
 namespace runnel::client {
 namespace {

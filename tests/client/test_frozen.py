@@ -64,7 +64,7 @@ def test_a_client_that_was_itself_stopped_blames_no_replica(library, fleet):
 
 
 def test_a_slow_model_raises_no_alarm(library, tmp_path):
-    """Two streams that share one thread leave a call quiet for longer than a second."""
+    """A chunk takes 13 billion multiply-adds, and so leaves its call quiet for seconds."""
     hidden = 1024
     model = write_model(
         tmp_path / "slow.onnx",
