@@ -146,19 +146,19 @@ HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows, const
                   c_out = layer.c[row], scratch = layer.scratch_h[row];
     for (int stream = 0; stream < batch.arenas; ++stream) {
       for (float *at = batch[stream], *end = at + span; at < end; at += kLanes) {
-        Unit<kKind, kPlain>{layer.cell,
-                            span,
-                            span,
-                            at + input_sums,
-                            at + recurrent_sums,
-                            peeps ? at + peepholes : nullptr,
-                            ragged ? at + lengths : nullptr,
-                            rows.time,
-                            at + h_in,
-                            at + c_in,
-                            at + h_out,
-                            at + c_out,
-                            at + scratch}
+        Unit<kKind, kPlain>{.cell = layer.cell,
+                            .span = span,
+                            .recurrent_span = span,
+                            .input_sums = at + input_sums,
+                            .recurrent_sums = at + recurrent_sums,
+                            .peepholes = peeps ? at + peepholes : nullptr,
+                            .lengths = ragged ? at + lengths : nullptr,
+                            .time = rows.time,
+                            .h_in = at + h_in,
+                            .c_in = at + c_in,
+                            .h_out = at + h_out,
+                            .c_out = at + c_out,
+                            .scratch = at + scratch}
             .Do(kPass);
       }
     }
@@ -203,8 +203,16 @@ void RunSmall(const RecurrenceStep& layer, const StepRows& rows, int count, floa
     RUNNEL_UNROLL
     for (int turn = kKind == CellKind::kRnn ? kVectors : 0; turn < 2 * kVectors; ++turn) {
       const int i = turn % kVectors * kLanes;
-      Unit<kKind, true>{kCell, hidden,   kPadded, input_sums + i, sums + i, nullptr,    nullptr,
-                        0,     h_in + i, c + i,   h + i,          c + i,    scratch + i}
+      Unit<kKind, true>{.cell = kCell,
+                        .span = hidden,
+                        .recurrent_span = kPadded,
+                        .input_sums = input_sums + i,
+                        .recurrent_sums = sums + i,
+                        .h_in = h_in + i,
+                        .c_in = c + i,
+                        .h_out = h + i,
+                        .c_out = c + i,
+                        .scratch = scratch + i}
           .Do(turn < kVectors ? Pass::kOpen : Pass::kClose);
     }
     RUNNEL_UNROLL
@@ -260,8 +268,9 @@ GateKernels KernelsFor(CellKind kind) {
   constexpr std::array kUpdates = {RunPasses<CellKind::kRnn, kPlain, Pass::kClose>,
                                    RunPasses<CellKind::kGru, kPlain, Pass::kOpen, Pass::kClose>,
                                    RunPasses<CellKind::kLstm, kPlain, Pass::kOpen, Pass::kClose>};
-  return {Quantize, RunPasses<CellKind::kGru, kPlain, Pass::kReset>,
-          kUpdates[static_cast<int>(kind)]};
+  return {.quantize = Quantize,
+          .reset = RunPasses<CellKind::kGru, kPlain, Pass::kReset>,
+          .update = kUpdates[static_cast<int>(kind)]};
 }
 
 GateKernels ChooseGates(const RecurrenceStep& layer) {

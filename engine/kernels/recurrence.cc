@@ -24,10 +24,11 @@ class LayerRun {
     for (int done = 0; done < steps; done += ahead) {
       const int count = std::min(ahead, steps - done);
       const int first = layer_.reverse ? steps - done - count : done;
-      Multiply(
-          tiles_, layer_.input,
-          {count * layer_.batch, &layer_.x_starts[first * layer_.batch], {}, layer_.input_sums},
-          batch_);
+      Multiply(tiles_, layer_.input,
+               {.count = count * layer_.batch,
+                .starts = &layer_.x_starts[first * layer_.batch],
+                .out = layer_.input_sums},
+               batch_);
       const int last = first + count - 1;
       if (gates_.run_small != nullptr && batch_.arenas == 1) {
         Enter(layer_.reverse ? last : first, first);
@@ -94,12 +95,12 @@ class LayerRun {
       h = layer_.scratch_h;
     }
     const Rows sums = layer_.recurrent_sums;
-    Multiply(tiles_, layer_.recurrent, {layer_.batch, nullptr, h, sums}, batch_);
+    Multiply(tiles_, layer_.recurrent, {.count = layer_.batch, .in = h, .out = sums}, batch_);
     if (layer_.candidate.weights.depth > 0) {
       gates_.reset(layer_, rows_, batch_);
       const Rows last_gate = {sums.first + 2 * layer_.span, sums.stride};
-      Multiply(tiles_, layer_.candidate, {layer_.batch, nullptr, layer_.scratch_h, last_gate},
-               batch_);
+      Multiply(tiles_, layer_.candidate,
+               {.count = layer_.batch, .in = layer_.scratch_h, .out = last_gate}, batch_);
     }
     gates_.update(layer_, rows_, batch_);
   }
