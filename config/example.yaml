@@ -62,5 +62,6 @@ limits:
   idle_timeout: 10m     # 0 never closes an idle stream.
   overload_wait: 10ms   # 0 never sheds load.
   chunk_elements: 16777216
+  trips: 1024
   plans: 64
   model_bytes: 2GiB

@@ -135,6 +135,8 @@ Table LimitSettings() {
        [](Text text, auto& to) {
          return ParseCount(text, kMostCount, to.model_limits.chunk_elements);
        }},
+      {"limits.trips", "N", "Trips in one chunk of a Loop that has no bound of its own",
+       [](Text text, auto& to) { return ParseCount(text, 65536, to.model_limits.trips); }},
       {"limits.plans", "N", "Compiled plans kept for one model",
        [](Text text, auto& to) { return ParseCount(text, kMostCount, to.model_limits.plans); }},
       {"limits.model_bytes", "SIZE", "Memory for one model's weights",

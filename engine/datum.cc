@@ -105,6 +105,15 @@ std::vector<float> FloatsToWords(std::span<const float> values, DataType type) {
   return words;
 }
 
+std::vector<double> DoublesIn(std::span<const float> words, DataType type) {
+  if (!IsExact(type)) return {words.begin(), words.end()};
+  std::vector<double> values(words.size() / 2);
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = DoubleOf(CastDatum(ReadDatum(type, &words[2 * i]), type, DataType::kFloat64));
+  }
+  return values;
+}
+
 std::vector<float> WordsToFloats(std::span<const float> words, DataType type) {
   if (!IsExact(type)) return {words.begin(), words.end()};
   std::vector<float> values(words.size() / 2);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -25,6 +26,20 @@ void WriteDatum(Datum datum, DataType type, void* element);
 // for NaN.
 Datum CastDatum(Datum datum, DataType from, DataType to);
 
+// Rises with the value, or with `descending` falls. A NaN is above infinity, and both zeros are
+// one.
+inline uint64_t SortKey(Datum datum, DataType type, bool descending) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  auto key = static_cast<uint64_t>(datum);
+  if (IsFloat(type)) {
+    const double number = DoubleOf(datum);
+    key = std::isnan(number) ? UINT64_MAX : number < 0 ? ~key : key | kSign;
+  } else if (type != DataType::kUint64) {
+    key ^= kSign;
+  }
+  return descending ? ~key : key;
+}
+
 // The arena and a stream's state are made of 32-bit words, typed as floats. An element of an exact
 // type, which float32 cannot stand in for, takes two: the halves of its Datum, low one first. Any
 // other is one float32.
@@ -47,5 +62,6 @@ void FromWords(std::span<const float> words, DataType type, void* elements);
 // `values`, cast to `type`, as words; and back, rounded.
 std::vector<float> FloatsToWords(std::span<const float> values, DataType type);
 std::vector<float> WordsToFloats(std::span<const float> words, DataType type);
+std::vector<double> DoublesIn(std::span<const float> words, DataType type);
 
 }  // namespace runnel

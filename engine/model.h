@@ -5,6 +5,7 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,7 +17,9 @@
 
 namespace runnel {
 
-// All that one stream carries: the tensors of ModelInfo::state, each row-major at its offset.
+// All that one stream carries: the tensors of ModelInfo::state, each row-major at its offset. An
+// element of float64, or of an integer type of 32 or 64 bits, is the bytes of a double or an int64,
+// over two floats. Any other is one float32.
 using StreamState = std::vector<float>;
 
 // The most that a Runner allocates for a plan, in bytes. It keeps that for later runs.
@@ -35,7 +38,10 @@ class ChunkPlan {
   virtual bool Fits(std::span<const TensorView> inputs) const = 0;
   // In the order of ModelInfo::outputs.
   virtual std::span<const Shape> output_shapes() const = 0;
-  // The work in one chunk, for a scheduler that bounds a batch.
+  // The axis of an output, if any, whose length the run decides. Its size in output_shapes() is the
+  // most that it can be. The run writes the shorter tensor row-major, and sets Job::lengths.
+  virtual std::optional<int> LengthAxis(size_t output) const = 0;
+  // The most work in one chunk, for a scheduler that bounds a batch.
   virtual int64_t multiply_adds() const = 0;
   virtual WorkingMemory working_memory() const = 0;
   // The fused steps that run when `streams` share a batch. With `timed`, runs and times them.
@@ -87,6 +93,8 @@ struct Job {
   StreamState* state = nullptr;
   // Set by the run: a NaN or infinity in an input or in new state, or an index out of range.
   absl::Status status;
+  // One for each output, or none. The run sets those that have a ChunkPlan::LengthAxis.
+  std::span<int64_t> lengths;
 };
 
 // Owns the working memory of one thread.

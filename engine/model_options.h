@@ -40,6 +40,8 @@ struct ModelLimits {
   int64_t chunk_elements = int64_t{1} << 24;
   // Bytes for the model's weights, and again for compiling any one plan.
   int64_t memory_bytes = int64_t{2} << 30;
+  // Trips in one chunk of a Loop that has no bound of its own.
+  int64_t trips = 1024;
 
   bool operator==(const ModelLimits&) const = default;
 };

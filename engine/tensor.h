@@ -39,8 +39,7 @@ std::string_view TypeName(DataType type);
 size_t ByteSize(DataType type);
 bool IsFloat(DataType type);
 
-// The engine computes in float32, which holds every integer up to this size. Larger integers in a
-// stream's data are refused, never rounded.
+// float32 holds every integer up to this size.
 inline constexpr int64_t kMaxExactInteger = (1 << 24) - 1;
 
 using Shape = std::vector<int64_t>;

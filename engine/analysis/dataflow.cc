@@ -65,6 +65,8 @@ std::vector<Slot> OperandsOf(const Program& program, Slot slot) {
       Overloaded{
           [](const Input&) {},
           [](const Literal&) {},
+          // Only a program that is to run has one.
+          [](const While&) {},
           [&](const Map& map) {
             for (const Slots& operand : map.operands) operands.push_back(operand[index]);
           },
@@ -81,6 +83,16 @@ std::vector<Slot> OperandsOf(const Program& program, Slot slot) {
           },
           [&](const Recurrence& layer) { AppendSteps(layer, index, operands); },
           [&](const Lookup& lookup) { operands.push_back(lookup.index[index / lookup.width]); },
+          [&](const Scatter& scatter) {
+            const int64_t count = scatter.index.size();
+            operands.push_back(scatter.table[index]);
+            AppendRun(scatter.updates, index % scatter.width, count, scatter.width, operands);
+            AppendRun(scatter.index, 0, count, 1, operands);
+          },
+          [&](const TopK& top) {
+            const int64_t row = index % operation.outputs[0].size() / top.k;
+            AppendRun(top.x, row * top.length, top.length, 1, operands);
+          },
       },
       operation.primitive);
   return operands;
@@ -154,12 +166,19 @@ std::vector<bool> SlotsBehindOutputs(const Program& program) {
 
 std::vector<Slot> StepBack(const Program& program, Slot slot, Through through) {
   const std::optional<MapOp> op = MapOpAt(program, slot);
+  if (const auto* scatter = std::get_if<Scatter>(&ProducerOf(program, slot).primitive)) {
+    // As a Where would, between the table's element and an update.
+    std::vector<Slot> operands = OperandsOf(program, slot);
+    operands.resize(1 + std::min<int64_t>(scatter->index.size(), kLargestCone / 8));
+    return operands;
+  }
   if (!op) return {};
   std::vector<Slot> operands = OperandsOf(program, slot);
   if (through == Through::kMaps) return operands;
   switch (*op) {
     case MapOp::kToFloat16:
     case MapOp::kToBFloat16:
+    case MapOp::kCast:
       return operands;
     case MapOp::kWhere:
       return {operands[1], operands[2]};

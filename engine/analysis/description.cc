@@ -40,18 +40,21 @@ AxisGroup OtherAxes(const Findings& found) {
   return axes;
 }
 
-// `in_file` is where the file's own graph starts, if that is not zero.
+// `in_file` has the words that the file's own graph starts from, if they are not zeros.
 void AddState(Analysis& analysis, const ModelOptions& options, StateSpec spec,
               const SharedFloats& in_file = nullptr, bool is_zeroed = false) {
   spec.offset = analysis.info.state_size;
-  analysis.info.state_size += ElementCount(spec.shape);
+  analysis.info.state_size += WordCount(spec.type, spec.shape);
   analysis.initial_state.resize(analysis.info.state_size);
   analysis.file_state.resize(analysis.info.state_size);
   if (in_file) std::ranges::copy(*in_file, analysis.file_state.begin() + spec.offset);
   const std::optional<Value> given = GivenStart(spec, options);
-  if (const SharedFloats start = given ? given->AsFloats() : is_zeroed ? nullptr : in_file) {
+  if (const SharedFloats start = given       ? given->AsWords(spec.type)
+                                 : is_zeroed ? nullptr
+                                             : in_file) {
     std::ranges::copy(*start, analysis.initial_state.begin() + spec.offset);
-    spec.starts_infinite = std::ranges::any_of(*start, [](float x) { return std::isinf(x); });
+    spec.starts_infinite =
+        std::ranges::any_of(DoublesIn(*start, spec.type), [](double x) { return std::isinf(x); });
   }
   analysis.info.state.push_back(std::move(spec));
 }
@@ -64,7 +67,8 @@ void NoteFormerSites(const Program& program, const Port& input, int64_t offset, 
     if (start.low() < input.slots.low() || start.high() > input.slots.high()) continue;
     std::vector<int64_t>& places = info.former_state[site.name];
     for (int64_t i = 0; i < start.size(); ++i)
-      places.push_back(offset + start[i] - input.slots.low());
+      places.push_back(offset +
+                       int64_t{start[i] - input.slots.low()} * WordsPerElement(input.type));
   }
 }
 
@@ -101,18 +105,20 @@ void DescribeState(const Findings& found, const ModelOptions& options, Analysis&
               .type = input.type,
               .shape = input.shape,
               .reason = found.state.reasons[i]},
-             open.default_value ? open.default_value->AsFloats() : nullptr, zeroes);
+             open.default_value ? open.default_value->AsWords(input.type) : nullptr, zeroes);
   }
   for (const Site& site : program.sites) {
     if (!found.carrying.sites.contains(site.name)) continue;
     const Value& initial = site.initial;
-    AddState(analysis, options,
-             {.name = site.name,
-              .type = IsFloat(initial.type()) ? DataType::kFloat32 : initial.type(),
-              .shape = initial.shape(),
-              .reason = absl::StrCat(Contents(site.kind), " '", site.node, "'")},
-             initial.IsConstant() ? initial.AsFloats() : program.Literals(initial.slots()),
-             zeroes && StartsFromFile(found.model, program, site));
+    const DataType type = IsFloat(initial.type()) ? HeldAs(initial.type()) : initial.type();
+    AddState(
+        analysis, options,
+        {.name = site.name,
+         .type = type,
+         .shape = initial.shape(),
+         .reason = absl::StrCat(Contents(site.kind), " '", site.node, "'")},
+        initial.IsConstant() ? initial.AsWords(type) : program.LiteralWords(initial.slots(), type),
+        zeroes && StartsFromFile(found.model, program, site));
   }
   CheckInitialNames(analysis.info, options);
   if (const Port* random = FindPort(program.inputs, std::string(kRandomState))) {
@@ -189,6 +195,8 @@ void DescribeOutputs(const Findings& found, ModelInfo& info) {
       spec.batch_axis = found.roles.output_batch_axes.at(name);
     }
     spec.shape = OutputShape(found, spec, inputs_are_fixed);
+    const std::optional<int> length_axis = FindPort(found.first.program.outputs, name)->length_axis;
+    if (length_axis && *length_axis < std::ssize(spec.shape)) spec.shape[*length_axis] = kAnySize;
     // A Squeeze may drop an axis of size 1 and so move the others.
     if (spec.time_axis && timeline &&
         spec.shape.size() != timeline->output_shapes.at(name).size()) {

@@ -57,12 +57,11 @@ Value ReadStart(const std::string& subject, const StateSpec& state, const std::s
   }
   const Value value = Value::FromTensor(npy->view());
   if (IsFloat(state.type)) {
-    std::vector<float> numbers = *value.AsFloats();
-    for (float& number : numbers) {
-      if (std::isnan(number)) Refuse(subject, ": ", path, " holds a NaN");
-      number = RoundTo(state.type, number);
+    std::vector<Datum> numbers = value.AsData(state.type);
+    if (std::ranges::any_of(numbers, [](Datum number) { return std::isnan(DoubleOf(number)); })) {
+      Refuse(subject, ": ", path, " holds a NaN");
     }
-    return Value::Floats(state.shape, std::move(numbers), state.type);
+    return Value::FromData(state.shape, std::move(numbers), state.type);
   }
   const IntegerRange range = RangeOf(state.type);
   if (IsFloat(value.type()) || std::ranges::any_of(value.ints(), [&](int64_t number) {
@@ -89,12 +88,10 @@ std::optional<Value> GivenStart(const StateSpec& state, const ModelOptions& opti
   const auto given = options.initial.find(state.name);
   if (given == options.initial.end()) return std::nullopt;
   const std::string subject = absl::StrCat("--initial: state '", state.name, "'");
-  const Value start = absl::EndsWithIgnoreCase(given->second, ".npy")
-                          ? ReadStart(subject, state, given->second)
-                          : ParseValue(subject, state.type, state.shape, given->second,
-                                       {.max_elements = INT64_MAX, .may_be_infinite = true});
-  if (!start.IsExactInFloat()) Refuse(subject, " would start past ", kMaxExactInteger);
-  return start;
+  return absl::EndsWithIgnoreCase(given->second, ".npy")
+             ? ReadStart(subject, state, given->second)
+             : ParseValue(subject, state.type, state.shape, given->second,
+                          {.max_elements = INT64_MAX, .may_be_infinite = true});
 }
 
 void CheckInitialNames(const ModelInfo& info, const ModelOptions& options) {

@@ -59,7 +59,9 @@ class Numberer {
 
   void Number(const Literal& literal, const std::vector<Slots>& outputs) {
     for (int64_t i = 0; i < outputs[0].size(); ++i) {
-      numbers_[outputs[0][i]] = MixNumbers(seed_, std::bit_cast<uint32_t>((*literal.values)[i]));
+      numbers_[outputs[0][i]] =
+          MixNumbers(seed_, literal.exact ? (*literal.exact)[i]
+                                          : std::bit_cast<uint32_t>((*literal.values)[i]));
     }
   }
 
@@ -138,6 +140,27 @@ class Numberer {
       Spread(Run(table, lookup.index, i, 1), outputs[0], i * lookup.width, lookup.width);
     }
   }
+
+  void Number(const Scatter& scatter, const std::vector<Slots>& outputs) {
+    const uint64_t function =
+        MixNumbers(seed_, scatter.op ? static_cast<uint64_t>(*scatter.op) : 0);
+    const uint64_t updates = All(All(function, scatter.index), scatter.updates);
+    for (int64_t i = 0; i < outputs[0].size(); ++i) {
+      numbers_[outputs[0][i]] = Run(MixNumbers(updates, i), scatter.table, i, 1);
+    }
+  }
+
+  void Number(const TopK& top, const std::vector<Slots>& outputs) {
+    for (int64_t row = 0; row < top.x.size() / top.length; ++row) {
+      const uint64_t number =
+          Run(MixNumbers(seed_, top.largest ? 1 : 0), top.x, row * top.length, top.length);
+      Spread(number, outputs[0], row * top.k, top.k);
+      Spread(~number, outputs[1], row * top.k, top.k);
+    }
+  }
+
+  // Only a program that is to run has one.
+  void Number(const While& /*loop*/, const std::vector<Slots>& /*outputs*/) {}
 
   Numbers numbers_;
   // Tells the kinds of primitive apart.

@@ -219,6 +219,25 @@ class ReachFinder {
     }
   }
 
+  void Fill(const Scatter& scatter, const Operation& operation) {
+    Reach updates;
+    AddRun(updates, scatter.index, 0, scatter.index.size());
+    AddRun(updates, scatter.updates, 0, scatter.updates.size());
+    for (int64_t i = 0; i < scatter.table.size(); ++i) {
+      Reach element = updates;
+      AddRun(element, scatter.table, i, 1);
+      Spread(element, operation.outputs[0], i, 1);
+    }
+  }
+
+  void Fill(const TopK& top, const Operation& operation) {
+    for (int64_t row = 0; row < top.x.size() / top.length; ++row) {
+      Reach all;
+      AddRun(all, top.x, row * top.length, top.length);
+      for (const Slots& output : operation.outputs) Spread(all, output, row * top.k, top.k);
+    }
+  }
+
   Reaches& reaches_;
   std::vector<Reach>& slots_;
   const std::set<std::string> quantising_;

@@ -124,8 +124,11 @@ Port OutputPart::Of(const Port& whole, std::string name) const {
 }
 
 Program Specialiser::Lower(const Specialisation& choice) const {
-  Bindings bindings{
-      .outputs = outputs, .carried = carried, .streams = streams, .memory_bytes = memory_bytes};
+  Bindings bindings{.outputs = outputs,
+                    .carried = carried,
+                    .streams = streams,
+                    .most_trips = choice.most_trips,
+                    .memory_bytes = memory_bytes};
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].used) continue;
     const bool is_small = ElementCount(choice.shapes[i]) <= kMaxDecidingElements;

@@ -54,6 +54,8 @@ struct Specialisation {
   // For each OpenInput.
   std::vector<Shape> shapes;
   std::map<std::string, Value> decided;
+  // See Bindings::most_trips.
+  std::optional<int64_t> most_trips;
 
   int64_t& size(InputAxis at) { return shapes[at.input][at.axis]; }
   int64_t size(InputAxis at) const { return shapes[at.input][at.axis]; }

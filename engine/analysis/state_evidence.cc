@@ -278,7 +278,8 @@ bool Accumulates(const Program& program, int input, int output) {
           !IsProduct(program, term) && std::ranges::count(operands, own) > 0) {
         return false;
       }
-      if (IsSum(op) || op == MapOp::kMin || op == MapOp::kMax || op == MapOp::kWhere) {
+      if (IsSum(op) || op == MapOp::kMin || op == MapOp::kMax || op == MapOp::kWhere ||
+          std::holds_alternative<Scatter>(ProducerOf(program, term).primitive)) {
         joins = joins || Holds(program, term, element);
       }
     }

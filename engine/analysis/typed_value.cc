@@ -13,14 +13,15 @@
 namespace runnel {
 namespace {
 
-std::optional<float> ParseFloat(absl::string_view word, DataType type, bool may_be_infinite) {
+std::optional<Datum> ParseFloat(absl::string_view word, DataType type, bool may_be_infinite) {
   double typed = 0;
   if (!absl::SimpleAtod(word, &typed)) return std::nullopt;
-  if (std::isinf(typed) && may_be_infinite) return static_cast<float>(typed);
-  float value = 0;
-  if (!absl::SimpleAtof(word, &value)) return std::nullopt;
-  value = RoundTo(type, value);
-  return std::isfinite(value) ? std::optional(value) : std::nullopt;
+  if (std::isinf(typed) && may_be_infinite) return DatumOf(typed);
+  // By way of a double, it would be rounded twice.
+  if (float value = 0; !IsExact(type) && absl::SimpleAtof(word, &value)) {
+    typed = RoundTo(type, value);
+  }
+  return std::isfinite(typed) ? std::optional(DatumOf(typed)) : std::nullopt;
 }
 
 std::optional<int64_t> ParseInteger(absl::string_view word, DataType type) {
@@ -84,7 +85,7 @@ Value ParseValue(const std::string& subject, DataType type, const std::optional<
   const auto parse = [&](absl::string_view word, DataType as) {
     return ParseFloat(word, as, rules.may_be_infinite);
   };
-  return Value::Floats(filled, ParseAll<float>(subject, type, words, count, parse), type);
+  return Value::FromData(filled, ParseAll<Datum>(subject, type, words, count, parse), type);
 }
 
 }  // namespace runnel

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -33,8 +34,14 @@ struct Batch {
   bool wide;
   // Which way to go through weights. Turning round finds the last ones read still in cache.
   bool backwards;
+  // If wide, the lanes past these repeat the last stream, or hold anything.
+  int streams;
+  // Each stream's own.
+  float* const* states;
 
   float* operator[](int index) const { return arena + index * stride; }
+  // For scalar work: where a stream's elements start.
+  float* Home(int stream) const { return wide ? arena + stream : (*this)[stream]; }
 };
 
 // An offset into `constants`, or into the arena if there are none.
@@ -263,12 +270,93 @@ struct RecurrenceStep {
 struct LookupStep {
   Address table;
   int32_t rows;
+  // In words.
   int32_t width;
-  std::vector<int32_t> indices;
+  // Set if the table is read where it lies in a stream's state, at this word.
+  std::optional<int64_t> in_state;
+  int32_t count;
+  int32_t indices;
   int32_t out;
 };
 
-using Step = std::variant<CopyStep, MapStep, ReduceStep, ProductStep, RecurrenceStep, LookupStep>;
+// `count` rows for a table of `rows`, and the index of each. See Scatter.
+struct RowUpdates {
+  int32_t rows;
+  int32_t width;
+  int32_t count;
+  int32_t indices;
+  int32_t values;
+  std::optional<MapOp> op;
+  DataType type;
+};
+
+struct ScatterStep {
+  // Copied to `out` first, unless it is there.
+  Address table;
+  RowUpdates updates;
+  int32_t out;
+};
+
+// A scatter straight into a stream's state, made once its chunk has proved good.
+struct StatePatch {
+  RowUpdates updates;
+  // The state binding, and the word of the stream's state at which the table starts.
+  int index;
+  int64_t offset;
+  // Room for as many rows as there are updates.
+  int32_t saved;
+  bool may_be_missing;
+};
+
+struct TopKStep {
+  static constexpr int kCandidateWords = 3;
+
+  DataType held;
+  bool largest;
+  int32_t rows;
+  int32_t length;
+  int32_t k;
+  int32_t x;
+  int32_t values;
+  int32_t positions;
+  // Room for the candidates.
+  int32_t scratch;
+
+  int32_t candidates() const { return 2 * k + 16; }
+};
+
+// A map or a reduction in an integer type or float64, or a cast from one, a scalar at a time.
+struct ExactStep {
+  struct Term {
+    // In the arena, or among `constants`, which are of the step's type.
+    int32_t at;
+    DataType held;
+    bool is_constant;
+  };
+  MapOp op;
+  DataType type;
+  // Each result is `op` of this many terms. Past the arity of `op`, it combines them in turn.
+  int32_t terms_each;
+  bool reduces;
+  std::vector<Term> terms;
+  std::vector<Datum> constants;
+  // The results lie side by side.
+  int32_t out;
+  DataType out_held;
+};
+
+struct Plan;
+
+// The executor runs this one itself. Narrow only.
+struct WhileStep {
+  std::shared_ptr<const Plan> body;
+  // The body's state, which starts with whether it is to run.
+  int32_t frame;
+  int64_t most_trips;
+};
+
+using Step = std::variant<CopyStep, MapStep, ReduceStep, ProductStep, RecurrenceStep, LookupStep,
+                          ScatterStep, TopKStep, ExactStep, WhileStep>;
 
 // Floats in a vector of the instruction set in use.
 int VectorLanes();
@@ -280,7 +368,9 @@ void RunStep(const MapStep& step, const Batch& batch);
 void RunStep(const ReduceStep& step, const Batch& batch);
 void RunStep(const ProductStep& step, const Batch& batch);
 void RunStep(const RecurrenceStep& step, const Batch& batch);
-
 void RunStep(const LookupStep& step, const Batch& batch);
+void RunStep(const ScatterStep& step, const Batch& batch);
+void RunStep(const TopKStep& step, const Batch& batch);
+void RunStep(const ExactStep& step, const Batch& batch);
 
 }  // namespace runnel

@@ -53,16 +53,16 @@ int64_t ReadCount(const std::map<std::string, std::string>& entries, const std::
 }
 
 // `indices` is [count], into the flattened tensor, or [count,rank].
-template <class T>
-std::vector<T> Densify(const Shape& shape, const Value& indices, const std::vector<T>& values) {
+std::vector<Datum> Densify(const Shape& shape, const Value& indices,
+                           const std::vector<Datum>& values) {
   const Shape sizes = indices.rank() == 2 ? shape : Shape{ElementCount(shape)};
   if (indices.ints().size() != values.size() * sizes.size()) {
     Refuse("a sparse tensor has ", values.size(), " values but indices ",
            ShapeText(indices.shape()));
   }
-  std::vector<T> dense(ElementCount(shape));
+  std::vector<Datum> dense(ElementCount(shape));
   auto index = indices.ints().begin();
-  for (const T value : values) {
+  for (const Datum value : values) {
     int64_t offset = 0;
     for (const int64_t size : sizes) {
       if (*index < 0 || *index >= size) Refuse("sparse index ", *index, " is out of range");
@@ -109,10 +109,9 @@ Value TensorReader::Read(const onnx::SparseTensorProto& tensor) {
   const Value indices = Read(tensor.indices());
   const Shape shape = ReadShape(tensor.dims(), values.type());
   // It is dense and plain before it joins the pool.
-  Spend(ElementCount(shape), IsFloat(values.type()) ? sizeof(float) : sizeof(int64_t));
-  return IsFloat(values.type())
-             ? Value::Floats(shape, Densify(shape, indices, values.floats()), values.type())
-             : Value::Ints(shape, Densify(shape, indices, values.ints()), values.type());
+  Spend(ElementCount(shape), sizeof(Datum));
+  return Value::FromData(shape, Densify(shape, indices, values.AsData(values.type())),
+                         values.type());
 }
 
 void TensorReader::Spend(int64_t count, int64_t bytes_each) {

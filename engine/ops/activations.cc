@@ -143,7 +143,7 @@ Outputs LowerHardSwish(const Op& op) {
 }
 
 Outputs LowerShrink(const Op& op) {
-  const Expr x = op.Input(0).ToFloat();
+  const Expr x = op.Input(0).ToReal();
   const float bias = op.Float("bias", 0);
   const float limit = op.Float("lambd", 0.5F);
   const Expr above = Where(Less(limit, x), x - bias, 0);

@@ -50,18 +50,6 @@ Outputs LowerSign(const Op& op) {
   return Where(Less(0, x), 1, Where(negative, -1, x));
 }
 
-Outputs LowerPow(const Op& op) {
-  const Expr x = op.Input(0);
-  const Expr exponent = op.Input(1);
-  if (IsFloat(x.type()) || (x.IsConstant() && exponent.IsConstant())) {
-    return Apply(MapOp::kPow, x, exponent);
-  }
-  // A whole power must not be cut down by the kernel's rounding error.
-  const Expr power = Apply(MapOp::kPow, x.ToFloat(), exponent.ToFloat());
-  const Expr whole = Equal(exponent, Apply(MapOp::kFloor, Abs(exponent)));
-  return Where(whole, Apply(MapOp::kRound, power), power).Cast(x.type());
-}
-
 Outputs LowerMod(const Op& op) {
   const Expr divisor = op.Input(1);
   const Expr remainder = Apply(MapOp::kFmod, op.Input(0), divisor);
@@ -87,7 +75,7 @@ Outputs LowerWhere(const Op& op) { return Where(op.Input(0), op.Input(1), op.Inp
 Outputs LowerIsNaN(const Op& op) { return Not(Equal(op.Input(0), op.Input(0))); }
 
 Outputs LowerIsInf(const Op& op) {
-  const Expr x = op.Input(0).ToFloat();
+  const Expr x = op.Input(0).ToReal();
   Expr found = op.Wrap(Value::Scalar(0, DataType::kBool)).Expand(x.shape());
   if (op.Flag("detect_positive", true)) found = Equal(x, kInfinity);
   if (op.Flag("detect_negative", true)) found = Or(found, Equal(x, -kInfinity));

@@ -9,6 +9,22 @@
 #include "engine/program/products.h"
 
 namespace runnel {
+namespace {
+
+// The product kernels take only float32, so each term is written out.
+Expr ExactMatMul(const Expr& a, const Expr& b, bool transpose_b) {
+  // [...,n,k], or [k]
+  const Expr columns = transpose_b || b.rank() < 2 ? b : b.MoveAxis(b.Axis(-1), b.Axis(-2));
+  if (a.dim(-1) != columns.dim(-1)) {
+    Refuse("shapes ", ShapeText(a.shape()), " and ", ShapeText(b.shape()), " cannot be multiplied");
+  }
+  const Expr terms = a.rank() > 1 && b.rank() > 1
+                         ? a.Unsqueeze(a.rank() - 1) * columns.Unsqueeze(b.rank() - 2)
+                         : a * columns;
+  return terms.Sum({terms.rank() - 1}).Squeeze(terms.rank() - 1);
+}
+
+}  // namespace
 
 Expr Expr::Positions(int axis) const {
   const int64_t size = builder_->Reserve({dim(axis)});
@@ -90,6 +106,10 @@ Expr Expr::Cast(DataType type) const {
   return type == this->type() ? *this : With(runnel::Cast(*builder_, *this, type));
 }
 
+Expr Expr::ToReal() const {
+  return Cast(IsExact(type()) ? DataType::kFloat64 : DataType::kFloat32);
+}
+
 Expr Expr::Reduce(ReduceOp op, const Axes& axes) const {
   return axes.empty() ? *this : With(ReduceAxes(*builder_, op, *this, axes));
 }
@@ -130,6 +150,7 @@ Expr Stack(std::vector<Expr> parts, int axis) {
 }
 
 Expr MatMul(const Expr& a, const Expr& b, bool transpose_b) {
+  if (IsExact(a.type())) return ExactMatMul(a, b, transpose_b);
   return a.With(MatMul(a.builder(), a, b, transpose_b));
 }
 
@@ -160,7 +181,9 @@ bool IsAll(const Value& x, float number) {
   const auto all = [&](const auto& values) {
     return std::all_of(values.begin(), values.end(), [&](auto value) { return value == number; });
   };
-  return x.IsConstant() && (IsFloat(x.type()) ? all(x.floats()) : all(x.ints()));
+  if (!x.IsConstant()) return false;
+  if (x.type() == DataType::kFloat64) return all(x.doubles());
+  return IsFloat(x.type()) ? all(x.floats()) : all(x.ints());
 }
 
 }  // namespace runnel

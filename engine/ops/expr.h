@@ -51,6 +51,8 @@ class Expr : public Value {
 
   Expr Cast(DataType type) const;
   Expr ToFloat() const { return Cast(DataType::kFloat32); }
+  // To float64 if its type is exact, and otherwise to float32.
+  Expr ToReal() const;
   // These keep the reduced axes, with size 1.
   Expr Reduce(ReduceOp op, const Axes& axes) const;
   Expr Sum(const Axes& axes) const { return Reduce(ReduceOp::kSum, axes); }

@@ -15,9 +15,9 @@ Outputs LowerMap(const Op& op) {
 }
 
 // elementwise.cc
-Lowering LowerSum, LowerMean, LowerMin, LowerMax, LowerMul, LowerReciprocal, LowerSign, LowerPow,
-    LowerMod, LowerClip, LowerGreater, LowerGreaterOrEqual, LowerNot, LowerAnd, LowerOr, LowerXor,
-    LowerWhere, LowerIsNaN, LowerIsInf, LowerCast, LowerCastLike;
+Lowering LowerSum, LowerMean, LowerMin, LowerMax, LowerMul, LowerReciprocal, LowerSign, LowerMod,
+    LowerClip, LowerGreater, LowerGreaterOrEqual, LowerNot, LowerAnd, LowerOr, LowerXor, LowerWhere,
+    LowerIsNaN, LowerIsInf, LowerCast, LowerCastLike;
 // activations.cc
 Lowering LowerActivation, LowerPRelu, LowerSelu, LowerCelu, LowerGelu, LowerMish, LowerSwish,
     LowerHardSwish, LowerShrink;
@@ -54,6 +54,8 @@ Lowering LowerBatchNormalization, LowerInstanceNormalization, LowerGroupNormaliz
 Lowering LowerReduceSum, LowerReduceMean, LowerReduceProd, LowerReduceMax, LowerReduceMin,
     LowerReduceL1, LowerReduceL2, LowerReduceSumSquare, LowerReduceLogSum, LowerReduceLogSumExp,
     LowerArgMax, LowerArgMin, LowerCumSum, LowerCumProd, LowerTopK;
+// preprocessing.cc
+Lowering LowerScaler, LowerImputer, LowerNormalizer;
 // signal.cc
 Lowering LowerDft, LowerStft, LowerHannWindow, LowerBlackmanWindow, LowerHammingWindow;
 // sampling.cc

@@ -3,6 +3,7 @@
 
 #include "engine/ops/families.h"
 #include "engine/program/arithmetic.h"
+#include "engine/program/by_data.h"
 #include "engine/program/movement.h"
 
 namespace runnel {
@@ -16,10 +17,14 @@ void CheckIsInteger(const Expr& index) {
 Expr Resolve(const Expr& index, int64_t size) {
   CheckIsInteger(index);
   if (!index.IsConstant()) {
-    Require(index.builder(), And(LessOrEqual(-size, index), Less(index, size)),
+    CheckRange("the size of an axis that data indexes", size, 0, kMaxExactInteger);
+    // Rounding brings no index into range.
+    const Expr given = index.ToFloat();
+    Require(index.builder(), And(LessOrEqual(-size, given), Less(given, size)),
             absl::StrCat("an index is out of range for ", size, " elements"));
-    const Expr wide = index.Cast(DataType::kInt64);
-    return Clamp(Where(Less(wide, 0), wide + size, wide), 0, std::max<int64_t>(size - 1, 0));
+    const Expr inside =
+        Clamp(Where(Less(given, 0), given + size, given), 0, std::max<int64_t>(size - 1, 0));
+    return index.With(Retype(inside, DataType::kInt64));
   }
   index.builder().Reserve(index.shape());
   std::vector<int64_t> positions = index.ints();
@@ -119,16 +124,10 @@ Expr ScatterRows(Expr table, const Expr& rows, const Expr& updates, std::optiona
     return how ? Accumulate(table, rows.ints(), updates, *how)
                : Replace(table, rows.ints(), updates);
   }
-  const Expr positions = table.Positions(0);
-  for (int64_t i = 0; i < rows.size(); ++i) {
-    const Expr hit = Equal(positions, rows.At(0, i));
-    const Expr update = updates.At(0, i);
-    table = Where(hit, how ? Apply(*how, table, update) : update, table);
-  }
-  return table;
+  return table.With(PutRows(table.builder(), table, rows, updates, how));
 }
 
-Expr Scatter(const Op& op, const Expr& x, const Rows& target, const Expr& updates) {
+Expr ScatterInto(const Op& op, const Expr& x, const Rows& target, const Expr& updates) {
   const Expr table =
       target.table.Reshape({target.table.dim(0), target.table.Count(1, target.table.rank())});
   const Expr rows = target.index.Flatten();
@@ -144,7 +143,7 @@ Expr Scatter(const Op& op, const Expr& x, const Rows& target, const Expr& update
   const Expr one = op.Wrap(Value::Scalar(1));
   const Expr counts =
       ScatterRows(one.Expand({table.dim(0), 1}), rows, one.Expand({rows.size(), 1}), how);
-  const Expr mean = result.ToFloat() / counts;
+  const Expr mean = result.ToReal() / counts;
   return (IsFloat(x.type()) ? mean : Apply(MapOp::kFloor, mean)).Cast(x.type()).Reshape(x.shape());
 }
 
@@ -181,12 +180,12 @@ Outputs LowerScatterElements(const Op& op) {
   const Expr x = op.Input(0);
   CheckShapeIs("updates", op.Input(2), op.Input(1).shape());
   const Expr offsets = ElementOffsets(x, x.Axis(op.Int("axis", 0)), op.Input(1));
-  return Scatter(op, x, {x.Flatten(), offsets}, op.Input(2));
+  return ScatterInto(op, x, {x.Flatten(), offsets}, op.Input(2));
 }
 
 Outputs LowerScatterND(const Op& op) {
   const Expr x = op.Input(0);
-  return Scatter(op, x, TupleRows(x, op.Input(1), 0), op.Input(2));
+  return ScatterInto(op, x, TupleRows(x, op.Input(1), 0), op.Input(2));
 }
 
 Outputs LowerOneHot(const Op& op) {

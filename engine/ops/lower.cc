@@ -54,12 +54,17 @@ void ComputeNamingTheNode(Walk& walk, const Body& body, const std::vector<ValueI
 
 Program Lower(const Graph& graph, const Bindings& bindings) {
   Builder builder(bindings.memory_bytes, bindings.carried);
-  Walk walk(graph, builder, bindings.streams);
+  Walk walk(graph, builder, bindings.streams, bindings.most_trips);
   BindInputs(graph, bindings, walk);
   const std::vector<ValueId> outputs = FindOutputs(graph, bindings.outputs);
   ComputeNamingTheNode(walk, graph.body, outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    builder.AddOutput(bindings.outputs[i], AsTensor(walk.Get(outputs[i])));
+    const Item item = walk.Get(outputs[i]);
+    if (const auto* ragged = std::get_if<Ragged>(&item); ragged && !ragged->is_sequence) {
+      builder.AddOutput(bindings.outputs[i], ragged->padded, ragged->axis, ragged->length);
+    } else {
+      builder.AddOutput(bindings.outputs[i], AsTensor(item));
+    }
   }
   walk.random().Finish();
   return std::move(builder).Finish();

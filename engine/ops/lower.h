@@ -34,6 +34,9 @@ struct Bindings {
   std::set<std::string> carried;
   // A chunk may be part of a stream, and so shorter than a delay in the model.
   bool streams = false;
+  // ModelLimits::trips, for a program that is to run. Without it, the program is for the analysis:
+  // it has no subprograms, and may leave out trips that a stream's data decides.
+  std::optional<int64_t> most_trips;
   int64_t memory_bytes = int64_t{2} << 30;
 };
 

@@ -8,14 +8,15 @@ Expr ScaledProduct(const Op& op, const Expr& a, const Expr& b) {
   const Expr left = op.Flag("transA") && a.rank() > 1 ? a.MoveAxis(a.Axis(-1), a.Axis(-2)) : a;
   const Expr product = MatMul(left, b, op.Flag("transB"));
   const float alpha = op.Float("alpha", 1);
-  return IsFloat(a.type()) ? product * alpha : (product.ToFloat() * alpha).Cast(a.type());
+  return IsFloat(a.type()) || alpha == 1 ? product * alpha
+                                         : (product.ToReal() * alpha).Cast(a.type());
 }
 
 Expr Gemm(const Op& op) {
   Expr product = ScaledProduct(op, op.Input(0), op.Input(1, 2));
   const float beta = op.Float("beta", 1);
   if (!op.Has(2) || beta == 0) return product;
-  Expr sum = product + op.Input(2).ToFloat() * beta;
+  Expr sum = product + (beta == 1 ? op.Input(2) : op.Input(2).ToReal() * beta);
   CheckShapeIs("the sum with C", sum, product.shape());
   return sum;
 }

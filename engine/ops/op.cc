@@ -8,13 +8,25 @@
 #include "engine/ops/walk.h"
 
 namespace runnel {
+namespace {
+
+void RefuseRagged(const Item& item) {
+  if (!std::holds_alternative<Ragged>(item)) return;
+  Refuse(
+      "a stream's data decides the length of an input, which this operator cannot take; return "
+      "that value from the model, and go on with it outside");
+}
+
+}  // namespace
 
 const Expr& AsTensor(const Item& item) {
+  RefuseRagged(item);
   if (!std::holds_alternative<Expr>(item)) Refuse("found a sequence; expected a tensor");
   return std::get<Expr>(item);
 }
 
 const Sequence& AsSequence(const Item& item) {
+  RefuseRagged(item);
   if (!std::holds_alternative<Sequence>(item)) Refuse("found a tensor; expected a sequence");
   return std::get<Sequence>(item);
 }

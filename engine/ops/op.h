@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,9 +18,26 @@ class Walk;
 
 // A sequence's length is known while compiling.
 using Sequence = std::vector<Expr>;
-using Item = std::variant<Expr, Sequence>;
 
-// Both throw ModelError for the other kind.
+// A tensor, or a sequence, whose length a stream's data decides. See ragged.h.
+struct Ragged {
+  // Only the first `length` along `axis` count. A sequence's tensors lie along axis 0.
+  Expr padded;
+  int axis = 0;
+  // An int64 scalar.
+  Expr length;
+  bool is_sequence = false;
+  // A loop has made room for all that it may append, so `padded` must not grow.
+  bool has_its_room = false;
+  // The sequence that this one was appended to.
+  std::shared_ptr<const Ragged> before;
+
+  int64_t capacity() const { return padded.dim(axis); }
+};
+
+using Item = std::variant<Expr, Sequence, Ragged>;
+
+// Both throw ModelError for another kind.
 const Expr& AsTensor(const Item& item);
 const Sequence& AsSequence(const Item& item);
 

@@ -3,6 +3,7 @@
 #include "engine/ops/convolution.h"
 #include "engine/ops/families.h"
 #include "engine/ops/walk.h"
+#include "engine/program/arithmetic.h"
 #include "engine/program/fold.h"
 #include "engine/program/movement.h"
 #include "engine/program/products.h"
@@ -16,9 +17,22 @@ Expr AsInteger(const Expr& whole, DataType type) {
 }
 
 // A sum too large to be exact is harmless if it only goes on as a float.
-Expr IntegerSums(const Op& op, const Expr& sums) {
-  const bool as_float = op.walk().UseOf(op.node().outputs[0]) == Walk::Use::kCastToFloat;
-  return as_float ? AsInteger(sums, DataType::kInt32) : sums.Cast(DataType::kInt32);
+bool GoesOnAsFloat(const Op& op) {
+  return op.walk().UseOf(op.node().outputs[0]) == Walk::Use::kCastToFloat;
+}
+
+// Adds up `sum(first, count)` over `depth` products of bytes, in pieces that float32 sums exactly.
+template <class Sum>
+Expr SumInPieces(int64_t depth, Sum sum) {
+  constexpr int64_t kMostProducts = kMaxExactInteger / (255 * 255);
+  const auto piece = [&](int64_t first) {
+    const Expr sums = sum(first, std::min(kMostProducts, depth - first));
+    return sums.With(AsResult(sums.builder(), sums, DataType::kInt32));
+  };
+  Expr total = piece(0);
+  for (int64_t first = kMostProducts; first < depth; first += kMostProducts)
+    total = total + piece(first);
+  return total;
 }
 
 // A scale or zero point of QuantizeLinear or DequantizeLinear: one in all, one for each position
@@ -106,11 +120,23 @@ Outputs LowerDynamicQuantizeLinear(const Op& op) {
 }
 
 Outputs LowerMatMulInteger(const Op& op) {
-  return IntegerSums(op, CenteredProduct(op, 2, Centered(op, 1, 3, -1)));
+  const Expr b = Centered(op, 1, 3, -1);
+  if (GoesOnAsFloat(op)) return AsInteger(CenteredProduct(op, 2, b), DataType::kInt32);
+  const Expr a = Centered(op, 0, 2, -2);
+  const int depth_axis = b.Axis(b.rank() > 1 ? -2 : 0);
+  CheckRange("the rows of B", b.dim(depth_axis), a.dim(-1), a.dim(-1));
+  return SumInPieces(a.dim(-1), [&](int64_t first, int64_t count) {
+    return count == a.dim(-1)
+               ? CenteredProduct(op, 2, b)
+               : MatMul(a.Slice(a.Axis(-1), first, count), b.Slice(depth_axis, first, count));
+  });
 }
 
 Outputs LowerConvInteger(const Op& op) {
-  return IntegerSums(op, Conv(op, Centered(op, 0, 2, 1), Centered(op, 1, 3, 0)));
+  const Expr x = Centered(op, 0, 2, 1);
+  const Expr w = Centered(op, 1, 3, 0);
+  if (GoesOnAsFloat(op)) return AsInteger(Conv(op, x, w), DataType::kInt32);
+  return op.Wrap(AsResult(op.builder(), Conv(op, x, w), DataType::kInt32));
 }
 
 Outputs LowerQLinearMatMul(const Op& op) {

@@ -4,6 +4,7 @@
 
 #include "engine/ops/families.h"
 #include "engine/ops/history.h"
+#include "engine/ops/moving_slice.h"
 #include "engine/program/movement.h"
 
 namespace runnel {
@@ -60,16 +61,33 @@ Outputs LowerTranspose(const Op& op) {
 
 Outputs LowerSlice(const Op& op) {
   Expr x = op.Input(0);
-  const auto starts = op.IntsFrom("starts", 1);
-  const auto ends = op.IntsFrom("ends", 2);
-  if (!starts || !ends) Refuse("it needs both starts and ends");
-  const size_t count = starts->size();
+  const auto bounds = [&](const char* name, int index) {
+    const auto* stated = op.Find<std::vector<int64_t>>(name);
+    if (stated == nullptr && !op.Has(index)) Refuse("it needs both starts and ends");
+    return stated != nullptr ? op.Wrap(Value::Ints({std::ssize(*stated)}, *stated))
+                             : op.Input(index).Flatten();
+  };
+  const Expr starts = bounds("starts", 1);
+  const Expr ends = bounds("ends", 2);
+  const int64_t count = starts.size();
   const Axes axes = CheckAxes(op.IntsFrom("axes", 3).value_or(Iota(0, count)), x.rank());
   const auto steps = op.Has(4) ? op.KnownInts(4) : std::vector<int64_t>(count, 1);
-  if (ends->size() != count || axes.size() != count || steps.size() != count) {
+  if (ends.size() != count || std::ssize(axes) != count || std::ssize(steps) != count) {
     Refuse("its starts, ends, axes and steps differ in length");
   }
-  for (size_t i = 0; i < count; ++i) x = SliceAxis(x, axes[i], (*starts)[i], (*ends)[i], steps[i]);
+  for (int64_t i = 0; i < count; ++i) {
+    const Expr start = starts.At(0, i);
+    const Expr end = ends.At(0, i);
+    const std::optional<int64_t> first = KnownDistance(start.Like(0), start);
+    const std::optional<int64_t> last = KnownDistance(end.Like(0), end);
+    if (first && last) {
+      x = SliceAxis(x, axes[i], *first, *last, steps[i]);
+    } else if (std::optional<Expr> moving = MovingSlice(x, axes[i], start, end, steps[i])) {
+      x = *std::move(moving);
+    } else {
+      op.Known(first ? 2 : 1);  // Asks for the input's value, or refuses.
+    }
+  }
   return x;
 }
 

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "engine/ops/families.h"
+#include "engine/program/by_data.h"
 
 namespace runnel {
 namespace {
@@ -24,9 +25,10 @@ Expr ReduceWith(const Op& op, Reducer* reduce) {
 }
 
 Expr LogSumExp(const Expr& x, const Axes& axes) {
-  constexpr float kLargest = std::numeric_limits<float>::max();
-  const Expr values = IsFloat(x.type()) ? x : x.ToFloat();
-  const Expr peak = Clamp(values.Reduce(ReduceOp::kMax, axes), -kLargest, kLargest);
+  const double largest =
+      IsExact(x.type()) ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const Expr values = IsFloat(x.type()) ? x : x.ToReal();
+  const Expr peak = Clamp(values.Reduce(ReduceOp::kMax, axes), -largest, largest);
   const Expr result = Log(Exp(values - peak).Sum(axes)) + peak;
   return result.Cast(x.type());
 }
@@ -112,30 +114,19 @@ Outputs LowerArgMin(const Op& op) { return Search(op, ReduceOp::kMin); }
 Outputs LowerCumSum(const Op& op) { return Accumulate(op, MapOp::kAdd, 0); }
 Outputs LowerCumProd(const Op& op) { return Accumulate(op, MapOp::kMul, 1); }
 
-// Each round finds the best element left, and of equal ones the first.
 Outputs LowerTopK(const Op& op) {
   const Expr x = op.Input(0);
   const int axis = x.Axis(op.Int("axis", -1));
   const int64_t size = x.dim(axis);
   const int64_t k = CheckRange("k", op.Has(1) ? op.KnownInt(1) : op.Int("k"), 0, size);
-  const bool largest = op.Flag("largest", true);
-  const Expr worst = x.Reduce(largest ? ReduceOp::kMin : ReduceOp::kMax, {axis});
-  const Expr positions = x.Positions(axis);
-  std::vector<Expr> values = {x.Slice(axis, 0, 0)};
-  std::vector<Expr> indices = {positions.ZerosOf(values[0].shape())};
-  Expr left = x;
-  Expr open = positions;
-  for (int64_t round = 0; round < k; ++round) {
-    if (round > 0) {
-      const Expr taken = Equal(positions, indices.back());
-      left = Where(taken, worst, left);
-      open = Where(taken, size - 1, open);
-    }
-    values.push_back(left.Reduce(largest ? ReduceOp::kMax : ReduceOp::kMin, {axis}));
-    indices.push_back(
-        Where(Equal(left, values.back()), open, size - 1).Reduce(ReduceOp::kMin, {axis}));
-  }
-  return {Concat(values, axis), Concat(indices, axis)};
+  const int last = x.rank() - 1;
+  const Expr rows = x.MoveAxis(axis, last);
+  const Best best = FindBest(op.builder(), rows.Reshape({rows.Count(0, last), size}), k,
+                             op.Flag("largest", true));
+  Shape shape = rows.shape();
+  shape.back() = k;
+  return {op.Wrap(best.values).Reshape(shape).MoveAxis(last, axis),
+          op.Wrap(best.positions).Reshape(shape).MoveAxis(last, axis)};
 }
 
 }  // namespace runnel

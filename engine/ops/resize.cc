@@ -156,7 +156,7 @@ std::vector<Stretch> FromSizes(const Op& op, const Expr& x, const Axes& axes) {
 std::vector<Stretch> FromScales(const Op& op, const Expr& x, const Axes& axes) {
   const auto* stated = op.Find<std::vector<float>>("scales");
   const std::vector<float> scales =
-      stated != nullptr ? *stated : op.Known(op.input_count() == 2 ? 1 : 2).floats();
+      stated != nullptr ? *stated : *op.Known(op.input_count() == 2 ? 1 : 2).AsFloats();
   CheckRange("the number of scales", scales.size(), axes.size(), axes.size());
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -194,8 +194,8 @@ Outputs LowerResize(const Op& op) {
     Stretch& stretch = stretches[i];
     if (Transformation(op) == "tf_crop_and_resize") {
       const Expr region = op.Known(1).Reshape({2 * std::ssize(axes)});
-      stretch.start = region.floats()[i];
-      stretch.end = region.floats()[axes.size() + i];
+      stretch.start = (*region.AsFloats())[i];
+      stretch.end = (*region.AsFloats())[axes.size() + i];
     }
     const bool keeps = stretch.scale == 1 || (stretch.to == stretch.from && op.Flag("antialias"));
     if (!keeps || stretch.start != 0 || stretch.end != 1) {

@@ -26,7 +26,7 @@ int64_t CountUpTo(const Op& op, double span) {
 Value FloatRange(const Op& op, DataType type, float start, float limit, float delta) {
   const Exporter exporter = op.walk().exporter();
   std::vector<float> values;
-  if (exporter == Exporter::kPyTorch || type == DataType::kFloat64) {
+  if (exporter == Exporter::kPyTorch) {
     const double first = SimplestFraction(start);
     const double step = SimplestFraction(delta);
     values.resize(CountUpTo(op, (SimplestFraction(limit) - first) / step));
@@ -74,6 +74,10 @@ Outputs LowerRange(const Op& op) {
   const Expr start = op.Known(0).Reshape({});
   const Expr limit = op.Known(1).Reshape({});
   const Expr delta = op.Known(2).Reshape({});
+  if (start.type() == DataType::kFloat64) {
+    const int64_t count = CountUpTo(op, ((limit - start) / delta).doubles()[0]);
+    return IntVector(op, Iota(0, count)).Cast(start.type()) * delta + start;
+  }
   if (IsFloat(start.type())) {
     return op.Wrap(
         FloatRange(op, start.type(), start.floats()[0], limit.floats()[0], delta.floats()[0]));

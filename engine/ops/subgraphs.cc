@@ -1,6 +1,8 @@
 #include "engine/ops/subgraphs.h"
 
+#include "engine/ops/ragged.h"
 #include "engine/ops/walk.h"
+#include "engine/program/arithmetic.h"
 
 namespace runnel {
 namespace {
@@ -8,6 +10,11 @@ namespace {
 // A Loop finds its place in the chunk by counting, and so must count from the start each time.
 bool IsCounter(const Expr& value) {
   return value.IsConstant() && value.size() == 1 && !IsFloat(value.type());
+}
+
+const Expr& Padded(const Item& item) {
+  const auto* ragged = std::get_if<Ragged>(&item);
+  return ragged != nullptr ? ragged->padded : AsTensor(item);
 }
 
 }  // namespace
@@ -19,6 +26,10 @@ int64_t CheckTrips(int64_t trips) {
   return trips;
 }
 
+void RequireEnd(const Op& op, const Expr& goes_on, int64_t trips) {
+  Require(op.builder(), Not(goes_on), absl::StrCat("it ran past the limit of ", trips, " trips"));
+}
+
 Expr Boolean(const Op& op, bool value) { return op.Wrap(Value::Scalar(value, DataType::kBool)); }
 
 Expr Decide(const Expr& value) {
@@ -28,13 +39,27 @@ Expr Decide(const Expr& value) {
 
 Item Select(const Expr& condition, const Item& yes, const Item& no) {
   if (condition.IsConstant()) return IsAll(condition, 0) ? no : yes;
-  const Expr& a = AsTensor(yes);
-  const Expr& b = AsTensor(no);
-  if (a.shape() != b.shape()) {
-    Refuse("a stream's data decides between shapes ", ShapeText(a.shape()), " and ",
-           ShapeText(b.shape()), "; shapes must follow from the shapes of the inputs");
+  const auto* first = std::get_if<Sequence>(&yes);
+  const auto* second = std::get_if<Sequence>(&no);
+  if (first != nullptr && second != nullptr && first->size() == second->size()) {
+    Sequence selected;
+    for (size_t i = 0; i < first->size(); ++i) {
+      selected.push_back(AsTensor(Select(condition, (*first)[i], (*second)[i])));
+    }
+    return selected;
   }
-  return Where(condition, a, b);
+  const auto* a = std::get_if<Expr>(&yes);
+  const auto* b = std::get_if<Expr>(&no);
+  if (a != nullptr && b != nullptr && a->shape() == b->shape()) {
+    const bool is_same = !a->IsConstant() && !b->IsConstant() && a->slots() == b->slots();
+    return is_same ? *a : Where(condition, *a, *b);
+  }
+  if (std::optional<Ragged> ragged = SelectRagged(condition, yes, no)) return *std::move(ragged);
+  Refuse("a stream's data decides between shapes",
+         a != nullptr && b != nullptr
+             ? absl::StrCat(" ", ShapeText(a->shape()), " and ", ShapeText(b->shape()))
+             : "",
+         "; it may decide only the length of one axis");
 }
 
 std::vector<Item> CallWhile(const Op& op, const Expr& live, const Body& body,
@@ -63,8 +88,8 @@ LoopSites::LoopSites(const Op& op, std::span<const ValueId> inputs,
 void LoopSites::Suspend(const std::vector<Item>& first, const std::vector<Item>& last,
                         int64_t trips, bool ragged) const {
   for (auto i = recorded_.rbegin(); i != recorded_.rend(); ++i) {
-    Site& site = builder_.Suspend(AsTensor(last[*i]));
-    site.first = AsTensor(first[*i]);
+    Site& site = builder_.Suspend(Padded(last[*i]));
+    site.first = Padded(first[*i]);
     site.extent = trips;
     site.ragged = ragged;
   }

@@ -1,5 +1,5 @@
-// What If, Scan and Loop share. A program is a straight line, so loops are unrolled, and what hangs
-// on a stream's data is computed either way and then selected.
+// What If, Scan and Loop share where they make no subprogram: loops are unrolled, and what hangs on
+// a stream's data is computed either way and then selected.
 #pragma once
 
 #include <span>
@@ -13,6 +13,9 @@ inline constexpr int64_t kMaxTrips = int64_t{1} << 16;
 
 // Throws LimitError past kMaxTrips.
 int64_t CheckTrips(int64_t trips);
+
+// Fails the chunk if a loop `goes_on` after so many trips.
+void RequireEnd(const Op& op, const Expr& goes_on, int64_t trips);
 
 Expr Boolean(const Op& op, bool value);
 // As a scalar, which is constant if the values of deciding inputs can make it so.
@@ -46,6 +49,7 @@ class Collector {
   explicit Collector(size_t outputs) : rows_(outputs) {}
 
   size_t size() const { return rows_.size(); }
+  const Sequence& rows(size_t output) const { return rows_[output]; }
   void Add(std::span<const Item> results);
   // With no trips, one must still have been added, for its shapes.
   Expr Stacked(size_t output, int64_t trips, int64_t axis = 0, bool reverse = false) const;

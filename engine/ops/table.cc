@@ -53,7 +53,7 @@ constexpr Operator kOperators[] = {
     {"Neg", LowerMap<MapOp::kNeg>, 1},
     {"Not", LowerNot, 1},
     {"Or", LowerOr, 2},
-    {"Pow", LowerPow, 2},
+    {"Pow", LowerMap<MapOp::kPow>, 2},
     {"Reciprocal", LowerReciprocal, 1},
     {"Round", LowerMap<MapOp::kRound>, 1},
     {"Sign", LowerSign, 1},
@@ -178,6 +178,11 @@ constexpr Operator kOperators[] = {
     {"ReduceSum", LowerReduceSum, 2, kReduce},
     {"ReduceSumSquare", LowerReduceSumSquare, 2, kReduce},
     {"TopK", LowerTopK, 2, "axis k largest sorted"},
+    // Preprocessing.
+    {"ai.onnx.ml.Imputer", LowerImputer, 1,
+     "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64"},
+    {"ai.onnx.ml.Normalizer", LowerNormalizer, 1, "norm"},
+    {"ai.onnx.ml.Scaler", LowerScaler, 1, "offset scale"},
     // Signals.
     {"BlackmanWindow", LowerBlackmanWindow, 1, "output_datatype periodic"},
     {"DFT", LowerDft, 3, "axis inverse onesided"},

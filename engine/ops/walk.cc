@@ -6,7 +6,9 @@
 #include "engine/graph/baked_cells.h"
 #include "engine/graph/limits.h"
 #include "engine/ops/history.h"
+#include "engine/ops/ragged.h"
 #include "engine/ops/table.h"
+#include "engine/program/overloaded.h"
 
 namespace runnel {
 namespace {
@@ -23,23 +25,68 @@ Lowering* LoweringOf(const Node& node) {
 
 }  // namespace
 
-Walk::Walk(const Graph& graph, Builder& builder, bool streams)
+Walk::Scope::Scope(Walk& walk, Builder& builder, std::vector<Expr>& captured)
+    : walk_(walk), builder_(builder), captured_(captured), caller_(walk.current_) {
+  walk.scopes_.push_back(this);
+}
+
+Walk::Scope::~Scope() {
+  walk_.scopes_.pop_back();
+  walk_.current_ = caller_;
+}
+
+Walk::Walk(const Graph& graph, Builder& builder, bool streams, std::optional<int64_t> most_trips)
     : graph_(graph),
       builder_(builder),
       streams_(streams),
+      most_trips_(most_trips),
       random_(builder),
       items_(graph.constants.size()),
       producers_(graph.constants.size()),
       uses_(graph.constants.size(), Use::kNone) {}
 
+RandomSource& Walk::random() {
+  if (!scopes_.empty()) Refuse("a subprogram cannot draw random numbers");
+  return random_;
+}
+
+Expr Walk::ImportAt(const Expr& x, size_t depth) const {
+  Builder& builder = BuilderAt(depth);
+  if (depth == 0 || x.IsConstant() || &x.builder() == &builder) return {builder, x};
+  Scope& scope = *scopes_[depth - 1];
+  const Expr outer = ImportAt(x, depth - 1);
+  const auto known = std::ranges::find_if(scope.captured_, [&](const Expr& other) {
+    return other.type() == outer.type() && other.slots() == outer.slots();
+  });
+  const auto index = known - scope.captured_.begin();
+  if (known == scope.captured_.end()) {
+    scope.captured_.push_back(outer);
+    scope.inputs_.push_back(builder.AddInput("captured", x.type(), x.shape()));
+  }
+  return Expr(builder, scope.inputs_[index]).Reshape(x.shape());
+}
+
+Item Walk::Import(Item item) const {
+  if (scopes_.empty()) return item;
+  const auto bring_in = [&](Expr& x) { x = ImportAt(x, scopes_.size()); };
+  std::visit(Overloaded{bring_in, [&](Sequence& all) { std::ranges::for_each(all, bring_in); },
+                        [&](Ragged& ragged) {
+                          if (&ragged.padded.builder() != &builder()) ragged.before = nullptr;
+                          bring_in(ragged.padded);
+                          bring_in(ragged.length);
+                        }},
+             item);
+  return item;
+}
+
 Item Walk::Get(ValueId id) const {
-  if (IsWeight(id)) return Expr(builder_, *graph_.constants[id]);
+  if (IsWeight(id)) return Expr(builder(), *graph_.constants[id]);
   if (!items_[id]) Refuse("it reads a value that is not computed");
   // A sequence is copied whole at each read.
   if (const auto* sequence = std::get_if<Sequence>(&*items_[id])) {
-    ReserveExprs(builder_, std::ssize(*sequence));
+    ReserveExprs(builder(), std::ssize(*sequence));
   }
-  return *items_[id];
+  return Import(*items_[id]);
 }
 
 void Walk::Compute(const Body& body, const std::vector<ValueId>& values) {
@@ -61,7 +108,7 @@ std::vector<Item> Walk::Call(const Body& body, std::vector<Item> arguments,
   const Node* caller = current_;
   Compute(body, values);
   current_ = caller;
-  builder_.SetNode(caller->name);
+  builder().SetNode(caller->name);
   std::vector<Item> results;
   results.reserve(values.size());
   for (const ValueId id : values) results.push_back(Get(id));
@@ -96,9 +143,14 @@ void Walk::CountWork(int64_t steps) {
 
 void Walk::LowerNode(const Node& node) {
   current_ = &node;
-  builder_.SetNode(node.name);
+  builder().SetNode(node.name);
   CountWork(1 + (node.inputs.size() + node.outputs.size()) / 8);
-  Outputs outputs = LoweringOf(node)(Op(*this, node));
+  const Op op(*this, node);
+  const bool reads_ragged = std::ranges::any_of(node.inputs, [&](ValueId id) {
+    return id != kNoValue && items_[id] && std::holds_alternative<Ragged>(*items_[id]);
+  });
+  std::optional<Outputs> on_ragged = reads_ragged ? LowerOnRagged(op) : std::nullopt;
+  Outputs outputs = on_ragged ? *std::move(on_ragged) : LoweringOf(node)(op);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (UseOf(node.outputs[i]) == Use::kNone) continue;
     if (i >= outputs.items.size()) Refuse("it has no output ", i);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -19,13 +20,36 @@ class Walk {
   // How the nodes that will run read a value.
   enum class Use : uint8_t { kNone, kCastToFloat, kAsItIs };
 
-  // See Bindings::streams.
-  Walk(const Graph& graph, Builder& builder, bool streams = false);
+  // While it lives, nodes are lowered into `builder`. Each outer value that they read becomes an
+  // input there, and is added to `captured`.
+  class Scope {
+   public:
+    Scope(Walk& walk, Builder& builder, std::vector<Expr>& captured);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
 
-  Builder& builder() const { return builder_; }
+   private:
+    friend class Walk;
+
+    Walk& walk_;
+    Builder& builder_;
+    std::vector<Expr>& captured_;
+    // What stands for each of those.
+    std::vector<Value> inputs_;
+    const Node* caller_;
+  };
+
+  // See Bindings for the last two.
+  Walk(const Graph& graph, Builder& builder, bool streams = false,
+       std::optional<int64_t> most_trips = std::nullopt);
+
+  Builder& builder() const { return BuilderAt(scopes_.size()); }
+  std::optional<int64_t> most_trips() const { return most_trips_; }
   Exporter exporter() const { return graph_.exporter; }
   bool streams() const { return streams_; }
-  RandomSource& random() { return random_; }
+  // Throws ModelError in a scope.
+  RandomSource& random();
   // The node being lowered; after an exception, the innermost one that threw.
   const Node* current() const { return current_; }
 
@@ -33,11 +57,17 @@ class Walk {
   int64_t work() const { return work_; }
 
   Item Get(ValueId id) const;
+  // `item`, which may be of an outer scope, as this one sees it.
+  Item Import(Item item) const;
   void Set(ValueId id, Item item) { items_[id] = std::move(item); }
   // Null for an input or a weight.
   const Node* ProducerOf(ValueId id) const { return producers_[id]; }
   bool IsWeight(ValueId id) const { return graph_.constants[id].has_value(); }
   Use UseOf(ValueId id) const { return id == kNoValue ? Use::kNone : uses_[id]; }
+
+  // A branch that proved too small for a subprogram once is not tried again.
+  bool MayTrySubprogram(const Body& body) const { return most_trips_ && !small_.contains(&body); }
+  void NoteSmall(const Body& body) { small_.insert(&body); }
 
   // Lowers the nodes of `body` that `values` need.
   void Compute(const Body& body, const std::vector<ValueId>& values);
@@ -49,6 +79,10 @@ class Walk {
 
  private:
   const std::vector<const Node*>& Schedule(const Body& body, const std::vector<ValueId>& values);
+  Builder& BuilderAt(size_t depth) const {
+    return depth == 0 ? builder_ : scopes_[depth - 1]->builder_;
+  }
+  Expr ImportAt(const Expr& x, size_t depth) const;
   void NoteUse(ValueId id, Use use);
   void CountWork(int64_t steps);
   void LowerNode(const Node& node);
@@ -56,6 +90,9 @@ class Walk {
   const Graph& graph_;
   Builder& builder_;
   const bool streams_;
+  const std::optional<int64_t> most_trips_;
+  std::vector<Scope*> scopes_;
+  std::set<const Body*> small_;
   RandomSource random_;
   std::vector<std::optional<Item>> items_;
   std::vector<const Node*> producers_;

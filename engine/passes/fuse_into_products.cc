@@ -47,7 +47,7 @@ void FuseIntoProducts(Program& program) {
   const Dataflow flow(program);
   for (Operation& operation : program.operations) {
     const Map* map = std::get_if<Map>(&operation.primitive);
-    if (map == nullptr) continue;
+    if (map == nullptr || map->IsExact()) continue;
     const MapOp op = map->code[0].op;
     if (!Commutes(op) && op != MapOp::kSub && op != MapOp::kLeak && op != MapOp::kMax &&
         op != MapOp::kMin) {

@@ -78,11 +78,12 @@ class MapFuser {
 
   bool AbsorbAnySource(int index) {
     const Map* map = std::get_if<Map>(&program_.operations[index].primitive);
-    if (map == nullptr) return false;
+    if (map == nullptr || map->IsExact()) return false;
     for (const Slots& operand : map->operands) {
       const int source = Current(flow_.producers[program_.BlockOf(operand.low())]);
       const Map* early = std::get_if<Map>(&program_.operations[source].primitive);
-      if (early != nullptr && RegisterCount(*early) + RegisterCount(*map) <= kMaxMapRegisters &&
+      if (early != nullptr && !early->IsExact() &&
+          RegisterCount(*early) + RegisterCount(*map) <= kMaxMapRegisters &&
           CanWait(source, index) && WholeBlock(program_, operand) &&
           Absorb(source, index, operand)) {
         return true;

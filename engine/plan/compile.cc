@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engine/kernels/tiles.h"
 #include "engine/passes/dataflow.h"
+#include "engine/passes/exact_values.h"
+#include "engine/passes/missing_values.h"
 #include "engine/passes/optimise.h"
 #include "engine/plan/cost.h"
 #include "engine/plan/transfers.h"
@@ -41,6 +44,12 @@ int NarrowBatchSize(const Plan& plan, int64_t weight_bytes) {
     const int64_t tiles = std::max<int64_t>(kL1BatchBytes / arena_bytes / kTileRows, 1);
     streams = std::min(streams, tiles * kTileRows);
   }
+  // A subprogram makes its own batches, of the streams that take it.
+  if (std::ranges::any_of(plan.narrow.steps, [](const Step& step) {
+        return std::holds_alternative<WhileStep>(step);
+      })) {
+    streams = kLargestBatchBytes / arena_bytes;
+  }
   // A long sequence passes through the cache in order, so its arena need not fit there.
   if (MostlyWaitsOnItself(plan.narrow, plan.lanes)) {
     streams =
@@ -64,7 +73,7 @@ bool CanRunWide(const Schedule& narrow) {
         return step.SharesWeights() && !step.cell.quantize_hidden && is_plain(step.input) &&
                is_plain(step.recurrent);
       },
-      [](const auto&) { return true; }};
+      [](const WhileStep&) { return false; }, [](const auto&) { return true; }};
   return std::ranges::all_of(narrow.steps,
                              [&](const Step& step) { return std::visit(can_run_wide, step); });
 }
@@ -74,6 +83,14 @@ bool CanRunWide(const Schedule& narrow) {
 std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBinding>& state,
                                     const ModelOptions& options, WeightStore& weights,
                                     Layout layout) {
+  std::vector<int> chunk_inputs(program.inputs.size());
+  std::iota(chunk_inputs.begin(), chunk_inputs.end(), 0);
+  for (const StateBinding& binding : state) {
+    std::erase(chunk_inputs, binding.input);
+    program.outputs[binding.output].type = program.inputs[binding.input].type;
+  }
+  AdmitMissingValues(program, chunk_inputs, options.limits.memory_bytes);
+  SeparateExactValues(program);
   const StateTraffic traffic(program, state);
   Optimise(program);
   const Dataflow flow(program);
@@ -107,7 +124,11 @@ int64_t MultiplyAdds(const Plan& plan) { return plan.multiply_adds; }
 int64_t ArenaBytes(const Plan& plan) {
   const int64_t floats = std::max(plan.narrow.arena_floats * plan.narrow.streams,
                                   plan.wide ? plan.wide->arena_floats : 0);
-  return floats * int64_t{sizeof(float)};
+  int64_t inner = 0;
+  for (const Step& step : plan.narrow.steps) {
+    if (const auto* loop = std::get_if<WhileStep>(&step)) inner += ArenaBytes(*loop->body);
+  }
+  return floats * int64_t{sizeof(float)} + inner;
 }
 
 }  // namespace runnel

@@ -45,6 +45,23 @@ std::vector<int32_t> PositionsLikeStorage(const Planner& planner, const Places& 
 
 }  // namespace
 
+Places WordPlaces(Planner& planner, const Slots& slots) {
+  Places places = planner.arena().PlacesOf(slots);
+  if (planner.WordsEach(slots) == 1) return places;
+  Places words;
+  words.reserve(2 * places.size());
+  for (const Place place : places) words.insert(words.end(), {place, place + 1});
+  return words;
+}
+
+int32_t AsWords(Planner& planner, const Slots& slots) {
+  const Places places = WordPlaces(planner, slots);
+  const auto skips = [](Place a, Place b) { return b != a + 1; };
+  const bool in_place =
+      places[0] > kZeroPlace && std::ranges::adjacent_find(places, skips) == places.end();
+  return planner.Floats(in_place ? places[0] : Copy(planner, places));
+}
+
 Rows AsRows(Planner& planner, const Slots& slots, int64_t width) {
   const Places places = planner.arena().PlacesOf(slots);
   const int64_t rows = slots.size() / width;

@@ -11,6 +11,13 @@ namespace runnel {
 
 // Copies the elements at `from` to consecutive places of new scratch, and returns the first.
 Place Copy(Planner& planner, const Places& from);
+// The same, to the start of a region.
+void CopyTo(Planner& planner, const Places& from, Place to);
+
+// The place of each word of `slots`, which are all held in one way.
+Places WordPlaces(Planner& planner, const Slots& slots);
+// Those words as one contiguous run in the arena.
+int32_t AsWords(Planner& planner, const Slots& slots);
 
 // `slots` as evenly spaced, contiguous rows of `width`.
 Rows AsRows(Planner& planner, const Slots& slots, int64_t width);

@@ -132,13 +132,17 @@ class CopyBuilder {
 
 Place Copy(Planner& planner, const Places& from) {
   const Place to = planner.Scratch(std::ssize(from));
+  CopyTo(planner, from, to);
+  return to;
+}
+
+void CopyTo(Planner& planner, const Places& from, Place to) {
   CopyBuilder builder(planner);
   for (size_t i = 0; i < from.size(); i += planner.span()) {
     builder.AddVector(std::span(from).subspan(i, std::min<size_t>(planner.span(), from.size() - i)),
                       to + static_cast<Place>(i));
   }
   planner.Add(std::move(builder).Finish());
-  return to;
 }
 
 }  // namespace runnel

@@ -1,5 +1,7 @@
 #include "engine/plan/cost.h"
 
+#include <algorithm>
+
 #include "engine/program/overloaded.h"
 
 namespace runnel {
@@ -9,6 +11,10 @@ constexpr double kStepStart = 10;
 // Reading from L3 instead of L2.
 constexpr int64_t kCacheBytes = int64_t{1} << 20;
 constexpr double kOutOfCache = 1.25;
+// Any trip takes as long as these would.
+constexpr int64_t kLeastMultiplyAddsInATrip = 2000;
+// Keeps sums over nested loops from overflowing.
+constexpr int64_t kMostMultiplyAdds = int64_t{1} << 40;
 
 class Estimator {
  public:
@@ -42,15 +48,31 @@ class Estimator {
            step.steps *
                (Rows(step.recurrent, step.batch) + Rows(step.candidate, step.batch) + gates);
   }
-  double operator()(const LookupStep& step) const {
-    return std::ssize(step.indices) *
-           (wide_ ? (5.0 + step.width) * lanes_ : 10.0 + 1.0 * step.width / lanes_);
+  double operator()(const LookupStep& step) const { return MoveRows(step.count, step.width); }
+  double operator()(const ScatterStep& step) const {
+    const RowUpdates& updates = step.updates;
+    const bool is_copied = step.table.constants != nullptr || step.table.offset != step.out;
+    return MoveRows(updates.count, updates.width) +
+           (is_copied ? MoveRows(1, int64_t{updates.rows} * updates.width) : 0);
+  }
+  double operator()(const TopKStep& step) const {
+    return step.rows *
+           (wide_ ? (4.0 * step.length + 100.0 * step.k) * lanes_ : step.length + 100.0 * step.k);
+  }
+  double operator()(const ExactStep& step) const {
+    return 12.0 * std::ssize(step.terms) * (wide_ ? lanes_ : 1);
+  }
+  double operator()(const WhileStep& step) const {
+    return EstimateCycles(step.body->narrow, lanes_);
   }
   double operator()(const Transfer& run) const {
     return 15 + run.count * (wide_ ? 5.0 : 2.0 / lanes_);
   }
 
  private:
+  double MoveRows(int64_t count, int64_t width) const {
+    return count * (wide_ ? (5.0 + width) * lanes_ : 10.0 + 1.0 * width / lanes_);
+  }
   double Rows(const Layer& layer, int64_t rows) const {
     return ProductCycles(layer, rows, wide_, lanes_);
   }
@@ -69,6 +91,11 @@ int64_t MultiplyAdds(const Step& step, int unit) {
       [&](const RecurrenceStep& layer) {
         const Panels& input = layer.input.weights;
         return std::ssize(layer.x_starts) * (input.depth + layer.span / unit) * input.width;
+      },
+      [](const WhileStep& loop) {
+        // The most that it can take, so that a scheduler keeps a runaway loop from the others.
+        const int64_t each = std::max(loop.body->multiply_adds, kLeastMultiplyAddsInATrip);
+        return std::min(each, kMostMultiplyAdds / loop.most_trips) * loop.most_trips;
       },
       [](const auto&) { return int64_t{0}; }};
   return std::visit(count, step);

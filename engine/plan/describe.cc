@@ -64,7 +64,24 @@ class Describer {
             .precision = std::max(input.precision, step.recurrent.weights.precision)};
   }
   StepInfo operator()(const LookupStep& step) const {
-    return {"lookup", absl::StrCat(step.indices.size(), " rows of ", step.width)};
+    return {"lookup",
+            absl::StrCat(step.count, " rows of ", step.width, step.in_state ? ", from state" : "")};
+  }
+  StepInfo operator()(const ScatterStep& step) const {
+    return {"scatter", absl::StrCat(step.updates.count, " rows of ", step.updates.width)};
+  }
+  StepInfo operator()(const TopKStep& step) const {
+    return {"top_k", absl::StrCat(step.k, " of ", step.length, " in ", step.rows, " rows")};
+  }
+  StepInfo operator()(const ExactStep& step) const {
+    return {"exact",
+            absl::StrCat(step.terms.size() / step.terms_each, " of ",
+                         std::string(TypeName(step.type)), ": ", std::string(OpName(step.op)))};
+  }
+  StepInfo operator()(const WhileStep& step) const {
+    const size_t steps = step.body->narrow.steps.size();
+    if (step.most_trips == 1) return {"branch", absl::StrCat(steps, " steps")};
+    return {"loop", absl::StrCat("up to ", step.most_trips, " trips of ", steps, " steps")};
   }
 
  private:

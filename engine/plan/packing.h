@@ -35,6 +35,12 @@ class Packer {
   Packer(WeightStore& store, const ModelOptions& options)
       : store_(store), precision_(options.precision), memory_bytes_(options.limits.memory_bytes) {}
 
+  // To compile a subprogram with.
+  WeightStore& store() const { return store_; }
+  ModelOptions options() const {
+    return {.precision = precision_, .limits = {.memory_bytes = memory_bytes_}};
+  }
+
   // In the precision that the user asked for, if this CPU has it, and these weights are many enough
   // to gain from it and even enough to bear it. If the model has rounded both them and the rows
   // that they multiply to bytes, int8 loses nothing and needs no asking.

@@ -20,6 +20,10 @@ struct Transfer {
   int64_t offset;
   int32_t in_arena;
   int32_t count;
+  // How its elements are held, and so how a NaN or an infinity among them would look.
+  DataType held = DataType::kFloat32;
+  // The program's own checks look for those.
+  bool may_be_missing = false;
 };
 
 // State that only shifts along, as a cache of past frames does. It never enters the arena.
@@ -44,6 +48,8 @@ struct Schedule {
   std::vector<std::string> nodes;
   std::vector<int32_t> checks;
   std::vector<Transfer> stores;
+  // Made after the shifts.
+  std::vector<StatePatch> patches;
   // What the steps' pointers point to.
   std::vector<std::shared_ptr<const float>> constants;
 };

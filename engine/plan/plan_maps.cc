@@ -1,4 +1,4 @@
-// Plans maps and lookups.
+// Plans maps.
 #include <algorithm>
 #include <optional>
 
@@ -74,6 +74,7 @@ std::optional<int> ReplaceableBlock(Planner& planner, const Map& map, const MapS
 }  // namespace
 
 void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& outputs) {
+  if (map.IsExact()) return PlanExactly(planner, map, outputs[0]);
   std::vector<Operand> operands;
   operands.reserve(map.operands.size());
   for (const Slots& slots : map.operands) operands.push_back(OperandOf(planner, slots));
@@ -95,24 +96,6 @@ void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& o
           PlaceOutput(planner, outputs[i], dealing);
     }
   }
-  planner.Add(std::move(step));
-}
-
-void PlanOperation(Planner& planner, const Lookup& lookup, const std::vector<Slots>& outputs) {
-  LookupStep step{.width = static_cast<int32_t>(lookup.width)};
-  if (const auto* matrix = std::get_if<Matrix>(&lookup.table)) {
-    step.rows = static_cast<int32_t>(matrix->rows);
-    step.table = {planner.Hold(FloatsOf(planner.packer().PackRows(*matrix)))};
-  } else {
-    const auto& table = std::get<Slots>(lookup.table);
-    step.rows = static_cast<int32_t>(table.size() / lookup.width);
-    step.table = AsRun(planner, table);
-  }
-  const Rows indices = AsRows(planner, lookup.index, lookup.index.size());
-  for (int64_t i = 0; i < lookup.index.size(); ++i) {
-    step.indices.push_back(indices.first + planner.Floats(i));
-  }
-  step.out = planner.OutputRows(outputs[0], outputs[0].size()).first;
   planner.Add(std::move(step));
 }
 

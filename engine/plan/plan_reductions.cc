@@ -169,6 +169,7 @@ bool PlanAroundPadding(Planner& planner, const Reduce& reduce, const Slots& outp
 }  // namespace
 
 void PlanOperation(Planner& planner, const Reduce& reduce, const std::vector<Slots>& outputs) {
+  if (reduce.type != DataType::kFloat32) return PlanExactly(planner, reduce, outputs[0]);
   if (PlanAroundPadding(planner, reduce, outputs[0])) return;
   std::vector<Operand> operands = {OperandOf(planner, reduce.a)};
   if (reduce.b) operands.push_back(OperandOf(planner, *reduce.b));

@@ -43,6 +43,19 @@ Rows Planner::OutputRows(const Slots& output, int64_t width) {
   return {Floats(region.first), Floats(Padded(width))};
 }
 
+int Planner::WordsEach(const Slots& slots) const {
+  return slots.empty() ? 1 : WordsPerElement(program_.blocks[program_.BlockOf(slots[0])].type);
+}
+
+int32_t Planner::OutputRun(const Slots& output) {
+  return OutputRun(output, arena_.Allocate(output.size() * WordsEach(output)));
+}
+
+int32_t Planner::OutputRun(const Slots& output, Region region) {
+  arena_.Assign(output, region, Offsets({output.size()}, {WordsEach(output)}));
+  return Floats(region.first);
+}
+
 void Planner::Add(Step step) {
   schedule_.steps.push_back(std::move(step));
   schedule_.nodes.push_back(node_);

@@ -38,6 +38,11 @@ class Planner {
   Rows ScratchRows(int64_t rows, int64_t width);
   // Places `output` as rows of `width`, each starting on a vector.
   Rows OutputRows(const Slots& output, int64_t width);
+  // The words of each element of `slots`, which are all held in one way.
+  int WordsEach(const Slots& slots) const;
+  // Places the elements of `output` side by side, and returns where the first is.
+  int32_t OutputRun(const Slots& output);
+  int32_t OutputRun(const Slots& output, Region region);
   // Keeps `constants` alive for as long as the schedule.
   const float* Hold(SharedConstants constants) {
     return schedule_.constants.emplace_back(std::move(constants)).get();
@@ -69,8 +74,14 @@ class Planner {
 void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const Reduce& reduce, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const Lookup& lookup, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const Scatter& scatter, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const TopK& top, const std::vector<Slots>& outputs);
+void PlanOperation(Planner& planner, const While& loop, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const Product& product, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const DataProduct& product, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<Slots>& outputs);
+// For the maps and reductions that the float kernels cannot run.
+void PlanExactly(Planner& planner, const Map& map, const Slots& output);
+void PlanExactly(Planner& planner, const Reduce& reduce, const Slots& output);
 
 }  // namespace runnel

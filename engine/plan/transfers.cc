@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "engine/plan/copies.h"
+#include "engine/plan/plan_by_data.h"
 #include "engine/program/movement.h"
 #include "engine/program/overloaded.h"
 
@@ -40,40 +41,52 @@ std::vector<char> SlotsRead(const Program& program, const Slots& input) {
   return read;
 }
 
+// `count` words of `whole`, from word `first` on.
+Transfer PartOfTransfer(Transfer whole, int64_t first, int32_t in_arena, int32_t count) {
+  whole.offset += first;
+  whole.in_arena = in_arena;
+  whole.count = count;
+  return whole;
+}
+
 // Loads the elements marked in `read`, with short gaps between them, to consecutive places.
 void PlanLoad(Planner& planner, const Slots& input, const std::vector<char>& read, Transfer whole) {
   std::vector<Transfer> runs;
   std::vector<int32_t> offsets(input.size());
+  const int words = WordsPerElement(whole.held);
   int32_t size = 0;
-  for (int32_t i = 0; i < input.size(); ++i) {
+  for (int64_t i = 0, end = 0; i < input.size(); ++i) {
     if (read[i] == 0) continue;
-    if (runs.empty() || i - (runs.back().offset + runs.back().count) >= kShortestRun) {
-      runs.push_back({whole.is_state, whole.index, i, size, 0});
+    if (runs.empty() || i - end >= kShortestRun) {
+      runs.push_back(PartOfTransfer(whole, i * words, size, 0));
+      end = i;
     }
     Transfer& run = runs.back();
-    run.count = static_cast<int32_t>(i - run.offset + 1);
+    run.count += static_cast<int32_t>(i + 1 - end) * words;
+    end = i + 1;
     size = run.in_arena + run.count;
-    offsets[i] = size - 1;
+    offsets[i] = size - words;
   }
   if (runs.empty()) return;
   const Region region = planner.arena().Allocate(size);
   planner.arena().Assign(input, region, offsets);
   for (Transfer& run : runs) {
-    run.offset += whole.offset;
     run.in_arena = planner.Floats(region.first + run.in_arena);
     planner.schedule().loads.push_back(run);
   }
 }
 
-// Runs that take element i from places[i] to positions[i] of `whole`.
+// Runs that take the words at `places` to the elements at `positions` of `whole`.
 std::vector<Transfer> StoreRuns(const Places& places, const std::vector<int32_t>& positions,
                                 Transfer whole) {
   std::vector<Transfer> runs;
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (i > 0 && places[i] == places[i - 1] + 1 && positions[i] == positions[i - 1] + 1) {
-      ++runs.back().count;
+  const int words = WordsPerElement(whole.held);
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const Place place = places[i * words];
+    if (i > 0 && place == places[i * words - 1] + 1 && positions[i] == positions[i - 1] + 1) {
+      runs.back().count += words;
     } else {
-      runs.push_back({whole.is_state, whole.index, whole.offset + positions[i], places[i], 1});
+      runs.push_back(PartOfTransfer(whole, int64_t{positions[i]} * words, place, words));
     }
   }
   return runs;
@@ -81,7 +94,7 @@ std::vector<Transfer> StoreRuns(const Places& places, const std::vector<int32_t>
 
 void PlanStore(Planner& planner, const Slots& output, const std::vector<int32_t>& positions,
                Transfer whole) {
-  Places places = planner.arena().PlacesOf(output);
+  Places places = WordPlaces(planner, output);
   std::vector<Transfer> runs = StoreRuns(places, positions, whole);
   const bool scattered = runs.size() > 1 && std::ssize(runs) * kShortestRun > output.size();
   if (scattered || std::ranges::any_of(places, IsLiteral)) {
@@ -97,17 +110,73 @@ void PlanStore(Planner& planner, const Slots& output, const std::vector<int32_t>
 }  // namespace
 
 StateTraffic::StateTraffic(Program& program, const std::vector<StateBinding>& bindings)
-    : bindings_(bindings) {
-  for (const StateBinding& binding : bindings) FindShifts(program, binding);
+    : bindings_(bindings), outputs_(static_cast<int>(program.outputs.size())) {
+  const auto is_scatter = [](const Operation& operation) {
+    return std::holds_alternative<Scatter>(operation.primitive);
+  };
+  std::optional<Dataflow> flow;
+  if (std::ranges::any_of(program.operations, is_scatter)) flow.emplace(program);
+  for (int i = 0; i < std::ssize(bindings); ++i) FindShifts(program, i, flow ? &*flow : nullptr);
+  for (const Patch& patch : patches_) {
+    program.outputs.push_back({.slots = patch.scatter.index});
+    program.outputs.push_back({.slots = patch.scatter.updates});
+  }
+  FindLookups(program);
 }
 
-void StateTraffic::FindShifts(Program& program, const StateBinding& binding) {
+// How many elements of the binding's output, from `position` on, are the same elements of its input
+// after one scatter or several.
+int64_t StateTraffic::FindPatches(const Program& program, const Dataflow& flow, int index,
+                                  int64_t position) {
+  const StateBinding& binding = bindings_[index];
+  const Port& input = program.inputs[binding.input];
+  const Slots& output = program.outputs[binding.output].slots;
+  const int64_t offset = binding.offset + position * WordsPerElement(input.type);
+  const Block& block = program.blocks[program.BlockOf(output[position])];
+  if (block.first != output[position] || block.size > output.size() - position) return 0;
+  std::vector<Patch> latest_first;
+  Slots table = Slots::Range(block.first, block.size);
+  for (std::optional<int> whole; table.IsRange() && (whole = WholeBlock(program, table));) {
+    const auto* scatter =
+        std::get_if<Scatter>(&program.operations[flow.producers[*whole]].primitive);
+    if (scatter == nullptr) break;
+    latest_first.push_back({*scatter, index, offset});
+    table = scatter->table;
+  }
+  if (latest_first.empty() || !table.IsRange() || table.low() != input.slots[position]) return 0;
+  for (int64_t i = 0; i < block.size; ++i) {
+    if (output[position + i] != block.first + i) return 0;
+  }
+  patches_.insert(patches_.end(), latest_first.rbegin(), latest_first.rend());
+  return block.size;
+}
+
+void StateTraffic::FindLookups(Program& program) const {
+  for (Operation& operation : program.operations) {
+    auto* lookup = std::get_if<Lookup>(&operation.primitive);
+    Slots* table = lookup != nullptr ? std::get_if<Slots>(&lookup->table) : nullptr;
+    if (table == nullptr || !table->IsRange()) continue;
+    for (const StateBinding& binding : bindings_) {
+      const Port& input = program.inputs[binding.input];
+      if (table->low() < input.slots.low() || table->high() > input.slots.high()) continue;
+      lookup->in_state =
+          binding.offset + int64_t{table->low() - input.slots.low()} * WordsPerElement(input.type);
+      *table = {};
+      break;
+    }
+  }
+}
+
+// There is a `flow` if the program has a scatter.
+void StateTraffic::FindShifts(Program& program, int index, const Dataflow* flow) {
+  const StateBinding& binding = bindings_[index];
   const Slots& input = program.inputs[binding.input].slots;
   Slots& output = program.outputs[binding.output].slots;
   if (input.size() != output.size()) {
     Refuse("state '", program.inputs[binding.input].name,
            "' changes its size from one chunk to the next");
   }
+  const int64_t words = WordsPerElement(program.inputs[binding.input].type);
   std::vector<int32_t> stored;
   std::vector<Slot> kept;
   for (int32_t i = 0; i < output.size();) {
@@ -117,9 +186,14 @@ void StateTraffic::FindShifts(Program& program, const StateBinding& binding) {
     while (from >= i && from + count < input.size() && output[i + count] == output[i] + count) {
       ++count;
     }
-    if (count >= kShortestRun) {
-      if (from != i) shifts_.push_back({binding.offset + from, binding.offset + i, count});
+    if (count >= kShortestRun || count == output.size()) {
+      if (from != i) {
+        shifts_.push_back(
+            {binding.offset + from * words, binding.offset + i * words, count * words});
+      }
       i += count;
+    } else if (const int64_t patched = flow ? FindPatches(program, *flow, index, i) : 0) {
+      i += static_cast<int32_t>(patched);
     } else {
       kept.push_back(output[i]);
       stored.push_back(i++);
@@ -133,34 +207,54 @@ void StateTraffic::PlanLoads(Planner& planner) const {
   const Program& program = planner.program();
   int next_input = 0;
   for (int index = 0; index < std::ssize(program.inputs); ++index) {
-    const Slots& input = program.inputs[index].slots;
+    const Port& port = program.inputs[index];
+    const Slots& input = port.slots;
     std::vector<char> read = SlotsRead(program, input);
     const auto binding = std::ranges::find(bindings_, index, &StateBinding::input);
     if (binding != bindings_.end()) {
       PlanLoad(planner, input, read,
-               {true, static_cast<int>(binding - bindings_.begin()), binding->offset});
+               {.is_state = true,
+                .index = static_cast<int>(binding - bindings_.begin()),
+                .offset = binding->offset,
+                .held = HeldAs(port.type)});
       continue;
     }
     // A NaN is refused wherever it is, so an input is loaded whole or not at all.
     std::ranges::fill(read, std::ranges::count(read, 1) > 0 ? 1 : 0);
-    PlanLoad(planner, input, read, {false, next_input++, 0});
+    PlanLoad(
+        planner, input, read,
+        {.index = next_input++, .held = HeldAs(port.type), .may_be_missing = port.may_be_missing});
   }
 }
 
 void StateTraffic::PlanStores(Planner& planner) const {
   const Program& program = planner.program();
   int next_output = 0;
-  for (int index = 0; index < std::ssize(program.outputs); ++index) {
+  for (int index = 0; index < outputs_; ++index) {
     const Port& output = program.outputs[index];
     planner.SetNode(output.name);
     const auto binding = std::ranges::find(bindings_, index, &StateBinding::output);
     if (binding != bindings_.end()) {
       const int which = static_cast<int>(binding - bindings_.begin());
-      PlanStore(planner, output.slots, stored_[which], {true, which, binding->offset});
+      PlanStore(planner, output.slots, stored_[which],
+                {.is_state = true,
+                 .index = which,
+                 .offset = binding->offset,
+                 .held = HeldAs(output.type),
+                 .may_be_missing = output.may_be_missing});
     } else {
       PlanStore(planner, output.slots, Offsets({output.slots.size()}, {1}),
-                {false, next_output++, 0});
+                {.index = next_output++, .held = HeldAs(output.type)});
     }
+  }
+  for (const auto& [scatter, index, offset] : patches_) {
+    const int64_t words = scatter.updates.size() * WordsPerElement(scatter.type);
+    planner.schedule().patches.push_back(
+        {.updates = PlanUpdates(planner, scatter),
+         .index = index,
+         .offset = offset,
+         .saved = planner.Floats(planner.Scratch(words)),
+         .may_be_missing = program.outputs[bindings_[index].output].may_be_missing});
   }
   for (const Check& check : program.checks) {
     planner.schedule().checks.push_back(AsRows(planner, Slots::Range(check.ok, 1), 1).first);

@@ -9,8 +9,9 @@
 
 namespace runnel {
 
-// Finds the state that only shifts along or stays, and takes it out of the program's outputs: what
-// is left of each state output is the elements that must be stored, in order.
+// Finds the state that only shifts along, stays, or has rows scattered into it, and takes it out of
+// the program's outputs: what is left of each state output is the elements that must be stored, in
+// order. A lookup in state reads it where it lies.
 class StateTraffic {
  public:
   StateTraffic(Program& program, const std::vector<StateBinding>& bindings);
@@ -23,10 +24,21 @@ class StateTraffic {
   void PlanStores(Planner& planner) const;
 
  private:
-  void FindShifts(Program& program, const StateBinding& binding);
+  struct Patch {
+    Scatter scatter;
+    int binding;
+    int64_t offset;
+  };
+
+  void FindShifts(Program& program, int index, const Dataflow* flow);
+  int64_t FindPatches(const Program& program, const Dataflow& flow, int index, int64_t position);
+  void FindLookups(Program& program) const;
 
   const std::vector<StateBinding>& bindings_;
+  // Later ones only keep what the patches read.
+  const int outputs_;
   std::vector<StateShift> shifts_;
+  std::vector<Patch> patches_;
   // By binding: where each element left in its output goes in that tensor.
   std::vector<std::vector<int32_t>> stored_;
 };

@@ -20,21 +20,23 @@ constexpr int64_t kLongestUnrolledReduction = 3;
 
 Value Float(double value) { return Value::Scalar(value); }
 
-Value EmitMap(Builder& builder, MapOp op, const std::vector<Value>& operands) {
+// Computes in `type`, which is also the result's, unless that is a comparison's.
+Value EmitMap(Builder& builder, MapOp op, const std::vector<Value>& operands,
+              DataType type = DataType::kFloat32) {
   Shape shape;
   for (const Value& operand : operands) shape = BroadcastShapes(shape, operand.shape());
   const int arity = Arity(op);
-  Map map{.code = {{op, {0, std::min(1, arity - 1), arity - 1}}}, .results = {arity}};
+  Map map{.code = {{op, {0, std::min(1, arity - 1), arity - 1}}}, .results = {arity}, .type = type};
   for (const Value& operand : operands) {
     const Value held(operand.type(), operand.shape(), builder.SlotsOf(operand));
     map.operands.push_back(Expand(builder, held, shape).slots());
   }
-  return builder.Emit(std::move(map), DataType::kFloat32, shape);
+  return builder.Emit(std::move(map), IsComparison(op) ? DataType::kBool : type, shape);
 }
 
 // Of any size, so that a constant as long as the chunk lowers alike for one step and for many.
 std::optional<float> UniformConstant(const Value& x) {
-  if (!x.IsConstant() || x.size() == 0) return std::nullopt;
+  if (!x.IsConstant() || x.size() == 0 || !x.IsExactInFloat()) return std::nullopt;
   const SharedFloats values = x.AsFloats();
   if (std::ranges::adjacent_find(*values, std::not_equal_to()) != values->end()) {
     return std::nullopt;
@@ -44,9 +46,10 @@ std::optional<float> UniformConstant(const Value& x) {
 
 // A cheaper form of `x op constant`, if there is one.
 std::optional<Value> Simplify(Builder& builder, MapOp op, const Value& x, float constant) {
+  const bool is_float32 = IsFloat(x.type()) && !IsExact(x.type());
   if ((op == MapOp::kAdd || op == MapOp::kSub) && constant == 0) return x;
   if ((op == MapOp::kMul || op == MapOp::kDiv || op == MapOp::kPow) && constant == 1) return x;
-  if (op != MapOp::kPow || !std::isfinite(constant)) return std::nullopt;
+  if (op != MapOp::kPow || !is_float32 || !std::isfinite(constant)) return std::nullopt;
   if (constant == 0.5F) return EmitMap(builder, MapOp::kSqrt, {x});
   if (constant == 2 || constant == 3 || constant == 4) {
     return EmitMap(builder, MapOp::kMul, {*Simplify(builder, op, x, constant - 1), x});
@@ -55,61 +58,68 @@ std::optional<Value> Simplify(Builder& builder, MapOp op, const Value& x, float 
     const std::optional<Value> power = Simplify(builder, op, x, -constant);
     return power ? std::optional(EmitMap(builder, MapOp::kDiv, {Float(1), *power})) : power;
   }
-  if (constant == std::trunc(constant) || !IsFloat(x.type())) return std::nullopt;
+  if (constant == std::trunc(constant)) return std::nullopt;
   const Value log = EmitMap(builder, MapOp::kLog, {x});
   return EmitMap(builder, MapOp::kExp, {EmitMap(builder, MapOp::kMul, {log, Float(constant)})});
 }
 
-Value ApplyToData(Builder& builder, MapOp op, const std::vector<Value>& operands) {
+Value ApplyToData(Builder& builder, MapOp op, const std::vector<Value>& operands, DataType type) {
   if (const std::optional<float> constant = UniformConstant(operands.back());
       constant && operands.size() == 2) {
     if (const std::optional<Value> simple = Simplify(builder, op, operands[0], *constant)) {
       return Expand(builder, *simple, BroadcastShapes(operands[0].shape(), operands[1].shape()));
     }
   }
-  return EmitMap(builder, op, operands);
+  return EmitMap(builder, op, operands, type);
 }
 
-void RefuseFloat64(DataType type) {
-  if (type == DataType::kFloat64) {
-    Refuse("float64 arithmetic is not supported; export the model in float32");
-  }
+// Whether `op` takes whole numbers to fractions, as a root does.
+bool LeavesIntegers(MapOp op) {
+  return op == MapOp::kSqrt || (op >= MapOp::kExp && op < MapOp::kCast);
 }
 
-// Whether `op` can take integers out of their type's range.
-bool CanOverflow(MapOp op) {
-  return op == MapOp::kAdd || op == MapOp::kSub || op == MapOp::kMul || op == MapOp::kPow ||
-         op == MapOp::kLeak || Arity(op) == 1;
+// Whether the result of `op` is one of its operands.
+bool Selects(MapOp op) { return op == MapOp::kMin || op == MapOp::kMax || op == MapOp::kWhere; }
+
+// The type of the map that does `op` to data that would be folded in `type`.
+DataType MapType(MapOp op, DataType type) {
+  if (IsFloat(type)) return HeldAs(type);
+  if (LeavesIntegers(op)) return DataType::kFloat64;
+  return Selects(op) || IsComparison(op) ? HeldAs(type) : type;
 }
 
-bool IsComparison(MapOp op) {
-  return op == MapOp::kEqual || op == MapOp::kLess || op == MapOp::kLessOrEqual;
+// `x` is a stream's data, of a floating-point type.
+Value CastToInteger(Builder& builder, const Value& x, DataType type) {
+  const DataType from = HeldAs(x.type());
+  const DataType wide = IsExact(type) ? type : DataType::kInt32;
+  const int bits = 8 * static_cast<int>(ByteSize(wide));
+  const bool is_signed = RangeOf(wide).low < 0;
+  const double end = std::ldexp(1.0, is_signed ? bits - 1 : bits);
+  const Value whole = EmitMap(builder, MapOp::kTrunc, {x}, from);
+  const Value fits =
+      EmitMap(builder, MapOp::kMin,
+              {EmitMap(builder, MapOp::kLessOrEqual, {Float(is_signed ? -end : 0), whole}, from),
+               EmitMap(builder, MapOp::kLess, {whole, Float(end)}, from)});
+  Require(builder, Retype(fits, DataType::kBool),
+          absl::StrCat("a number does not fit ", std::string(TypeName(type))));
+  return EmitMap(builder, MapOp::kCast, {whole}, type);
 }
 
-Value ApplyToIntegers(Builder& builder, MapOp op, const std::vector<Value>& operands,
-                      DataType type) {
-  const bool exact = std::ranges::all_of(operands, &Value::IsExactInFloat);
-  if (!exact && op != MapOp::kMin && op != MapOp::kMax && op != MapOp::kWhere) {
-    Refuse("arithmetic on data with an integer past ", kMaxExactInteger, " is not supported");
-  }
-  if (op == MapOp::kDiv || op == MapOp::kFmod) {
-    Require(builder, operands[1], "integer division by zero");
-  }
-  Value result = ApplyToData(builder, op, operands);
-  if (op == MapOp::kDiv || op == MapOp::kPow || Arity(op) == 1) {
-    result = EmitMap(builder, MapOp::kTrunc, {result});
-  }
-  return CanOverflow(op) || !exact ? AsResult(builder, result, type) : Retype(result, type);
+// Whether every value of `from` is one of `to`.
+bool IsWithin(DataType from, DataType to) {
+  if (IsFloat(to)) return to == DataType::kFloat64 ? ByteSize(from) <= 4 : !IsExact(from);
+  return !IsFloat(from) && from != DataType::kUint64 && RangeOf(from).low >= RangeOf(to).low &&
+         RangeOf(from).high <= RangeOf(to).high;
 }
 
 // Reduces each row of x [rows,length], with length > 0, giving [rows].
-Value ReduceRows(Builder& builder, ReduceOp op, const Value& x) {
+Value ReduceRows(Builder& builder, ReduceOp op, const Value& x, DataType type) {
   const int64_t rows = x.shape()[0];
   const int64_t length = x.shape()[1];
   if (length <= kLongestUnrolledReduction) {
     Value result = Slice(builder, x, 1, 0, 1);
     for (int64_t i = 1; i < length; ++i) {
-      result = EmitMap(builder, Combiner(op), {result, Slice(builder, x, 1, i, 1)});
+      result = EmitMap(builder, Combiner(op), {result, Slice(builder, x, 1, i, 1)}, type);
     }
     return Reshape(result, {rows});
   }
@@ -120,37 +130,25 @@ Value ReduceRows(Builder& builder, ReduceOp op, const Value& x) {
             {rows, terms, sums},
             Offsets({rows, sums}, {terms * sums, 1}),
             Offsets({terms}, {sums})};
-  const Value partial = builder.Emit(Reduce{op, std::move(grid)}, x.type(), {rows, sums});
+  const Value partial =
+      builder.Emit(Reduce{.op = op, .a = std::move(grid), .type = type}, type, {rows, sums});
   const Value rest = Slice(builder, x, 1, terms * sums, length - terms * sums);
-  return ReduceRows(builder, op, Concat(builder, {partial, rest}, 1));
+  return ReduceRows(builder, op, Concat(builder, {partial, rest}, 1), type);
 }
 
 }  // namespace
 
 Value AsResult(Builder& builder, const Value& result, DataType type) {
-  if (result.IsConstant()) return IsFloat(type) ? Retype(result, type) : FoldCast(result, type);
-  RefuseFloat64(type);
+  if (type == DataType::kFloat64) {
+    Refuse("float64 data is not supported here; export the model in float32");
+  }
   if (IsFloat(type)) return Retype(result, type);
-  if (type == DataType::kBool) {
-    return Retype(EmitMap(builder, MapOp::kWhere, {result, Float(1), Float(0)}), type);
+  if (!result.IsConstant()) {
+    const Value size = EmitMap(builder, MapOp::kAbs, {result});
+    Require(builder, EmitMap(builder, MapOp::kLessOrEqual, {size, Float(kMaxExactInteger)}),
+            absl::StrCat("an integer result is past ", kMaxExactInteger));
   }
-  const auto [low, high] = RangeOf(type);
-  const bool wraps = ByteSize(type) < sizeof(int32_t);
-  Value ok = EmitMap(builder, MapOp::kLessOrEqual,
-                     {EmitMap(builder, MapOp::kAbs, {result}), Float(kMaxExactInteger)});
-  if (low == 0 && !wraps) {
-    ok = EmitMap(builder, MapOp::kMul,
-                 {ok, EmitMap(builder, MapOp::kLessOrEqual, {Float(0), result})});
-  }
-  Require(builder, ok,
-          absl::StrCat("an integer result does not fit its type, or is past ", kMaxExactInteger));
-  if (!wraps) return Retype(result, type);
-  const Value period = Float(static_cast<double>(high - low + 1));
-  const Value from_low = EmitMap(builder, MapOp::kSub, {result, Float(static_cast<double>(low))});
-  const Value turns =
-      EmitMap(builder, MapOp::kFloor, {EmitMap(builder, MapOp::kDiv, {from_low, period})});
-  const Value excess = EmitMap(builder, MapOp::kMul, {turns, period});
-  return Retype(EmitMap(builder, MapOp::kSub, {result, excess}), type);
+  return Cast(builder, result.IsConstant() ? result : Retype(result, DataType::kInt32), type);
 }
 
 Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands) {
@@ -174,9 +172,12 @@ Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands) {
       known && op == MapOp::kWhere) {
     return Expand(builder, operands[*known != 0 ? 1 : 2], shape);
   }
-  RefuseFloat64(operand_type);
-  if (IsFloat(type) || IsComparison(op)) return Retype(ApplyToData(builder, op, operands), type);
-  return ApplyToIntegers(builder, op, operands, type);
+  const DataType computed = MapType(op, ComputedAs(op, operands));
+  if (!IsFloat(computed) && (op == MapOp::kDiv || op == MapOp::kFmod)) {
+    Require(builder, operands[1], "integer division by zero");
+  }
+  const Value result = ApplyToData(builder, op, operands, computed);
+  return result.type() == DataType::kFloat64 ? Cast(builder, result, type) : Retype(result, type);
 }
 
 Value Cast(Builder& builder, const Value& x, DataType type) {
@@ -190,14 +191,18 @@ Value Cast(Builder& builder, const Value& x, DataType type) {
     const MapOp round = type == DataType::kFloat16 ? MapOp::kToFloat16 : MapOp::kToBFloat16;
     return Retype(EmitMap(builder, round, {x}), type);
   }
-  if (IsFloat(type)) return Retype(x, type);
-  if (type == DataType::kBool) return AsResult(builder, x, type);
-  if (IsFloat(x.type())) return AsResult(builder, EmitMap(builder, MapOp::kTrunc, {x}), type);
-  const IntegerRange from = RangeOf(x.type());
-  const IntegerRange to = RangeOf(type);
-  const bool fits = std::max(from.low, -kMaxExactInteger) >= to.low &&
-                    std::min(from.high, kMaxExactInteger) <= to.high;
-  return fits ? Retype(x, type) : AsResult(builder, x, type);
+  if (type == DataType::kBool) {
+    const DataType held = HeldAs(x.type());
+    const Value flags = IsExact(held) ? EmitMap(builder, MapOp::kEqual, {x, Float(0)}, held) : x;
+    const double if_set = IsExact(held) ? 0 : 1;
+    return Retype(EmitMap(builder, MapOp::kWhere, {flags, Float(if_set), Float(1 - if_set)}), type);
+  }
+  // A primitive casts what it reads, so a cast that changes no value needs none of its own.
+  if (IsWithin(x.type(), type) || (IsFloat(type) && builder.program().HoldsAsFloats(x.slots()))) {
+    return Retype(x, type);
+  }
+  if (IsFloat(x.type()) && !IsFloat(type)) return CastToInteger(builder, x, type);
+  return EmitMap(builder, MapOp::kCast, {x}, type);
 }
 
 Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vector<int64_t>& axes) {
@@ -222,10 +227,8 @@ Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vecto
   const int64_t count = ElementCount(shape);
   const Value rows = Reshape(grouped, {count, x.size() / count});
   if (x.IsConstant()) return Reshape(FoldRows(op, rows.Plain()), shape);
-  const Value result = Reshape(ReduceRows(builder, op, rows), shape);
-  const bool selects = op == ReduceOp::kMax || op == ReduceOp::kMin;
-  return selects && !IsFloat(x.type()) ? Retype(result, x.type())
-                                       : AsResult(builder, result, x.type());
+  const Value result = ReduceRows(builder, op, rows, MapType(Combiner(op), x.type()));
+  return Retype(Reshape(result, shape), x.type());
 }
 
 void Require(Builder& builder, const Value& ok, std::string_view message) {
@@ -251,14 +254,15 @@ Value TakeRows(Builder& builder, const Value& table, const Value& index) {
     return Reshape(Take(builder, table, 0, positions), shape);
   }
   if (builder.Reserve(shape) == 0) return FoldCast(Value::Floats(shape, {}), table.type());
-  if (rows == 0 || rows > kMaxExactInteger || !table.IsExactInFloat()) {
-    Refuse("a table indexed by data needs 1 to ", kMaxExactInteger,
-           " rows, and no integer past that number");
+  if (rows == 0 || rows > kMaxExactInteger) {
+    Refuse("a table indexed by data needs 1 to ", kMaxExactInteger, " rows");
   }
+  // Rounding brings no index into range.
+  const Value given = Cast(builder, index, DataType::kFloat32);
   const Value count = Float(static_cast<double>(rows));
-  const Value negative = EmitMap(builder, MapOp::kLess, {index, Float(0)});
+  const Value negative = EmitMap(builder, MapOp::kLess, {given, Float(0)});
   const Value row = EmitMap(builder, MapOp::kWhere,
-                            {negative, EmitMap(builder, MapOp::kAdd, {index, count}), index});
+                            {negative, EmitMap(builder, MapOp::kAdd, {given, count}), given});
   const Value inside = EmitMap(builder, MapOp::kMul,
                                {EmitMap(builder, MapOp::kLessOrEqual, {Float(0), row}),
                                 EmitMap(builder, MapOp::kLess, {row, count})});
@@ -268,7 +272,8 @@ Value TakeRows(Builder& builder, const Value& table, const Value& index) {
   const Factors held = table.weights() != nullptr
                            ? Factors(Matrix::ByRows(table.AsWeights(), width))
                            : builder.SlotsOf(table);
-  return builder.Emit(Lookup{held, width, row.slots()}, table.type(), shape);
+  return builder.Emit(Lookup{.table = held, .rows = rows, .width = width, .index = row.slots()},
+                      table.type(), shape);
 }
 
 }  // namespace runnel

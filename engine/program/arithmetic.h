@@ -9,15 +9,15 @@
 namespace runnel {
 
 // Broadcasts the operands. A comparison gives bool, kWhere its second operand's type, and all else
-// its first operand's. Integer results are exact: division truncates, types under 32 bits wrap, and
-// a chunk fails on division by zero or past kMaxExactInteger. float16 and bfloat16 are computed in
-// float32. Arithmetic on a stream's float64 data is refused.
+// its first operand's. Integers and float64 are exact: integers wrap, their division truncates, and
+// a chunk fails on division by zero. float16 and bfloat16 are computed in float32.
 Value Apply(Builder& builder, MapOp op, const std::vector<Value>& operands);
 
-// ONNX's Cast.
+// ONNX's Cast. A chunk fails on a float that no integer of 32 or 64 bits, as `type` has, can hold.
 Value Cast(Builder& builder, const Value& x, DataType type);
 
-// Gives `type` to a result that was computed in float32 from operands of that type.
+// Gives `type` to a result that was computed in float32 from operands of that type. Refuses
+// float64, and fails the chunk on an integer past kMaxExactInteger.
 Value AsResult(Builder& builder, const Value& result, DataType type);
 
 // Reduced axes stay, with size 1. `axes` are non-negative and distinct.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "engine/supervisor.h"
 
@@ -14,10 +13,6 @@ constexpr int64_t kMaxSlots = int64_t{1} << 30;
 constexpr size_t kMaxRank = 32;
 // What an operation costs the compiler beyond its elements.
 constexpr int64_t kOperationBytes = 2048;
-
-bool IsWhole(float value) {
-  return std::fabs(value) <= kMaxExactInteger && value == std::trunc(value);
-}
 
 bool IsUniform(const std::vector<float>& values) {
   const auto first = std::bit_cast<uint32_t>(values[0]);
@@ -31,6 +26,18 @@ Builder::Builder(int64_t memory_bytes, std::set<std::string> carried)
   SlotsOf(Value::Scalar(0));  // kZeroSlot
 }
 
+Builder::Builder(int64_t memory_bytes, Program program)
+    : program_(std::move(program)),
+      memory_bytes_(memory_bytes),
+      next_slot_(static_cast<Slot>(program_.blocks.back().first + program_.blocks.back().size)) {}
+
+Builder Builder::ForSubprogram() const {
+  Builder inner(memory_bytes_ - spent_bytes_, carried_);
+  inner.node_ = node_;
+  inner.is_subprogram_ = true;
+  return inner;
+}
+
 Value Builder::AddInput(std::string name, DataType type, Shape shape, bool may_decide) {
   Value value = Emit(Input{}, type, shape);
   if (may_decide) deciding_inputs_.insert(name);
@@ -39,16 +46,13 @@ Value Builder::AddInput(std::string name, DataType type, Shape shape, bool may_d
 }
 
 void Builder::AddOutput(std::string name, const Value& value) {
-  if (!value.IsExactInFloat()) {
-    Refuse("output '", name, "' holds an integer past ", kMaxExactInteger);
-  }
-  if (value.type() == DataType::kFloat64 && value.IsConstant() &&
-      !std::ranges::all_of(value.floats(), IsWhole)) {
-    Refuse("output '", name,
-           "' is a float64 constant, and float64 arithmetic is not supported; export the model in "
-           "float32");
-  }
   program_.outputs.push_back({std::move(name), value.type(), value.shape(), SlotsOf(value)});
+}
+
+void Builder::AddOutput(std::string name, const Value& padded, int axis, const Value& length) {
+  AddOutput(std::move(name), padded);
+  program_.outputs.back().length_axis = axis;
+  program_.outputs.back().length = SlotsOf(length);
 }
 
 void Builder::AskFor(const Value& value) const {
@@ -76,6 +80,10 @@ void Builder::AskFor(const Value& value) const {
 Value Builder::Resume(Site site) {
   site.node = node_;
   site.name = absl::StrCat(node_, "/", site.name);
+  if (const auto twin = carried_.lower_bound(site.name);
+      is_subprogram_ && twin != carried_.end() && twin->starts_with(site.name)) {
+    Refuse("a subprogram cannot hold a stream's state");
+  }
   if (const int earlier = site_counts_[site.name]++; earlier > 0) {
     absl::StrAppend(&site.name, "#", earlier);
   }
@@ -147,6 +155,7 @@ int64_t Builder::Reserve(const Shape& shape) {
 Slots Builder::SlotsOf(const Value& value) {
   if (!value.IsConstant()) return value.slots();
   if (value.size() == 0) return {};
+  if (!value.IsExactInFloat()) return AddExactLiteral(value);
   const SharedFloats values = value.AsFloats();
   if (const auto known = literals_.find(values.get()); known != literals_.end()) {
     return known->second;
@@ -163,7 +172,17 @@ Slots Builder::AddLiteral(const SharedFloats& values) {
   return slots;
 }
 
-std::vector<Slots> Builder::Emit(Primitive primitive, const std::vector<int64_t>& sizes) {
+Slots Builder::AddExactLiteral(const Value& value) {
+  const Literal literal{value.AsFloats(),
+                        std::make_shared<const std::vector<Datum>>(value.AsData(value.type()))};
+  Slots slots = Emit(literal, value.type(), value.shape()).slots();
+  program_.blocks.back().values = literal.values;
+  program_.blocks.back().exact = literal.exact;
+  return slots;
+}
+
+std::vector<Slots> Builder::Emit(Primitive primitive, const std::vector<int64_t>& sizes,
+                                 const std::vector<DataType>& types) {
   Spend(kOperationBytes);
   std::vector<Slots> outputs;
   for (const int64_t size : sizes) {
@@ -173,6 +192,7 @@ std::vector<Slots> Builder::Emit(Primitive primitive, const std::vector<int64_t>
     outputs.push_back(Slots::Range(next_slot_, size));
     if (size == 0) continue;
     program_.blocks.push_back({next_slot_, size, static_cast<int>(program_.operations.size())});
+    if (!types.empty()) program_.blocks.back().type = HeldAs(types[outputs.size() - 1]);
     next_slot_ += static_cast<Slot>(size);
   }
   program_.operations.push_back({std::move(primitive), outputs, node_});
@@ -180,7 +200,8 @@ std::vector<Slots> Builder::Emit(Primitive primitive, const std::vector<int64_t>
 }
 
 Value Builder::Emit(Primitive primitive, DataType type, Shape shape) {
-  const Slots slots = Emit(std::move(primitive), {ElementCount(shape)})[0];
+  const Slots slots =
+      Emit(std::move(primitive), std::vector{ElementCount(shape)}, std::vector{type})[0];
   return {type, std::move(shape), slots};
 }
 

@@ -19,6 +19,15 @@ class Builder {
   // The sites named in `carried` start from state.
   explicit Builder(int64_t memory_bytes, std::set<std::string> carried = {});
 
+  // Goes on with a program, for a pass that adds to it.
+  Builder(int64_t memory_bytes, Program program);
+
+  // For the body of a While. It has the memory that this one has left, and refuses a carried site.
+  Builder ForSubprogram() const;
+  void SpendAsMuchAs(const Builder& other) { Spend(other.spent_bytes_); }
+
+  const Program& program() const { return program_; }
+
   // Names the node that what follows belongs to.
   void SetNode(std::string node) { node_ = std::move(node); }
   const std::string& node() const { return node_; }
@@ -26,6 +35,7 @@ class Builder {
   // With `may_decide`, a shape or a branch that hangs on this input asks for its value.
   Value AddInput(std::string name, DataType type, Shape shape, bool may_decide = false);
   void AddOutput(std::string name, const Value& value);
+  void AddOutput(std::string name, const Value& padded, int axis, const Value& length);
   Program Finish() && { return std::move(program_); }
 
   // Throws ValuesNeeded if `value` is not constant yet, and would be given the values of inputs
@@ -54,12 +64,14 @@ class Builder {
   int64_t Reserve(const Shape& shape);
   // A constant becomes a literal.
   Slots SlotsOf(const Value& value);
-  // Returns new slots for outputs of these sizes.
-  std::vector<Slots> Emit(Primitive primitive, const std::vector<int64_t>& sizes);
+  // Returns new slots for outputs of these sizes, held as `types` are, or else as float32.
+  std::vector<Slots> Emit(Primitive primitive, const std::vector<int64_t>& sizes,
+                          const std::vector<DataType>& types = {});
   Value Emit(Primitive primitive, DataType type, Shape shape);
 
  private:
   Slots AddLiteral(const SharedFloats& values);
+  Slots AddExactLiteral(const Value& value);
   void Spend(int64_t bytes);
 
   Program program_;
@@ -68,6 +80,7 @@ class Builder {
   Slot next_slot_ = 0;
   std::string node_;
   std::set<std::string> carried_;
+  bool is_subprogram_ = false;
   std::set<std::string> deciding_inputs_;
   std::map<std::string, int> site_counts_;
   std::vector<size_t> open_sites_;

@@ -3,7 +3,6 @@
 #include <cblas.h>
 
 #include <algorithm>
-#include <cmath>
 #include <mutex>
 
 #include "engine/program/error.h"
@@ -11,60 +10,18 @@
 namespace runnel {
 namespace {
 
-int64_t Wrap(int64_t value, DataType type) {
-  if (type == DataType::kBool) return value != 0 ? 1 : 0;
-  if (ByteSize(type) == 8) return value;
-  const auto [low, high] = RangeOf(type);
-  return low + static_cast<int64_t>((static_cast<uint64_t>(value) - low) & (high - low));
-}
-
-int64_t EvaluateIntegers(MapOp op, int64_t a, int64_t b) {
-  const auto wrapping = static_cast<uint64_t>(a);
-  if ((op == MapOp::kDiv || op == MapOp::kFmod) && b == 0) Refuse("integer division by zero");
-  switch (op) {
-    case MapOp::kFloor:
-    case MapOp::kCeil:
-    case MapOp::kRound:
-    case MapOp::kTrunc:
-      return a;
-    case MapOp::kNeg:
-      return static_cast<int64_t>(-wrapping);
-    case MapOp::kAbs:
-      return a < 0 ? static_cast<int64_t>(-wrapping) : a;
-    case MapOp::kAdd:
-      return static_cast<int64_t>(wrapping + b);
-    case MapOp::kSub:
-      return static_cast<int64_t>(wrapping - b);
-    case MapOp::kMul:
-      return static_cast<int64_t>(wrapping * b);
-    case MapOp::kDiv:
-      return b == -1 ? static_cast<int64_t>(-wrapping) : a / b;
-    case MapOp::kFmod:
-      return b == -1 ? 0 : a % b;
-    case MapOp::kMin:
-      return std::min(a, b);
-    case MapOp::kMax:
-      return std::max(a, b);
-    case MapOp::kPow:
-      return Truncate(std::pow(a, b));
-    case MapOp::kEqual:
-      return a == b ? 1 : 0;
-    case MapOp::kLess:
-      return a < b ? 1 : 0;
-    case MapOp::kLessOrEqual:
-      return a <= b ? 1 : 0;
-    default:
-      return Truncate(Evaluate(op, static_cast<float>(a), static_cast<float>(b)));
+Value FoldExactly(MapOp op, const std::vector<Value>& operands, DataType computed, DataType type) {
+  std::vector<std::vector<Datum>> data;
+  for (const Value& operand : operands) data.push_back(operand.AsData(computed));
+  const std::vector<Datum>& second = data[data.size() / 2];
+  const bool divides = !IsFloat(computed) && (op == MapOp::kDiv || op == MapOp::kFmod);
+  if (divides && std::ranges::count(second, 0) > 0) Refuse("integer division by zero");
+  std::vector<Datum> results(second.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = CastDatum(EvaluateExactly(op, computed, data[0][i], second[i], data.back()[i]),
+                           computed, type);
   }
-}
-
-template <class T>
-std::vector<T> Select(const std::vector<float>& condition, std::vector<T> yes,
-                      const std::vector<T>& no) {
-  for (size_t i = 0; i < yes.size(); ++i) {
-    if (condition[i] == 0) yes[i] = no[i];
-  }
-  return yes;
+  return Value::FromData(operands[0].shape(), std::move(results), type);
 }
 
 // Combines the elements of each of `rows` equal runs of `values`, none of them empty.
@@ -84,8 +41,7 @@ std::vector<T> CombineRuns(const std::vector<T>& values, int64_t rows, Combine c
 }  // namespace
 
 int64_t Truncate(double value) {
-  if (std::isnan(value)) return 0;
-  return value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63));
+  return CastDatum(DatumOf(value), DataType::kFloat64, DataType::kInt64);
 }
 
 IntegerRange RangeOf(DataType type) {
@@ -111,60 +67,40 @@ IntegerRange RangeOf(DataType type) {
   }
 }
 
+DataType ComputedAs(MapOp op, const std::vector<Value>& operands) {
+  const DataType type = operands[op == MapOp::kWhere ? 1 : 0].type();
+  if (IsFloat(type)) return HeldAs(type);
+  return IsFloat(operands.back().type()) ? DataType::kFloat64 : type;
+}
+
 Value FoldMap(MapOp op, const std::vector<Value>& operands, DataType type) {
-  const Value& a = operands[0];
-  const Value& b = operands[operands.size() > 1 ? 1 : 0];
-  if (op == MapOp::kWhere) {
-    const SharedFloats condition = a.AsFloats();
-    const Value& c = operands[2];
-    return IsFloat(type)
-               ? Value::Floats(a.shape(), Select(*condition, b.floats(), *c.AsFloats()), type)
-               : Value::Ints(a.shape(), Select(*condition, b.ints(), c.ints()), type);
+  const DataType computed = ComputedAs(op, operands);
+  if (computed != DataType::kFloat32) return FoldExactly(op, operands, computed, type);
+  std::vector<float> results = *operands[0].AsFloats();
+  const SharedFloats second = operands[operands.size() / 2].AsFloats();
+  const SharedFloats third = operands.size() == 3 ? operands[2].AsFloats() : second;
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = Evaluate(op, results[i], (*second)[i], (*third)[i]);
   }
-  if (!IsFloat(a.type()) && !IsFloat(b.type())) {
-    std::vector<int64_t> results = a.ints();
-    for (size_t i = 0; i < results.size(); ++i) {
-      results[i] = Wrap(EvaluateIntegers(op, results[i], b.ints()[i]), type);
-    }
-    return Value::Ints(a.shape(), std::move(results), type);
-  }
-  std::vector<float> results = *a.AsFloats();
-  const SharedFloats second = b.AsFloats();
-  for (size_t i = 0; i < results.size(); ++i) results[i] = Evaluate(op, results[i], (*second)[i]);
-  if (IsFloat(type)) return Value::Floats(a.shape(), std::move(results), type);
-  return FoldCast(Value::Floats(a.shape(), std::move(results)), type);
+  if (IsFloat(type)) return Value::Floats(operands[0].shape(), std::move(results), type);
+  return FoldCast(Value::Floats(operands[0].shape(), std::move(results)), type);
 }
 
 Value FoldCast(const Value& x, DataType type) {
-  if (IsFloat(type)) {
-    if (ByteSize(type) >= sizeof(float)) return {type, x.shape(), x.AsFloats()};
-    std::vector<float> values = *x.AsFloats();
-    for (float& value : values) value = RoundTo(type, value);
-    return Value::Floats(x.shape(), std::move(values), type);
-  }
-  std::vector<int64_t> values(x.size());
-  if (IsFloat(x.type())) {
-    std::ranges::transform(x.floats(), values.begin(), [&](float value) {
-      return type == DataType::kBool ? static_cast<int64_t>(value != 0) : Truncate(value);
-    });
-  } else {
-    values = x.ints();
-  }
-  for (int64_t& value : values) value = Wrap(value, type);
-  return Value::Ints(x.shape(), std::move(values), type);
+  if (type == DataType::kFloat32) return {type, x.shape(), x.AsFloats()};
+  return Value::FromData(x.shape(), x.AsData(type), type);
 }
 
 Value FoldRows(ReduceOp op, const Value& x) {
   const int64_t rows = x.shape()[0];
   const MapOp combiner = Combiner(op);
-  if (IsFloat(x.type())) {
+  const DataType type = x.type();
+  if (IsFloat(type) && !IsExact(type)) {
     const auto combine = [&](float a, float b) { return Evaluate(combiner, a, b); };
-    return Value::Floats({rows}, CombineRuns(x.floats(), rows, combine), x.type());
+    return Value::Floats({rows}, CombineRuns(x.floats(), rows, combine), type);
   }
-  const auto combine = [&](int64_t a, int64_t b) {
-    return Wrap(EvaluateIntegers(combiner, a, b), x.type());
-  };
-  return Value::Ints({rows}, CombineRuns(x.ints(), rows, combine), x.type());
+  const auto combine = [&](Datum a, Datum b) { return EvaluateExactly(combiner, type, a, b); };
+  return Value::FromData({rows}, CombineRuns(x.AsData(type), rows, combine), type);
 }
 
 Value FoldProduct(const Value& a, const Value& b) {

@@ -9,6 +9,10 @@
 
 namespace runnel {
 
+// The type that `op` works in: that of its first value, with float32 for the short floats, and
+// float64 where an integer meets a float.
+DataType ComputedAs(MapOp op, const std::vector<Value>& operands);
+
 // `operands` are constants of one shape.
 Value FoldMap(MapOp op, const std::vector<Value>& operands, DataType type);
 Value FoldCast(const Value& x, DataType type);

@@ -1,8 +1,10 @@
 #include "engine/program/map_op.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "engine/tensor.h"
 
@@ -18,19 +20,8 @@ float Random(float a, float b) {
   return static_cast<float>(x >> 40) * 0x1p-24F;
 }
 
-}  // namespace
-
-std::string_view OpName(MapOp op) {
-  static constexpr std::array<std::string_view, static_cast<int>(MapOp::kWhere) + 1> kNames = {
-      "neg",    "abs",   "sqrt",    "floor",   "ceil",  "round", "trunc", "exp",     "expm1",
-      "log",    "log1p", "sigmoid", "tanh",    "erf",   "sin",   "cos",   "tan",     "asin",
-      "acos",   "atan",  "sinh",    "cosh",    "asinh", "acosh", "atanh", "float16", "bfloat16",
-      "add",    "sub",   "mul",     "div",     "min",   "max",   "pow",   "fmod",    "leak",
-      "random", "equal", "less",    "at_most", "where"};
-  return kNames[static_cast<int>(op)];
-}
-
-float Evaluate(MapOp op, float a, float b, float c) {
+template <class Real>
+Real EvaluateReals(MapOp op, Real a, Real b, Real c) {
   switch (op) {
     case MapOp::kNeg:
       return -a;
@@ -86,6 +77,8 @@ float Evaluate(MapOp op, float a, float b, float c) {
       return RoundTo(DataType::kFloat16, a);
     case MapOp::kToBFloat16:
       return RoundTo(DataType::kBFloat16, a);
+    case MapOp::kCast:
+      return a;
     case MapOp::kAdd:
       return a + b;
     case MapOp::kSub:
@@ -116,6 +109,85 @@ float Evaluate(MapOp op, float a, float b, float c) {
       break;
   }
   return a != 0 ? b : c;
+}
+
+uint64_t WrappingPower(uint64_t base, uint64_t exponent) {
+  uint64_t power = 1;
+  for (; exponent != 0; exponent /= 2, base *= base) {
+    if (exponent % 2 == 1) power *= base;
+  }
+  return power;
+}
+
+// `Integer` is int64_t or uint64_t. The result wraps at 64 bits.
+template <class Integer>
+uint64_t EvaluateIntegers(MapOp op, Integer a, Integer b, Integer c) {
+  const auto wrapping = static_cast<uint64_t>(a);
+  // The least int64 cannot be divided by it.
+  const bool by_minus_one = std::cmp_equal(b, -1);
+  switch (op) {
+    case MapOp::kFloor:
+    case MapOp::kCeil:
+    case MapOp::kRound:
+    case MapOp::kTrunc:
+    case MapOp::kCast:
+      return a;
+    case MapOp::kNeg:
+      return -wrapping;
+    case MapOp::kAbs:
+      return std::cmp_less(a, 0) ? -wrapping : wrapping;
+    case MapOp::kAdd:
+      return wrapping + b;
+    case MapOp::kSub:
+      return wrapping - b;
+    case MapOp::kMul:
+      return wrapping * b;
+    case MapOp::kDiv:
+      return by_minus_one ? -wrapping : b == 0 ? 0 : a / b;
+    case MapOp::kFmod:
+      return by_minus_one || b == 0 ? 0 : a % b;
+    case MapOp::kMin:
+      return std::min(a, b);
+    case MapOp::kMax:
+      return std::max(a, b);
+    case MapOp::kPow:
+      if (std::cmp_greater_equal(b, 0)) return WrappingPower(a, b);
+      return a == 1 || std::cmp_equal(a, -1) ? WrappingPower(a, b & 1) : 0;
+    case MapOp::kLeak:
+      return std::cmp_less(a, 0) ? wrapping * b : wrapping;
+    case MapOp::kEqual:
+      return a == b ? 1 : 0;
+    case MapOp::kLess:
+      return a < b ? 1 : 0;
+    case MapOp::kLessOrEqual:
+      return a <= b ? 1 : 0;
+    case MapOp::kWhere:
+      return a != 0 ? b : c;
+    default:
+      return CastDatum(DatumOf(EvaluateReals<double>(op, a, b, c)), DataType::kFloat64,
+                       DataType::kInt64);
+  }
+}
+
+}  // namespace
+
+std::string_view OpName(MapOp op) {
+  static constexpr std::array<std::string_view, static_cast<int>(MapOp::kWhere) + 1> kNames = {
+      "neg",  "abs",    "sqrt",    "floor", "ceil",    "round", "trunc", "exp",     "expm1",
+      "log",  "log1p",  "sigmoid", "tanh",  "erf",     "sin",   "cos",   "tan",     "asin",
+      "acos", "atan",   "sinh",    "cosh",  "asinh",   "acosh", "atanh", "float16", "bfloat16",
+      "cast", "add",    "sub",     "mul",   "div",     "min",   "max",   "pow",     "fmod",
+      "leak", "random", "equal",   "less",  "at_most", "where"};
+  return kNames[static_cast<int>(op)];
+}
+
+float Evaluate(MapOp op, float a, float b, float c) { return EvaluateReals(op, a, b, c); }
+
+Datum EvaluateExactly(MapOp op, DataType type, Datum a, Datum b, Datum c) {
+  if (IsFloat(type)) return DatumOf(EvaluateReals(op, DoubleOf(a), DoubleOf(b), DoubleOf(c)));
+  const uint64_t result = type == DataType::kUint64 ? EvaluateIntegers<uint64_t>(op, a, b, c)
+                                                    : EvaluateIntegers<int64_t>(op, a, b, c);
+  return CastDatum(static_cast<Datum>(result), DataType::kInt64, type);
 }
 
 MapOp Combiner(ReduceOp op) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/datum.h"
+
 namespace runnel {
 
 enum class MapOp : uint8_t {
@@ -35,6 +37,7 @@ enum class MapOp : uint8_t {
   kAtanh,
   kToFloat16,  // Rounds to the nearest value of that type.
   kToBFloat16,
+  kCast,  // The operand, in the type of its map.
   // Two operands.
   kAdd,
   kSub,
@@ -57,10 +60,14 @@ enum class ReduceOp : uint8_t { kSum, kProduct, kMax, kMin };
 
 constexpr int Arity(MapOp op) { return op < MapOp::kAdd ? 1 : op < MapOp::kWhere ? 2 : 3; }
 constexpr bool Commutes(MapOp op) { return op == MapOp::kAdd || op == MapOp::kMul; }
+constexpr bool IsComparison(MapOp op) { return op >= MapOp::kEqual && op <= MapOp::kLessOrEqual; }
 std::string_view OpName(MapOp op);
 
 // The definition of each function: constants fold with it, and the kernels are tested against it.
 float Evaluate(MapOp op, float a, float b = 0, float c = 0);
+// The same for operands and a result of `type`, an integer type or float64. Integers wrap, their
+// division truncates, and dividing one by zero gives zero.
+Datum EvaluateExactly(MapOp op, DataType type, Datum a, Datum b = 0, Datum c = 0);
 
 MapOp Combiner(ReduceOp op);
 // What a reduction of nothing gives.

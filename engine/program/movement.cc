@@ -88,6 +88,9 @@ Value Join(Builder& builder, const std::vector<Value>& parts, int axis, const Sh
   if (!parts[0].IsConstant()) {
     return {type, shape, Interleave<Slot>(each(&Value::slots), blocks, count)};
   }
+  if (type == DataType::kFloat64) {
+    return {type, shape, Interleave<double>(each(&Value::doubles), blocks, count)};
+  }
   if (IsFloat(type)) return {type, shape, Interleave<float>(each(&Value::floats), blocks, count)};
   return {type, shape, Interleave<int64_t>(each(&Value::ints), blocks, count)};
 }
@@ -222,12 +225,7 @@ Value Concat(Builder& builder, const std::vector<Value>& parts, int axis) {
   if (filled.size() <= 1) return Reshape(filled.empty() ? parts[0] : filled[0], shape);
   if (std::optional<Value> joined = JoinWeights(builder, filled, axis, shape)) return *joined;
   if (!std::ranges::all_of(filled, &Value::IsConstant)) {
-    for (Value& part : filled) {
-      if (!part.IsExactInFloat()) {
-        Refuse("an integer past ", kMaxExactInteger, " is joined to data");
-      }
-      part = Value(part.type(), part.shape(), builder.SlotsOf(part));
-    }
+    for (Value& part : filled) part = Value(part.type(), part.shape(), builder.SlotsOf(part));
   }
   return Join(builder, filled, axis, shape);
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -38,6 +39,8 @@ struct Input {};
 
 struct Literal {
   SharedFloats values;
+  // Set if float32 cannot hold them, so that `values` are rounded: each as a Datum.
+  SharedInts exact;
 };
 
 // Element i of each output is a function of element i of each operand. Registers are numbered
@@ -52,6 +55,11 @@ struct Map {
   std::vector<Instruction> code;
   // The register of each output.
   std::vector<int> results;
+  // What its operands are cast to, and its code computes in: float32, float64 or an integer type.
+  DataType type = DataType::kFloat32;
+
+  // Whether the float kernels cannot run it. Such a map has one instruction.
+  bool IsExact() const { return type != DataType::kFloat32 || code[0].op == MapOp::kCast; }
 };
 
 // out[i] = op over j, in rising order, of a(i,j), or of a(i,j) * b(i,j) in a sum.
@@ -59,6 +67,8 @@ struct Reduce {
   ReduceOp op;
   Grid a;
   std::optional<Grid> b;
+  // As a map's. With any other than float32, there is no `b`.
+  DataType type = DataType::kFloat32;
 };
 
 // out[i,n] = sum over k, in rising order, of a(i,k) * weights(k,n).
@@ -106,12 +116,50 @@ struct Recurrence {
 // out[i,j] = table[index[i],j], with the index clamped to the table.
 struct Lookup {
   Factors table;
+  int64_t rows;
   int64_t width;
   Slots index;
+  // Set by the planner, in place of `table`, for one that is read where it lies in a stream's
+  // state.
+  std::optional<int64_t> in_state;
 };
 
-using Primitive =
-    std::variant<Input, Literal, Map, Reduce, Product, DataProduct, Recurrence, Lookup>;
+// out = table, and then for each i in turn out[index[i],j] = op(out[index[i],j], updates[i,j]), or
+// with no `op` the update itself. The index is clamped to the table.
+struct Scatter {
+  Slots table;
+  int64_t width;
+  Slots index;
+  Slots updates;
+  std::optional<MapOp> op;
+  // As a map's.
+  DataType type;
+};
+
+// Outputs: the `k` largest or smallest of each row of x, the best first, and their positions. Of
+// equal ones the earlier comes first, and a NaN is the largest.
+struct TopK {
+  Slots x;
+  int64_t length;
+  int64_t k;
+  bool largest;
+};
+
+struct Program;
+
+// Runs `body` again and again, on each stream for as long as the first of its variables is not
+// zero. The body's inputs are the variables and then what it only reads, and its outputs are the
+// variables' next values. Outputs: their last values.
+struct While {
+  std::shared_ptr<const Program> body;
+  // For each input of the body.
+  std::vector<Slots> initial;
+  // The body stops by then, or fails.
+  int64_t most_trips;
+};
+
+using Primitive = std::variant<Input, Literal, Map, Reduce, Product, DataProduct, Recurrence,
+                               Lookup, Scatter, TopK, While>;
 
 // Every list of slots that `primitive` reads. A grid may read only part of its source.
 std::vector<const Slots*> Operands(const Primitive& primitive);

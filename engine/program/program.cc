@@ -57,6 +57,15 @@ std::vector<const Slots*> Operands(const Primitive& primitive) {
           [&](const Lookup& lookup) {
             return without_matrices({std::get_if<Slots>(&lookup.table), &lookup.index});
           },
+          [](const Scatter& scatter) {
+            return List{&scatter.table, &scatter.index, &scatter.updates};
+          },
+          [](const TopK& top) { return List{&top.x}; },
+          [](const While& loop) {
+            List list;
+            for (const Slots& initial : loop.initial) list.push_back(&initial);
+            return list;
+          },
       },
       primitive);
 }
@@ -95,6 +104,29 @@ std::optional<float> Program::LiteralAt(Slot slot) const {
   const Block& block = blocks[BlockOf(slot)];
   if (!block.values) return std::nullopt;
   return (*block.values)[slot - block.first];
+}
+
+std::optional<Datum> Program::LiteralAt(Slot slot, DataType type) const {
+  const Block& block = blocks[BlockOf(slot)];
+  if (!block.values) return std::nullopt;
+  const int64_t i = slot - block.first;
+  return CastDatum(block.exact ? (*block.exact)[i] : DatumOf((*block.values)[i]), block.type, type);
+}
+
+SharedFloats Program::LiteralWords(const Slots& slots, DataType type) const {
+  if (!IsExact(type)) return Literals(slots);
+  std::vector<float> words(2 * slots.size());
+  for (int64_t i = 0; i < slots.size(); ++i) {
+    const std::optional<Datum> datum = LiteralAt(slots[i], type);
+    if (!datum) return nullptr;
+    WriteDatum(*datum, DataType::kInt64, &words[2 * i]);
+  }
+  return std::make_shared<const std::vector<float>>(std::move(words));
+}
+
+bool Program::HoldsAsFloats(const Slots& slots) const {
+  return std::ranges::none_of(BlocksOf(slots),
+                              [&](int block) { return IsExact(blocks[block].type); });
 }
 
 SharedFloats Program::Literals(const Slots& slots) const {

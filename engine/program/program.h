@@ -25,6 +25,11 @@ struct Port {
   DataType type;
   Shape shape;
   Slots slots;
+  // The executor lets NaN and infinity through. For an input, the program's checks look for them.
+  bool may_be_missing = false;
+  // For an output of which only the first so many along an axis count: the axis, and that number.
+  std::optional<int> length_axis;
+  Slots length;
 };
 
 // A chunk fails with `message` if `ok` holds zero.
@@ -76,6 +81,11 @@ struct Block {
   int operation;
   // Set for a literal.
   SharedFloats values;
+  // Set for a literal of an exact type.
+  SharedInts exact;
+  // How its elements are held: as float32, or in an exact type. A primitive casts what it reads to
+  // the type that it computes in, so a small integer or a short float64 may be held either way.
+  DataType type = DataType::kFloat32;
 };
 
 struct Program {
@@ -100,6 +110,10 @@ struct Program {
   std::optional<float> LiteralAt(Slot slot) const;
   // The values of `slots`, if all are literals.
   SharedFloats Literals(const Slots& slots) const;
+  // The same, unrounded, as words of `type`.
+  SharedFloats LiteralWords(const Slots& slots, DataType type) const;
+  std::optional<Datum> LiteralAt(Slot slot, DataType type) const;
+  bool HoldsAsFloats(const Slots& slots) const;
 };
 
 // The slot that holds 0.0 in every program.

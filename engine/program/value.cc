@@ -1,7 +1,7 @@
 #include "engine/program/value.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
 
 #include "engine/program/error.h"
 #include "engine/program/fold.h"
@@ -9,13 +9,9 @@
 namespace runnel {
 namespace {
 
-template <class T>
-void ReadInts(std::span<const std::byte> bytes, std::vector<int64_t>& out) {
-  for (size_t i = 0; i < out.size(); ++i) {
-    T element;
-    std::memcpy(&element, &bytes[i * sizeof(T)], sizeof(T));
-    out[i] = static_cast<int64_t>(element);
-  }
+template <class To, class From>
+std::shared_ptr<const std::vector<To>> Converted(const std::vector<From>& values) {
+  return std::make_shared<const std::vector<To>>(values.begin(), values.end());
 }
 
 }  // namespace
@@ -24,10 +20,15 @@ Value::Value() : Value(Floats({0}, {})) {}
 
 Value::Value(DataType type, Shape shape, Elements elements)
     : type_(type), shape_(std::move(shape)), elements_(std::move(elements)) {
-  const int64_t count = !IsConstant()          ? slots().size()
-                        : weights() != nullptr ? weights()->size()
-                        : IsFloat(type)        ? std::ssize(floats())
-                                               : std::ssize(ints());
+  const bool is_double = type == DataType::kFloat64;
+  if (is_double && IsConstant() && !std::holds_alternative<SharedDoubles>(elements_)) {
+    elements_ = Converted<double>(floats());
+  }
+  const int64_t count = is_double && IsConstant() ? std::ssize(doubles())
+                        : !IsConstant()           ? slots().size()
+                        : weights() != nullptr    ? weights()->size()
+                        : IsFloat(type)           ? std::ssize(floats())
+                                                  : std::ssize(ints());
   if (std::ranges::any_of(shape_, [](int64_t size) { return size < 0; }) || count != size()) {
     Refuse(count, " elements cannot have shape ", ShapeText(shape_));
   }
@@ -41,7 +42,16 @@ Value Value::Ints(Shape shape, std::vector<int64_t> values, DataType type) {
   return {type, std::move(shape), std::make_shared<const std::vector<int64_t>>(std::move(values))};
 }
 
+Value Value::FromData(Shape shape, std::vector<Datum> data, DataType type) {
+  if (!IsFloat(type)) return Ints(std::move(shape), std::move(data), type);
+  std::vector<double> values(data.size());
+  std::ranges::transform(data, values.begin(), DoubleOf);
+  if (type != DataType::kFloat64) return {type, std::move(shape), Converted<float>(values)};
+  return {type, std::move(shape), std::make_shared<const std::vector<double>>(std::move(values))};
+}
+
 Value Value::Scalar(double value, DataType type) {
+  if (type == DataType::kFloat64) return FromData({}, {DatumOf(value)}, type);
   if (IsFloat(type)) return Floats({}, {static_cast<float>(value)}, type);
   return Ints({}, {Truncate(value)}, type);
 }
@@ -50,24 +60,14 @@ Value Value::FromTensor(const TensorView& tensor) {
   Shape shape(tensor.shape.begin(), tensor.shape.end());
   const size_t width = ByteSize(tensor.type);
   const size_t count = tensor.bytes.size() / width;
-  if (IsFloat(tensor.type)) {
+  if (IsFloat(tensor.type) && !IsExact(tensor.type)) {
     std::vector<float> values(count);
     ToFloats(tensor.type, tensor.bytes.data(), values);
     return Floats(std::move(shape), std::move(values), tensor.type);
   }
-  std::vector<int64_t> values(count);
-  if (width == 8) {
-    ReadInts<int64_t>(tensor.bytes, values);
-  } else if (tensor.type == DataType::kInt32) {
-    ReadInts<int32_t>(tensor.bytes, values);
-  } else if (tensor.type == DataType::kUint32) {
-    ReadInts<uint32_t>(tensor.bytes, values);
-  } else {
-    std::vector<float> exact(count);
-    ToFloats(tensor.type, tensor.bytes.data(), exact);
-    std::ranges::copy(exact, values.begin());
-  }
-  return Ints(std::move(shape), std::move(values), tensor.type);
+  std::vector<Datum> data(count);
+  for (size_t i = 0; i < count; ++i) data[i] = ReadDatum(tensor.type, &tensor.bytes[i * width]);
+  return FromData(std::move(shape), std::move(data), tensor.type);
 }
 
 const Weights* Value::weights() const {
@@ -79,6 +79,11 @@ const std::vector<float>& Value::floats() const {
   if (weights() != nullptr && IsFloat(type_)) return weights()->KeptFloats();
   if (const auto* held = std::get_if<SharedFloats>(&elements_)) return **held;
   Refuse("expected a floating-point constant");
+}
+
+const std::vector<double>& Value::doubles() const {
+  if (const auto* held = std::get_if<SharedDoubles>(&elements_)) return **held;
+  Refuse("expected a float64 constant");
 }
 
 const std::vector<int64_t>& Value::ints() const {
@@ -93,16 +98,45 @@ const Slots& Value::slots() const {
 }
 
 bool Value::IsExactInFloat() const {
-  return !std::holds_alternative<SharedInts>(elements_) ||
-         std::ranges::all_of(ints(), [](int64_t value) {
-           return value >= -kMaxExactInteger && value <= kMaxExactInteger;
-         });
+  if (!IsConstant() || !IsExact(type_)) return true;
+  if (IsFloat(type_)) {
+    return std::ranges::all_of(doubles(), [](double value) {
+      // A run flushes denormal floats to zero.
+      const auto rounded = static_cast<float>(value);
+      return rounded == value && std::fpclassify(rounded) != FP_SUBNORMAL;
+    });
+  }
+  const int64_t least = type_ == DataType::kUint64 ? 0 : -kMaxExactInteger;
+  return std::ranges::all_of(
+      ints(), [&](int64_t value) { return value >= least && value <= kMaxExactInteger; });
+}
+
+std::vector<Datum> Value::AsData(DataType type) const {
+  std::vector<Datum> data(size());
+  if (type_ == DataType::kFloat64) {
+    std::ranges::transform(doubles(), data.begin(), DatumOf);
+  } else if (IsFloat(type_)) {
+    std::ranges::transform(floats(), data.begin(), DatumOf);
+  } else {
+    data = ints();
+  }
+  for (Datum& datum : data) datum = CastDatum(datum, type_, type);
+  return data;
+}
+
+SharedFloats Value::AsWords(DataType type) const {
+  if (!IsExact(type)) return AsFloats();
+  std::vector<float> words(2 * size());
+  ToWords(DataType::kInt64, AsData(type).data(), words);
+  return std::make_shared<const std::vector<float>>(std::move(words));
 }
 
 SharedFloats Value::AsFloats() const {
   if (weights() != nullptr) return weights()->ReadAll();
   if (const auto* held = std::get_if<SharedFloats>(&elements_)) return *held;
-  return std::make_shared<const std::vector<float>>(ints().begin(), ints().end());
+  if (type_ == DataType::kFloat64) return Converted<float>(doubles());
+  if (type_ == DataType::kUint64) return Converted<float>(*Converted<uint64_t>(ints()));
+  return Converted<float>(ints());
 }
 
 SharedWeights Value::AsWeights() const {

@@ -7,25 +7,29 @@
 #include <variant>
 #include <vector>
 
+#include "engine/datum.h"
 #include "engine/program/slots.h"
 #include "engine/program/weights.h"
 #include "engine/tensor.h"
 
 namespace runnel {
 
+using SharedDoubles = std::shared_ptr<const std::vector<double>>;
 using SharedInts = std::shared_ptr<const std::vector<int64_t>>;
 
-// Immutable, row-major, and cheap to copy. A plain constant of a floating-point type is held as
-// float, and any other as int64. One that comes from a large tensor of the file is held as weights.
+// Immutable, row-major, and cheap to copy. A plain constant of float64 is held as double, one of
+// another floating-point type as float, and any other as int64. One that comes from a large tensor
+// of the file is held as weights.
 class Value {
  public:
-  using Elements = std::variant<SharedFloats, SharedInts, SharedWeights, Slots>;
+  using Elements = std::variant<SharedFloats, SharedDoubles, SharedInts, SharedWeights, Slots>;
 
   // An empty float32 vector.
   Value();
   Value(DataType type, Shape shape, Elements elements);
   static Value Floats(Shape shape, std::vector<float> values, DataType type = DataType::kFloat32);
   static Value Ints(Shape shape, std::vector<int64_t> values, DataType type = DataType::kInt64);
+  static Value FromData(Shape shape, std::vector<Datum> data, DataType type);
   static Value Scalar(double value, DataType type = DataType::kFloat32);
   static Value FromTensor(const TensorView& tensor);
 
@@ -41,6 +45,7 @@ class Value {
   // Each throws ModelError unless the value is of that kind. Weights keep the copy that the first
   // two make, so code that may meet large ones reads them through Plain or AsFloats.
   const std::vector<float>& floats() const;
+  const std::vector<double>& doubles() const;
   const std::vector<int64_t>& ints() const;
   const Slots& slots() const;
   // A constant of any type, as floats.
@@ -48,7 +53,11 @@ class Value {
   SharedWeights AsWeights() const;
   // The same value, not held as weights.
   Value Plain() const;
-  // False for a constant that holds an integer past kMaxExactInteger.
+  // A constant of any type, cast to `type`.
+  std::vector<Datum> AsData(DataType type) const;
+  // The same, as words.
+  SharedFloats AsWords(DataType type) const;
+  // False for a constant that holds an integer past kMaxExactInteger, or a double that no float is.
   bool IsExactInFloat() const;
 
  private:

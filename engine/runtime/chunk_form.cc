@@ -3,7 +3,6 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace runnel {
 
@@ -54,11 +53,6 @@ absl::Status CheckInputs(const ModelInfo& info, const ModelLimits& limits,
     }
   }
   return absl::OkStatus();
-}
-
-bool AreExactIntegers(std::span<const float> values) {
-  return std::ranges::all_of(values,
-                             [](float value) { return std::fabs(value) <= kMaxExactInteger; });
 }
 
 ChunkForm FormOf(const ModelInfo& info, std::span<const TensorView> inputs) {

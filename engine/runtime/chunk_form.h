@@ -20,9 +20,6 @@ absl::Status CheckTensor(const char* kind, const std::string& name, DataType typ
 absl::Status CheckInputs(const ModelInfo& info, const ModelLimits& limits,
                          std::span<const TensorView> inputs);
 
-// Whether a float32 holds each of the integers that `values` were converted from.
-bool AreExactIntegers(std::span<const float> values);
-
 // What a plan takes for granted about one input.
 struct InputForm {
   bool unused = false;

@@ -37,7 +37,13 @@ std::vector<StateBinding> BindState(const ModelInfo& info, Program& program,
   outputs.reserve(program.outputs.size());
   for (const TensorSpec& output : info.outputs) {
     outputs.push_back(*FindPort(program.outputs, output.name));
-    executable.output_shapes.push_back(outputs.back().shape);
+    Port& port = outputs.back();
+    executable.output_shapes.push_back(port.shape);
+    if (!port.length_axis) continue;
+    executable.length_axes[static_cast<int>(outputs.size()) - 1] = *port.length_axis;
+    std::vector<Slot> slots(port.slots.size() + 1, port.length[0]);
+    for (int64_t i = 0; i < port.slots.size(); ++i) slots[i] = port.slots[i];
+    port.slots = Slots(std::move(slots));
   }
   std::vector<StateBinding> bindings;
   for (int index = 0; index < std::ssize(info.state); ++index) {
@@ -49,6 +55,8 @@ std::vector<StateBinding> BindState(const ModelInfo& info, Program& program,
     }
     if (input == nullptr && spec.name == kRandomState) continue;
     if (input == nullptr || output == nullptr) Refuse("it would leave out state '", spec.name, "'");
+    if (output->length_axis)
+      Refuse("a stream's data would decide the size of state '", spec.name, "'");
     for (const Port* port : {input, output}) {
       if (port->slots.size() == ElementCount(spec.shape)) continue;
       Refuse("state '", spec.name, "' would have shape ", ShapeText(port->shape), "; expected ",
@@ -70,6 +78,7 @@ std::shared_ptr<const Executable> BuildExecutable(const Analysis& analysis, Spec
                                                   const ModelOptions& options,
                                                   WeightStore& weights) {
   auto executable = std::make_shared<Executable>();
+  choice.most_trips = options.limits.trips;
   Program program = LowerWithValues(analysis, std::move(choice), inputs, *executable);
   const std::vector<StateBinding> state = BindState(analysis.info, program, *executable);
   for (int port = 0; port < std::ssize(program.inputs); ++port) {

@@ -17,6 +17,8 @@ struct Executable {
   // For each input of the plan, its index in ModelInfo::inputs. Its outputs are ModelInfo's.
   std::vector<int> inputs;
   std::vector<Shape> output_shapes;
+  // By output, for those whose length the run decides. The plan puts it behind their elements.
+  std::map<int, int> length_axes;
   // For each state binding of the plan, its index in ModelInfo::state.
   std::vector<int> state;
   // The bytes of the inputs that were compiled in, by index in ModelInfo::inputs.

@@ -1,29 +1,40 @@
 #include "engine/runtime/executor.h"
 
+#include <absl/strings/str_cat.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
 
 #include "engine/kernels/denormals.h"
+#include "engine/kernels/exact.h"
+#include "engine/kernels/scatter.h"
 #include "engine/kernels/transfer.h"
 #include "engine/plan/describe.h"
 #include "engine/plan/plan.h"
 
 namespace runnel {
-namespace {
 
 // Takes streams that fit one batch through a schedule.
-class BatchRun {
+class Executor::BatchRun {
  public:
-  BatchRun(const Plan& plan, const Schedule& schedule, std::span<StreamData> streams, Buffer& arena,
-           bool backwards)
-      : plan_(plan), schedule_(schedule), streams_(streams) {
+  BatchRun(Executor& executor, const Plan& plan, const Schedule& schedule,
+           std::span<StreamData> streams, bool backwards)
+      : inner_(executor.inner_), plan_(plan), schedule_(schedule), streams_(streams) {
+    Buffer& arena = executor.arena_;
     const int arenas = schedule.wide ? 1 : static_cast<int>(streams.size());
     if (std::ssize(arena) < schedule.arena_floats * arenas) {
       arena = Buffer(schedule.arena_floats * arenas);
     }
-    batch_ = {arena.data(), schedule.arena_floats, arenas, schedule.wide, backwards};
+    batch_ = {.arena = arena.data(),
+              .stride = schedule.arena_floats,
+              .arenas = arenas,
+              .wide = schedule.wide,
+              .backwards = backwards,
+              .streams = static_cast<int>(streams.size()),
+              .states = states_.data()};
+    for (size_t i = 0; i < streams.size(); ++i) states_[i] = streams[i].state;
   }
 
   // Calls `done` after the loads, after each step, and after the stores.
@@ -34,19 +45,39 @@ class BatchRun {
     for (const Transfer& run : schedule_.loads) Load(run);
     done();
     for (const Step& step : schedule_.steps) {
-      std::visit([&](const auto& kind) { RunStep(kind, batch_); }, step);
+      std::visit([&](const auto& kind) { Take(kind); }, step);
       done();
     }
     FindFaults();
-    ShiftState();
+    if (!schedule_.patches.empty()) TryPatches();
+    ChangeStateInPlace();
     for (const Transfer& run : schedule_.stores) Store(run);
     done();
   }
 
  private:
-  // Where a stream's elements start.
-  float* Home(size_t stream) const {
-    return batch_.wide ? batch_.arena + stream : batch_[static_cast<int>(stream)];
+  template <class Kernel>
+  void Take(const Kernel& step) {
+    RunStep(step, batch_);
+  }
+
+  // Each trip is one run of the body over the streams that go on.
+  void Take(const WhileStep& step) {
+    std::array<StreamData, Schedule::kMostStreams> frames;
+    std::array<int, Schedule::kMostStreams> owners;
+    while (true) {
+      size_t live = 0;
+      for (int i = 0; i < batch_.streams; ++i) {
+        float* frame = batch_[i] + step.frame;
+        if (*frame == 0 || streams_[i].fault.kind != Fault::Kind::kNone) continue;
+        owners[live] = i;
+        frames[live++] = {.state = frame};
+      }
+      if (live == 0) return;
+      if (!inner_) inner_ = std::make_unique<Executor>();
+      inner_->Run(*step.body, {frames.data(), live});
+      for (size_t i = 0; i < live; ++i) Fail(owners[i], frames[i].fault);
+    }
   }
 
   void Load(const Transfer& run) {
@@ -58,7 +89,7 @@ class BatchRun {
           run.offset;
     }
     LoadStreams({sources.data(), streams_.size()}, {run.in_arena, run.count}, batch_);
-    if (!run.is_state) RequireFinite(run, Fault::Kind::kInput);
+    if (!run.is_state && !run.may_be_missing) RequireFinite(run, Fault::Kind::kInput);
   }
 
   void Store(const Transfer& run) {
@@ -71,13 +102,29 @@ class BatchRun {
     StoreStreams({targets.data(), streams_.size()}, {run.in_arena, run.count}, batch_);
   }
 
-  void ShiftState() {
-    if (plan_.shifts.empty()) return;
-    for (const StreamData& stream : streams_) {
+  // What a patch writes may hang on what is there, so only making it tells whether it is sound.
+  void TryPatches() {
+    for (int i = 0; i < batch_.streams; ++i) {
+      for (const StatePatch& patch : schedule_.patches) ApplyPatch(patch, batch_, i);
+      for (const StatePatch& patch : schedule_.patches) {
+        if (!patch.may_be_missing && !IsSoundPatch(patch, batch_, i))
+          Fail(i, {Fault::Kind::kState, patch.index});
+      }
+      for (auto patch = schedule_.patches.rbegin(); patch != schedule_.patches.rend(); ++patch) {
+        UndoPatch(*patch, batch_, i);
+      }
+    }
+  }
+
+  void ChangeStateInPlace() {
+    if (plan_.shifts.empty() && schedule_.patches.empty()) return;
+    for (int i = 0; i < batch_.streams; ++i) {
+      const StreamData& stream = streams_[i];
       if (stream.fault.kind != Fault::Kind::kNone) continue;
       for (const auto [from, to, count] : plan_.shifts) {
         std::memmove(stream.state + to, stream.state + from, count * sizeof(float));
       }
+      for (const StatePatch& patch : schedule_.patches) ApplyPatch(patch, batch_, i);
     }
   }
 
@@ -87,7 +134,10 @@ class BatchRun {
   }
 
   void RequireFinite(const Transfer& run, Fault::Kind kind) {
-    const uint64_t found = NonFiniteStreams({run.in_arena, run.count}, batch_);
+    if (!IsFloat(run.held)) return;
+    const Stretch stretch = {run.in_arena, run.count};
+    const uint64_t found =
+        IsExact(run.held) ? NonFiniteDoubles(stretch, batch_) : NonFiniteStreams(stretch, batch_);
     for (size_t i = 0; found != 0 && i < streams_.size(); ++i) {
       if ((found >> i & 1) != 0) Fail(i, {kind, run.index});
     }
@@ -96,20 +146,24 @@ class BatchRun {
   void FindFaults() {
     for (int check = 0; check < std::ssize(schedule_.checks); ++check) {
       for (size_t i = 0; i < streams_.size(); ++i) {
-        if (Home(i)[schedule_.checks[check]] == 0) Fail(i, {Fault::Kind::kCheck, check});
+        const float ok = batch_.Home(static_cast<int>(i))[schedule_.checks[check]];
+        if (ok == 0) Fail(i, {Fault::Kind::kCheck, check, &plan_.check_messages[check]});
       }
     }
     for (const Transfer& run : schedule_.stores) {
-      if (run.is_state) RequireFinite(run, Fault::Kind::kState);
+      if (run.is_state && !run.may_be_missing) RequireFinite(run, Fault::Kind::kState);
     }
   }
 
+  std::unique_ptr<Executor>& inner_;
   const Plan& plan_;
   const Schedule& schedule_;
   std::span<StreamData> streams_;
-
+  std::array<float*, Schedule::kMostStreams> states_;
   Batch batch_;
 };
+
+namespace {
 
 const Schedule& ScheduleFor(const Plan& plan, size_t streams) {
   return plan.wide && static_cast<int>(streams) >= plan.wide_from ? *plan.wide : plan.narrow;
@@ -131,7 +185,7 @@ void Executor::Run(const Plan& plan, std::span<StreamData> streams) {
     const Schedule& schedule = ScheduleFor(plan, streams.size());
     const size_t count = BatchSize(schedule, streams.size());
     backwards_ = !backwards_;
-    BatchRun(plan, schedule, streams.first(count), arena_, backwards_).Run([] {});
+    BatchRun(*this, plan, schedule, streams.first(count), backwards_).Run([] {});
     streams = streams.subspan(count);
   }
 }
@@ -155,7 +209,7 @@ std::vector<StepInfo> Executor::Profile(const Plan& plan, std::span<StreamData> 
       samples[next++].push_back(taken.count());
       start = Clock::now();
     };
-    BatchRun(plan, schedule, streams, arena_, run % 2 == 1).Run(lap);
+    BatchRun(*this, plan, schedule, streams, run % 2 == 1).Run(lap);
     lap();
   }
   const auto median = [](std::vector<double>& times) {
@@ -185,11 +239,11 @@ std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams) {
     steps.back().node = schedule.nodes[i];
   }
   steps.push_back({"store", floats(schedule.stores)});
+  for (const StatePatch& patch : schedule.patches) {
+    steps.back().detail +=
+        absl::StrCat(", ", patch.updates.count, " rows of ", patch.updates.width);
+  }
   return steps;
-}
-
-const std::string& CheckMessage(const Plan& plan, const Fault& fault) {
-  return plan.check_messages[fault.index];
 }
 
 }  // namespace runnel

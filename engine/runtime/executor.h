@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,13 +19,15 @@ struct Fault {
     kNone,
     kInput,  // `index`, among the inputs that are not state, holds a NaN or an infinity.
     kState,  // The new value of state binding `index` would.
-    kCheck,  // See CheckMessage.
+    kCheck,  // See `message`.
   };
   Kind kind = Kind::kNone;
   int index = 0;
+  // Lives as long as the plan.
+  const std::string* message = nullptr;
 };
 
-// One chunk of one stream, as float32.
+// One chunk of one stream, as words: see datum.h.
 struct StreamData {
   // For the program's inputs and outputs that are not state, in the program's order. An input that
   // the program never reads may be null.
@@ -44,12 +47,15 @@ class Executor {
   std::vector<StepInfo> Profile(const Plan& plan, std::span<StreamData> streams);
 
  private:
+  class BatchRun;
+
   Buffer arena_;
   bool backwards_ = false;
+  // For subprograms, which run while this one's arena is in use.
+  std::unique_ptr<Executor> inner_;
 };
 
 // The steps that a batch of `streams` takes.
 std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams);
-const std::string& CheckMessage(const Plan& plan, const Fault& fault);
 
 }  // namespace runnel

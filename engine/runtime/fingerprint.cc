@@ -16,7 +16,7 @@ std::string Field(const std::string& name) { return absl::StrCat(name.size(), ":
 
 std::string ValueText(const Value& value) {
   if (!IsFloat(value.type())) return absl::StrJoin(value.ints(), ",");
-  return absl::StrJoin(value.floats(), ",", [](std::string* text, float number) {
+  return absl::StrJoin(*value.AsFloats(), ",", [](std::string* text, float number) {
     absl::StrAppend(text, std::bit_cast<uint32_t>(number));
   });
 }

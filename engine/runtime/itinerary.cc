@@ -21,12 +21,12 @@ std::vector<StepInfo> Profile(const Itinerary& itinerary, const Leg& leg, int st
   for (Memory& memory : memories) {
     for (const int input : leg.executable->inputs) {
       const TensorLayout& layout = itinerary.inputs[input];
+      const std::vector<float> values = ExampleValues(layout.type, layout.Elements(leg.grains));
       memory.inputs.push_back(
-          memory.tensors.emplace_back(ExampleValues(layout.type, layout.Elements(leg.grains)))
-              .data());
+          memory.tensors.emplace_back(FloatsToWords(values, layout.type)).data());
     }
     for (const TensorLayout& layout : itinerary.outputs) {
-      memory.outputs.push_back(memory.tensors.emplace_back(layout.Elements(leg.grains)).data());
+      memory.outputs.push_back(memory.tensors.emplace_back(layout.Words(leg.grains)).data());
     }
     memory.state = itinerary.model->initial_state;
     data.push_back({memory.inputs.data(), memory.outputs.data(), memory.state.data()});
@@ -46,7 +46,7 @@ WorkingMemory Itinerary::working_memory() const {
   int64_t floats = is_plain ? 0 : model->info.state_size;
   for (const auto* layouts : {&inputs, &outputs}) {
     for (const TensorLayout& layout : *layouts) {
-      if (!layout.IsFloatRun()) floats += layout.Elements(grains);
+      if (!layout.IsFloatRun()) floats += layout.Words(grains);
     }
   }
   bytes.for_each_job = floats * int64_t{sizeof(float)};

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/datum.h"
 #include "engine/model.h"
 #include "engine/runtime/chunk_form.h"
 #include "engine/runtime/executable.h"
@@ -25,9 +26,17 @@ struct TensorLayout {
   // Zero if each leg takes the whole tensor.
   int64_t per_grain = 0;
 
-  bool IsFloatRun() const { return type == DataType::kFloat32 && rows == 1; }
+  // For an output whose length the run decides: the axis, and a row's elements for each of its
+  // positions.
+  std::optional<int> length_axis;
+  int64_t per_position = 0;
+
+  bool IsFloatRun() const { return type == DataType::kFloat32 && rows == 1 && !length_axis; }
   int64_t PartSize(int64_t grains) const { return per_grain == 0 ? row_size : per_grain * grains; }
   int64_t Elements(int64_t grains) const { return rows * PartSize(grains); }
+  int64_t Words(int64_t grains) const {
+    return (Elements(grains) + (length_axis ? 1 : 0)) * WordsPerElement(type);
+  }
 };
 
 // An executable that runs `repeats` times in a row, over `grains` of time each.
@@ -40,6 +49,9 @@ struct Leg {
 struct Itinerary final : ChunkPlan {
   bool Fits(std::span<const TensorView> given) const override { return Matches(form, given); }
   std::span<const Shape> output_shapes() const override { return shapes; }
+  std::optional<int> LengthAxis(size_t output) const override {
+    return outputs[output].length_axis;
+  }
   int64_t multiply_adds() const override { return work; }
   WorkingMemory working_memory() const override;
   std::vector<StepInfo> Steps(int streams, bool timed) const override;

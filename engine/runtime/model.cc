@@ -69,9 +69,9 @@ class LoadedModel final : public Model {
     if (spec == nullptr) return UnknownState(name);
     absl::Status status = CheckTensor("state", spec->name, spec->type, spec->shape, value);
     if (!status.ok()) return status;
-    std::vector<float> values(ElementCount(spec->shape));
-    ToFloats(value.type, value.bytes.data(), values);
-    if (const char* flaw = FindFlaw(*spec, values)) {
+    std::vector<float> values(WordCount(spec->type, spec->shape));
+    ToWords(value.type, value.bytes.data(), values);
+    if (const char* flaw = FindFlaw(*spec, DoublesIn(values, spec->type))) {
       return absl::InvalidArgumentError(absl::StrCat("state '", spec->name, "' holds ", flaw));
     }
     if (std::ssize(state) != info().state_size) {
@@ -109,20 +109,19 @@ class LoadedModel final : public Model {
                      known.empty() ? "it carries none" : "it carries '" + known + "'"));
   }
 
-  static const char* FindFlaw(const StateSpec& spec, std::span<const float> values) {
-    const auto is_allowed = [&](float value) {
+  static const char* FindFlaw(const StateSpec& spec, std::span<const double> values) {
+    const auto is_allowed = [&](double value) {
       return spec.starts_infinite ? !std::isnan(value) : std::isfinite(value);
     };
     if (!std::ranges::all_of(values, is_allowed)) {
       return "a NaN or an infinity; expected finite numbers";
     }
-    const bool is_random = spec.name == kRandomState;
-    if ((is_random || !IsFloat(spec.type)) && !AreExactIntegers(values)) {
-      return "an integer too large for the engine to compute with exactly";
-    }
-    const auto is_word = [](float value) { return value >= 0 && value == std::trunc(value); };
-    return is_random && !std::ranges::all_of(values, is_word) ? "a fraction or a negative number"
-                                                              : nullptr;
+    const auto is_word = [](double value) {
+      return value >= 0 && value <= kMaxExactInteger && value == std::trunc(value);
+    };
+    return spec.name == kRandomState && !std::ranges::all_of(values, is_word)
+               ? "a fraction, a negative number or one past 2^24 - 1"
+               : nullptr;
   }
 
   absl::StatusOr<std::shared_ptr<const ChunkPlan>> PlanFor(std::span<const TensorView> inputs,

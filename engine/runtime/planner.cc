@@ -161,9 +161,9 @@ bool ChunkPlanner::DropIdle() {
 
 std::shared_ptr<const Itinerary> ChunkPlanner::Build(const Specialisation& choice,
                                                      std::span<const TensorView> inputs,
-                                                     bool may_compile) {
+                                                     bool may_compile, bool may_cut) {
   const int64_t grains = analysis_.timeline ? CountGrains(choice) : 0;
-  const bool is_cut = ShouldCut(choice, grains);
+  const bool is_cut = may_cut && ShouldCut(choice, grains);
   if (!is_cut && !may_compile) return nullptr;
   auto itinerary = std::make_shared<Itinerary>();
   itinerary->model = facts_;
@@ -174,6 +174,9 @@ std::shared_ptr<const Itinerary> ChunkPlanner::Build(const Specialisation& choic
     leg.executable = is_cut ? BlockOf(leg.grains, inputs, may_compile)
                             : BuildExecutable(analysis_, choice, inputs, options_, weights_);
     if (!leg.executable) return nullptr;
+    if (is_cut && !leg.executable->length_axes.empty()) {
+      return Build(choice, inputs, may_compile, /*may_cut=*/false);
+    }
     itinerary->work += leg.repeats * MultiplyAdds(*leg.executable->plan);
     for (const auto& [input, value] : leg.executable->values) itinerary->form[input].value = value;
   }
@@ -256,6 +259,15 @@ void ChunkPlanner::LayOut(Itinerary& itinerary, int64_t grains, bool is_cut) con
     if (time != nullptr) shape[time->axis] = time->per_grain * grains;
     itinerary.outputs.push_back(LayoutOf(output.type, shape, time, grains));
     itinerary.shapes.push_back(std::move(shape));
+  }
+  if (is_cut) return;
+  for (const auto& [output, axis] : itinerary.legs.front().executable->length_axes) {
+    const std::span<const int64_t> shape = itinerary.shapes[output];
+    itinerary.outputs[output] = {.type = info.outputs[output].type,
+                                 .rows = ElementCount(shape.first(axis)),
+                                 .row_size = ElementCount(shape.subspan(axis)),
+                                 .length_axis = axis,
+                                 .per_position = ElementCount(shape.subspan(axis + 1))};
   }
 }
 

@@ -37,7 +37,8 @@ class ChunkPlanner {
   void PackWeights();
   void CompileOnlyPlan();
   std::shared_ptr<const Itinerary> Build(const Specialisation& choice,
-                                         std::span<const TensorView> inputs, bool may_compile);
+                                         std::span<const TensorView> inputs, bool may_compile,
+                                         bool may_cut = true);
   int64_t CountGrains(const Specialisation& choice) const;
   bool ShouldCut(const Specialisation& choice, int64_t grains) const;
   std::vector<Leg> Cut(int64_t grains) const;

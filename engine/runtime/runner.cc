@@ -47,17 +47,31 @@ bool SuitsItsPlan(const Job& job) {
 
 float* StateOf(const Job& job) { return job.state != nullptr ? job.state->data() : nullptr; }
 
-// Calls `copy(byte offset in the tensor, floats)` for each row of a part, and returns all of them.
+// Calls `copy(byte offset in the tensor, words)` for each row of a part, and returns all of them.
 template <class Copy>
 std::span<float> ForEachRow(const TensorLayout& layout, const Part& part, float* floats,
                             Copy copy) {
-  const int64_t size = layout.PartSize(part.grains);
+  const int64_t size = layout.PartSize(part.grains) * WordsPerElement(layout.type);
   const size_t element = ByteSize(layout.type);
   for (int64_t row = 0; row < layout.rows; ++row) {
     copy((row * layout.row_size + part.start * layout.per_grain) * element,
          std::span(floats + row * size, size));
   }
   return std::span(floats, layout.rows * size);
+}
+
+// Writes as much of each row as the run has filled, with no gaps, and returns that length.
+int64_t WriteRagged(const TensorLayout& layout, const float* words, void* elements) {
+  const int64_t each = WordsPerElement(layout.type);
+  const DataType held = HeldAs(layout.type);
+  const int64_t length =
+      CastDatum(ReadDatum(held, words + layout.Elements(0) * each), held, DataType::kInt64);
+  const int64_t size = std::clamp<int64_t>(length * layout.per_position, 0, layout.row_size);
+  for (int64_t row = 0; row < layout.rows; ++row) {
+    FromWords({words + row * layout.row_size * each, static_cast<size_t>(size * each)}, layout.type,
+              static_cast<std::byte*>(elements) + row * size * ByteSize(layout.type));
+  }
+  return length;
 }
 
 absl::Status Explain(const Fault& fault, const Executable& executable, const ModelInfo& info) {
@@ -71,7 +85,7 @@ absl::Status Explain(const Fault& fault, const Executable& executable, const Mod
         "the chunk would put a NaN or an infinity in state '",
         info.state[executable.state[fault.index]].name, "', which was left as it was"));
   }
-  return absl::InvalidArgumentError(CheckMessage(*executable.plan, fault));
+  return absl::InvalidArgumentError(*fault.message);
 }
 
 template <class T>
@@ -162,7 +176,7 @@ void Runner::Workspace::MakeRoom(std::span<const Part> batch) {
   for (const Part& part : batch) {
     const Itinerary& itinerary = ItineraryOf(*part.job);
     const auto add = [&](const TensorLayout& layout, const void* elements) {
-      if (!IsDirect(layout, elements)) floats += layout.Elements(part.grains);
+      if (!IsDirect(layout, elements)) floats += layout.Words(part.grains);
     };
     for (const int i : part.executable->inputs) add(itinerary.inputs[i], part.job->inputs[i]);
     for (size_t i = 0; i < itinerary.outputs.size(); ++i) {
@@ -187,13 +201,8 @@ float* Runner::Workspace::StageInputs(const Part& part, const void** pointers, f
     }
     const std::span<float> floats =
         ForEachRow(layout, part, room, [&](size_t offset, std::span<float> row) {
-          ToFloats(layout.type, static_cast<const std::byte*>(elements) + offset, row);
+          ToWords(layout.type, static_cast<const std::byte*>(elements) + offset, row);
         });
-    if (!IsFloat(layout.type) && !AreExactIntegers(floats)) {
-      part.job->status = absl::InvalidArgumentError(
-          absl::StrCat("input '", itinerary.model->info.inputs[i].name, "' holds an integer past ",
-                       kMaxExactInteger, ", the largest that the engine computes with exactly"));
-    }
     *pointers++ = room;
     room += floats.size();
   }
@@ -210,13 +219,13 @@ void Runner::Workspace::RunBatch(std::span<const Part> batch) {
     Job& job = *part.job;
     const void** in = inputs.data() + streams.size() * executable.inputs.size();
     void** out = outputs.data() + streams.size() * job.outputs.size();
-    if (job.status.ok()) room = StageInputs(part, in, room);
     if (!job.status.ok()) continue;
+    room = StageInputs(part, in, room);
     for (size_t i = 0; i < job.outputs.size(); ++i) {
       const TensorLayout& layout = ItineraryOf(job).outputs[i];
       out[i] = IsDirect(layout, job.outputs[i])
                    ? static_cast<float*>(job.outputs[i]) + part.start * layout.per_grain
-                   : std::exchange(room, room + layout.Elements(part.grains));
+                   : std::exchange(room, room + layout.Words(part.grains));
     }
     running.push_back(&part);
     streams.push_back({in, out, StateOf(job)});
@@ -236,9 +245,15 @@ void Runner::Workspace::Finish(const Part& part, const StreamData& stream) {
   for (size_t i = 0; i < job.outputs.size(); ++i) {
     const TensorLayout& layout = itinerary.outputs[i];
     if (IsDirect(layout, job.outputs[i])) continue;
+    if (layout.length_axis) {
+      const int64_t length =
+          WriteRagged(layout, static_cast<float*>(stream.outputs[i]), job.outputs[i]);
+      if (i < job.lengths.size()) job.lengths[i] = length;
+      continue;
+    }
     ForEachRow(layout, part, static_cast<float*>(stream.outputs[i]),
                [&](size_t offset, std::span<float> row) {
-                 FromFloats(row, layout.type, static_cast<std::byte*>(job.outputs[i]) + offset);
+                 FromWords(row, layout.type, static_cast<std::byte*>(job.outputs[i]) + offset);
                });
   }
 }

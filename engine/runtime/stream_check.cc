@@ -28,20 +28,27 @@ std::vector<float> Excerpt(const std::vector<float>& whole, const TimeRows& layo
 }
 
 // `inputs` are in the order of ModelInfo's. Nothing if the chunk fails.
-std::optional<Tensors> RunChunk(const Executable& executable, const Tensors& inputs,
+std::optional<Tensors> RunChunk(const ModelInfo& info, const Executable& executable, Tensors inputs,
                                 std::vector<float>& state) {
+  if (!executable.length_axes.empty()) return std::nullopt;
   Tensors outputs;
   std::vector<const void*> in;
   std::vector<void*> out;
   in.reserve(executable.inputs.size());
   out.reserve(executable.output_shapes.size());
-  for (const int input : executable.inputs) in.push_back(inputs[input].data());
+  for (const int input : executable.inputs) {
+    inputs[input] = FloatsToWords(inputs[input], info.inputs[input].type);
+    in.push_back(inputs[input].data());
+  }
   for (const Shape& shape : executable.output_shapes) {
-    out.push_back(outputs.emplace_back(ElementCount(shape)).data());
+    out.push_back(outputs.emplace_back(WordCount(info.outputs[out.size()].type, shape)).data());
   }
   StreamData stream{in.data(), out.data(), state.data()};
   Executor().Run(*executable.plan, {&stream, 1});
   if (stream.fault.kind != Fault::Kind::kNone) return std::nullopt;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = WordsToFloats(outputs[i], info.outputs[i].type);
+  }
   return outputs;
 }
 
@@ -90,10 +97,10 @@ void CheckStreaming(const Analysis& analysis, const ModelOptions& options, Weigh
     }
   }
   std::vector<float> state = analysis.file_state;
-  const std::optional<Tensors> expected = RunChunk(*file, whole, state);
+  const std::optional<Tensors> expected = RunChunk(analysis.info, *file, whole, state);
   state = analysis.file_state;
-  const bool started = RunChunk(*streamed, halves[0], state).has_value();
-  const std::optional<Tensors> got = RunChunk(*streamed, halves[1], state);
+  const bool started = RunChunk(analysis.info, *streamed, halves[0], state).has_value();
+  const std::optional<Tensors> got = RunChunk(analysis.info, *streamed, halves[1], state);
   // Made-up data may be out of the model's range, which says nothing about streaming.
   if (!expected || !started || !got) return;
 

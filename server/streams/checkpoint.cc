@@ -7,6 +7,7 @@
 #include <cmath>
 #include <vector>
 
+#include "engine/datum.h"
 #include "server/streams/bytes.h"
 #include "server/streams/inputs.h"
 
@@ -14,11 +15,13 @@ namespace runnel {
 namespace {
 
 constexpr std::string_view kMagic = "RNCK";
-constexpr uint32_t kFormat = 1;
+// Format 2 only adds entries of kind kExactState. A checkpoint that has none is of format 1, which
+// earlier releases read.
+constexpr uint32_t kFormat = 2;
 // Far more than any model has, and few enough that a false count costs nothing.
 constexpr uint32_t kMostEntries = 65'536;
 
-enum class Kind : uint8_t { kState = 1, kSamples = 2, kOverlap = 3, kUpdate = 4 };
+enum class Kind : uint8_t { kState = 1, kSamples = 2, kOverlap = 3, kUpdate = 4, kExactState = 5 };
 
 struct Entry {
   Kind kind;
@@ -44,13 +47,25 @@ absl::Status Damaged(const Parts&... why) {
   return absl::InvalidArgumentError(absl::StrCat("the checkpoint is damaged: ", why...));
 }
 
-// Calls `visit(kind, name, values)` for each part of `memory`.
+// The state's elements as float32 values, if that loses nothing.
+std::optional<std::vector<float>> AsFloat32(std::span<const float> words, DataType type) {
+  std::vector<float> values = WordsToFloats(words, type);
+  const auto is_small = [](float value) { return std::fabs(value) <= kMaxExactInteger; };
+  const std::vector<float> back = FloatsToWords(values, type);
+  if (!std::ranges::equal(std::as_bytes(std::span(back)), std::as_bytes(words)) ||
+      (!IsFloat(type) && !std::ranges::all_of(values, is_small))) {
+    return std::nullopt;
+  }
+  return values;
+}
+
+// Calls `visit(kind, name, values)` for each part of `memory`. State comes as the engine holds it.
 template <typename Memory, typename Visit>
 void ForEachEntry(const ServedModel& model, Memory& memory, Visit visit) {
   const ModelInfo& info = model.info();
   for (const StateSpec& spec : info.state) {
     visit(Kind::kState, spec.name,
-          std::span(memory.state).subspan(spec.offset, ElementCount(spec.shape)));
+          std::span(memory.state).subspan(spec.offset, WordCount(spec.type, spec.shape)));
   }
   for (size_t i = 0; i < memory.samples.size(); ++i) {
     visit(Kind::kSamples, info.inputs[model.framed_inputs[i].input].name,
@@ -102,6 +117,30 @@ absl::Status Fill(const Entry* entry, const std::string& name, std::span<float> 
   return is_sound ? absl::OkStatus() : Damaged(Quoted(name), " holds NaN or infinity");
 }
 
+// From an entry of either kind.
+absl::Status FillWords(const Entry* entry, const StateSpec& spec, std::span<float> words) {
+  if (!IsExact(spec.type)) return Fill(entry, spec.name, words, spec.starts_infinite);
+  if (entry == nullptr || entry->kind == Kind::kState) {
+    std::vector<float> values(words.size() / 2);
+    absl::Status status = Fill(entry, spec.name, values, spec.starts_infinite);
+    std::ranges::copy(FloatsToWords(values, spec.type), words.begin());
+    return status;
+  }
+  if (entry->values.size() != words.size_bytes()) {
+    return Damaged(Quoted(spec.name), " has ", entry->values.size(), " bytes; expected ",
+                   words.size_bytes());
+  }
+  std::ranges::copy(entry->values, reinterpret_cast<char*>(words.data()));
+  for (size_t i = 0; i < words.size(); i += 2) {
+    const Datum datum = ReadDatum(DataType::kInt64, &words[i]);
+    const bool is_sound = !IsFloat(spec.type)    ? datum == ReadDatum(spec.type, &words[i])
+                          : spec.starts_infinite ? !std::isnan(DoubleOf(datum))
+                                                 : std::isfinite(DoubleOf(datum));
+    if (!is_sound) return Damaged(Quoted(spec.name), " holds a value that it cannot have");
+  }
+  return absl::OkStatus();
+}
+
 // Returns what lies between the format number and the checksum.
 absl::StatusOr<std::string_view> Unwrap(std::string_view checkpoint) {
   ByteReader reader(checkpoint);
@@ -113,9 +152,9 @@ absl::StatusOr<std::string_view> Unwrap(std::string_view checkpoint) {
   if (ByteReader(checkpoint.substr(covered.size())).Read<uint64_t>() != Checksum(covered)) {
     return Damaged("its checksum does not match");
   }
-  if (format != kFormat) {
-    return absl::FailedPreconditionError(absl::StrCat("the checkpoint has format ", format,
-                                                      "; this release reads format ", kFormat));
+  if (format < 1 || format > kFormat) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the checkpoint has format ", format, "; this release reads formats 1 to ", kFormat));
   }
   return covered.substr(kHead);
 }
@@ -164,10 +203,12 @@ absl::StatusOr<size_t> FillState(const ServedModel& model, const Contents& conte
   size_t taken = 0;
   for (const StateSpec& spec : model.info().state) {
     const Entry* entry = FindEntry(contents.entries, Kind::kState, spec.name);
+    if (entry == nullptr && IsExact(spec.type))
+      entry = FindEntry(contents.entries, Kind::kExactState, spec.name);
     const bool may_lack = spec.output.empty() || contents.fingerprint != model.fingerprint;
     if (entry == nullptr && is_same_model && may_lack) continue;
-    const auto values = std::span(state).subspan(spec.offset, ElementCount(spec.shape));
-    if (absl::Status status = Fill(entry, spec.name, values, spec.starts_infinite); !status.ok()) {
+    const auto words = std::span(state).subspan(spec.offset, WordCount(spec.type, spec.shape));
+    if (absl::Status status = FillWords(entry, spec, words); !status.ok()) {
       return status;
     }
     ++taken;
@@ -177,7 +218,12 @@ absl::StatusOr<size_t> FillState(const ServedModel& model, const Contents& conte
     if (entry == nullptr || !is_same_model) continue;
     std::vector<float> values(places.size());
     if (absl::Status status = Fill(entry, name, values); !status.ok()) return status;
-    for (size_t i = 0; i < places.size(); ++i) state[places[i]] = values[i];
+    const std::vector<StateSpec>& specs = model.info().state;
+    const DataType type =
+        std::ranges::upper_bound(specs, places[0], {}, &StateSpec::offset)[-1].type;
+    const std::vector<float> words = FloatsToWords(values, type);
+    const size_t each = WordsPerElement(type);
+    for (size_t i = 0; i < words.size(); ++i) state[places[i / each] + i % each] = words[i];
     ++taken;
   }
   return taken;
@@ -240,7 +286,7 @@ std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory
   std::string out;
   out.reserve(size);
   out.append(kMagic);
-  Append(out, kFormat);
+  Append(out, uint32_t{1});
   AppendCounted(out, model.fingerprint);
   Append(out, memory.next_sequence);
   Append(out, memory.position);
@@ -251,7 +297,14 @@ std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory
     AppendCounted(out, name);
     AppendCounted(out, values);
   };
-  ForEachEntry(model, memory, append);
+  auto spec = model.info().state.begin();
+  ForEachEntry(model, memory, [&](Kind kind, std::string_view name, std::span<const float> words) {
+    const DataType type = kind == Kind::kState ? spec++->type : DataType::kFloat32;
+    if (!IsExact(type)) return append(kind, name, words);
+    if (const auto values = AsFloat32(words, type)) return append(kind, name, *values);
+    out[kMagic.size()] = kFormat;
+    append(Kind::kExactState, name, words);
+  });
   if (memory.untold_update) append(Kind::kUpdate, NameOf(*memory.untold_update), {});
   Append(out, Checksum(out));
   return out;

@@ -142,6 +142,12 @@ absl::Status ChunkTask::Reserve(const ChunkPlan& plan, int64_t max_bytes) {
   int64_t room = max_bytes;
   for (size_t i = 0; i < specs.size(); ++i) {
     const OverlappedOutput* overlapped = model_->FindOverlapped(i);
+    if (plan.LengthAxis(i) && (model_->framed() || overlapped != nullptr)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the run decides the length of output ", Quoted(specs[i].name),
+                       ", so its results cannot be stacked or overlapped; leave it out with "
+                       "--output, or serve the model without --frame and --overlap-add"));
+    }
     if (overlapped != nullptr && ElementCount(shapes[i]) != overlapped->block) {
       return absl::InvalidArgumentError(
           absl::StrCat("this chunk makes output ", Quoted(specs[i].name), " ", ShapeText(shapes[i]),
@@ -189,10 +195,23 @@ Job ChunkTask::NextJob() {
   for (size_t i = 0; i < overlaps_.size(); ++i) {
     output_data_[model_->overlapped_outputs[i].output] = overlaps_[i].block.data();
   }
-  return {plan_, input_data_, output_data_, state_};
+  lengths_.resize(buffers_.size());
+  return {.plan = plan_,
+          .inputs = input_data_,
+          .outputs = output_data_,
+          .state = state_,
+          .lengths = lengths_};
 }
 
 void ChunkTask::Advance() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const std::optional<int> axis = plan_->LengthAxis(i);
+    if (!axis) continue;
+    Shape& shape = buffers_[i].shape = plan_->output_shapes()[i];
+    shape[*axis] = lengths_[i];
+    TensorView& output = outputs_[i];
+    output = {output.type, shape, output.bytes.first(ElementCount(shape) * ByteSize(output.type))};
+  }
   for (size_t i = 0; i < overlaps_.size(); ++i) {
     const OverlappedOutput& overlapped = model_->overlapped_outputs[i];
     auto& [block, sums] = overlaps_[i];

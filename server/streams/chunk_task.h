@@ -87,6 +87,7 @@ class ChunkTask {
   std::vector<TensorView> outputs_;
   std::vector<const void*> input_data_;
   std::vector<void*> output_data_;
+  std::vector<int64_t> lengths_;
 };
 
 }  // namespace runnel

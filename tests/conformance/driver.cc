@@ -38,6 +38,7 @@ struct Stream {
   StreamState state;
   std::vector<Tensor> outputs;
   std::vector<void*> places;
+  std::vector<int64_t> lengths;
 };
 
 class Driver {
@@ -77,25 +78,33 @@ class Driver {
     jobs.reserve(streams.size());
     for (Stream& stream : streams) {
       Open(**plan, stream);
-      jobs.push_back({plan->get(), elements, stream.places, &stream.state});
+      jobs.push_back({plan->get(), elements, stream.places, &stream.state, {}, stream.lengths});
     }
     runner_.Run(std::span(jobs).first(1));
     if (!jobs[0].status.ok()) return jobs[0].status;
     runner_.Run(std::span(jobs).subspan(1));
     const auto agrees = [&](const Stream& stream) {
-      return stream.state == streams[0].state &&
+      // The words of an integer may look like a NaN.
+      return std::ranges::equal(std::as_bytes(std::span(stream.state)),
+                                std::as_bytes(std::span(streams[0].state))) &&
              std::ranges::equal(stream.outputs, streams[0].outputs, {}, &Tensor::bytes,
                                 &Tensor::bytes);
     };
     state_ = streams[0].state;
     std::cout << "ok " << std::ranges::all_of(streams, agrees) << '\n';
-    std::ranges::for_each(streams[0].outputs, WriteTensor);
+    for (size_t i = 0; i < streams[0].outputs.size(); ++i) {
+      Tensor& output = streams[0].outputs[i];
+      if (const auto axis = (*plan)->LengthAxis(i)) output.shape[*axis] = streams[0].lengths[i];
+      output.bytes.resize(ElementCount(output.shape) * ByteSize(output.type));
+      WriteTensor(output);
+    }
     return absl::OkStatus();
   }
 
  private:
   void Open(const ChunkPlan& plan, Stream& stream) const {
     stream.state = state_;
+    stream.lengths.resize(plan.output_shapes().size());
     for (size_t i = 0; i < plan.output_shapes().size(); ++i) {
       const DataType type = model_->info().outputs[i].type;
       const Shape& shape = plan.output_shapes()[i];

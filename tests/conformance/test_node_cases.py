@@ -34,7 +34,6 @@ STATED_LIMITS = re.compile(
             r"float64 .* not supported",
             r"holds a NaN or an infinity",
             r"it is in training mode",
-            r"integer (past|result|too large)",
             r"\(NonZero\): input 0 decides a shape",
             r"runtimes disagree",
             r"input 'like' has shape",  # Two old cases break their own declaration.

@@ -28,7 +28,9 @@ std::vector<Floats> RunTogether(const Program& program, const Plan& plan,
   std::vector<std::vector<void*>> to(inputs.size());
   std::vector<StreamData> streams;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    for (const Port& port : program.outputs) outputs[i].emplace_back(port.slots.size());
+    for (const Port& port : program.outputs) {
+      outputs[i].emplace_back(WordCount(port.type, port.shape));
+    }
     for (const std::vector<float>& input : inputs[i]) from[i].push_back(input.data());
     for (std::vector<float>& output : outputs[i]) to[i].push_back(output.data());
     streams.push_back({from[i].data(), to[i].data()});
@@ -69,6 +71,26 @@ std::vector<float> OnEveryTarget::Noise(int64_t count, float scale) {
   return values;
 }
 
+Datum OnEveryTarget::AnyDatum(DataType type) {
+  if (IsFloat(type)) {
+    const double fraction = std::uniform_real_distribution(-1.0, 1.0)(random_);
+    return CastDatum(DatumOf(std::ldexp(fraction, Between(-4, 28))), DataType::kFloat64, type);
+  }
+  const int64_t bits = std::uniform_int_distribution(INT64_MIN, INT64_MAX)(random_);
+  return CastDatum(bits >> Between(0, 63), DataType::kInt64, type);
+}
+
+std::vector<float> OnEveryTarget::NoiseWords(DataType type, int64_t count) {
+  if (type == DataType::kFloat32) return Noise(count);
+  std::vector<std::byte> elements(count * ByteSize(type));
+  for (int64_t i = 0; i < count; ++i) {
+    WriteDatum(AnyDatum(type), type, &elements[i * ByteSize(type)]);
+  }
+  std::vector<float> words(count * WordsPerElement(type));
+  ToWords(type, elements.data(), words);
+  return words;
+}
+
 Value OnEveryTarget::Weights(const Shape& shape, float scale) {
   return Value::Floats(shape, Noise(ElementCount(shape), scale));
 }
@@ -76,7 +98,9 @@ Value OnEveryTarget::Weights(const Shape& shape, float scale) {
 void OnEveryTarget::ExpectRight(const Program& program, double tolerance) {
   std::vector<Floats> inputs(VectorLanes() + 3);
   for (Floats& stream : inputs) {
-    for (const Port& port : program.inputs) stream.push_back(Noise(port.slots.size()));
+    for (const Port& port : program.inputs) {
+      stream.push_back(NoiseWords(port.type, port.slots.size()));
+    }
   }
   const auto plan = PlanOf(program);
   const std::vector<Floats> batched = RunTogether(program, *plan, inputs);
@@ -87,11 +111,15 @@ void OnEveryTarget::ExpectRight(const Program& program, double tolerance) {
     ASSERT_TRUE(SameBits(alone, batched[i])) << "batched stream " << i;
     ASSERT_TRUE(SameBits(alone, wide[i])) << "wide stream " << i;
   }
-  const std::vector<std::vector<double>> expected = Interpret(program, inputs[0]);
+  const std::vector<std::vector<Real>> expected = Interpret(program, inputs[0]);
   for (size_t output = 0; output < expected.size(); ++output) {
-    for (size_t i = 0; i < expected[output].size(); ++i) {
-      const double exact = expected[output][i];
-      ASSERT_NEAR(batched[0][output][i], exact, tolerance * std::max(1.0, std::fabs(exact)))
+    const DataType type = program.outputs[output].type;
+    const std::vector<Real> got = RealsIn(batched[0][output], type);
+    for (size_t i = 0; i < got.size(); ++i) {
+      const Real exact = expected[output][i];
+      const Real bound = type == DataType::kFloat32 ? tolerance : 0;
+      ASSERT_LE(std::fabs(got[i] - exact), bound * std::max<Real>(1, std::fabs(exact)))
+          << got[i] << " for " << exact << " in "
           << "output " << output << ", element " << i;
     }
   }

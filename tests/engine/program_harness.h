@@ -14,7 +14,7 @@
 
 namespace runnel {
 
-// By input or by output.
+// The words of each input or of each output.
 using Floats = std::vector<std::vector<float>>;
 
 // Runs each test once on every instruction set that this machine has.
@@ -24,11 +24,14 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
   void TearDown() override;
 
   std::vector<float> Noise(int64_t count, float scale = 1);
+  // Noise for a float32. Integers are of every size that `type` has.
+  std::vector<float> NoiseWords(DataType type, int64_t count);
+  Datum AnyDatum(DataType type);
   Value Weights(const Shape& shape, float scale = 1);
   int Between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
 
-  // Feeds `program` noise for several streams, and expects the float64 interpreter's results, in
-  // the same bits alone, batched and in the wide layout.
+  // Feeds `program` noise for several streams, and expects the interpreter's results, in the same
+  // bits alone, batched and in the wide layout. Only float32 outputs have a tolerance.
   void ExpectRight(const Program& program, double tolerance = 2e-5);
 
   std::mt19937 random_{7};

@@ -113,6 +113,16 @@ ChunkCall::ChunkCall(const Model& model, Tensors inputs, StreamState& state)
         {type, shape, std::vector(ElementCount(shape) * ByteSize(type), std::byte{0x7f})});
     output_pointers_.push_back(outputs_.back().bytes.data());
   }
+  lengths_.resize(outputs_.size());
+}
+
+const Tensors& ChunkCall::outputs() const {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    Tensor& output = outputs_[i];
+    if (const std::optional<int> axis = plan_->LengthAxis(i)) output.shape[*axis] = lengths_[i];
+    output.bytes.resize(ElementCount(output.shape) * ByteSize(output.type));
+  }
+  return outputs_;
 }
 
 std::vector<absl::Status> RunTogether(const std::vector<ChunkCall>& calls) {

@@ -1,9 +1,12 @@
 // Drives Model and Runner from tests.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "engine/model.h"
@@ -19,6 +22,21 @@ inline const ModelOptions kAsIs = {.state_mode = StateMode::kNone};
 // Uniform in [-1, 1].
 Tensor NoiseTensor(Shape shape, uint32_t seed = 1);
 std::vector<float> FloatsIn(const Tensor& tensor);
+// With no conversion. T is int32_t, int64_t or double.
+template <class T>
+Tensor TensorOf(Shape shape, const std::vector<T>& elements) {
+  const auto bytes = std::as_bytes(std::span(elements));
+  const DataType type = std::is_same_v<T, double> ? DataType::kFloat64
+                        : sizeof(T) == 4          ? DataType::kInt32
+                                                  : DataType::kInt64;
+  return {type, std::move(shape), {bytes.begin(), bytes.end()}};
+}
+template <class T>
+std::vector<T> ElementsIn(const Tensor& tensor) {
+  std::vector<T> elements(tensor.bytes.size() / sizeof(T));
+  std::ranges::copy(tensor.bytes, std::as_writable_bytes(std::span(elements)).begin());
+  return elements;
+}
 Tensor SliceTensor(const Tensor& tensor, int axis, int64_t start, int64_t count);
 Tensor JoinTensors(const Tensors& parts, int axis);
 std::vector<TensorView> ViewsOf(const Tensors& tensors);
@@ -39,12 +57,14 @@ class ChunkCall {
   ChunkCall(const Model& model, Tensors inputs, StreamState& state);
   ChunkCall(ChunkCall&&) = default;
 
-  Job job() const { return {plan_.get(), input_pointers_, output_pointers_, state_}; }
-  const Tensors& outputs() const { return outputs_; }
+  Job job() const { return {plan_.get(), input_pointers_, output_pointers_, state_, {}, lengths_}; }
+  // After the run, cut to the lengths that it decided.
+  const Tensors& outputs() const;
 
  private:
   Tensors inputs_;
-  Tensors outputs_;
+  mutable Tensors outputs_;
+  mutable std::vector<int64_t> lengths_;
   std::vector<const void*> input_pointers_;
   std::vector<void*> output_pointers_;
   std::shared_ptr<const ChunkPlan> plan_;

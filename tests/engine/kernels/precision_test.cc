@@ -56,7 +56,7 @@ std::vector<float> Levels(int64_t count, int low, int high, float step = 1) {
   return levels;
 }
 
-std::vector<float> AsFloats(const std::vector<double>& values) {
+std::vector<float> AsFloats(const std::vector<Real>& values) {
   return {values.begin(), values.end()};
 }
 

@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "tests/support/model_calls.h"
 
 namespace runnel {
@@ -96,9 +98,93 @@ TEST(LoopTest, EndsWhenItsDataSays) {
   EXPECT_THAT(Answer(*LoadOrThrow(HalvingLoop(2), kAsIs), 24), ElementsAre(6));
 }
 
-TEST(LoopTest, RefusesScanOutputsWhoseLengthHangsOnData) {
-  EXPECT_THAT(LoadError(HalvingLoop(20, /*scan_output=*/true), kAsIs),
-              HasSubstr("decides the length of its scan outputs"));
+TEST(LoopTest, EachStreamOfABatchGetsAScanOutputOfItsOwnLength) {
+  for (const std::optional<int64_t> limit : {std::optional<int64_t>(), {100}}) {
+    const auto model = LoadOrThrow(HalvingLoop(limit, /*scan_output=*/true), kAsIs);
+    EXPECT_THAT(model->info().outputs[2].shape, ElementsAre(kAnySize, 1, 1));
+    StreamState none;
+    std::vector<ChunkCall> calls;
+    for (int i = 0; i < 70; ++i) {
+      calls.emplace_back(*model, Tensors{MakeTensor({1, 1}, {std::ldexp(1.0F, i)})}, none);
+    }
+    EXPECT_THAT(RunTogether(calls), testing::Each(absl::OkStatus()));
+    std::vector<float> halves;
+    for (int i = 0; i < 70; ++i) {
+      EXPECT_THAT(calls[i].outputs()[2].shape, ElementsAre(i, 1, 1));
+      EXPECT_EQ(FloatsIn(calls[i].outputs()[2]), halves);
+      halves.insert(halves.begin(), std::ldexp(1.0F, i));
+    }
+  }
+}
+
+std::vector<std::string> KindsOfSteps(const Model& model) {
+  std::vector<std::string> kinds;
+  for (const StepInfo& step : (*model.Prepare(ViewsOf(model.ExampleInputs())))->Steps(1, false)) {
+    kinds.push_back(step.kind);
+  }
+  return kinds;
+}
+
+TEST(LoopTest, ItsPlanDoesNotGrowWithItsBound) {
+  const std::vector<std::string> kinds = KindsOfSteps(*LoadOrThrow(HalvingLoop(100), kAsIs));
+  EXPECT_THAT(kinds, testing::Contains("loop"));
+  EXPECT_EQ(kinds, KindsOfSteps(*LoadOrThrow(HalvingLoop(3), kAsIs)));
+}
+
+TEST(LoopTest, ATensorThatGrowsAtEachTripHasTheLengthOfItsLast) {
+  OnnxBuilder onnx;
+  OnnxBuilder body = onnx.Subgraph();
+  body.Input("trip", {}, DataType::kInt64);
+  body.Input("going", {}, DataType::kBool);
+  const auto all = body.Input("all", {kAnySize, 1});
+  const auto next = body.Node("Sub", {body.Node("ReduceMin", {all}), body.Floats({}, {1})});
+  body.Output("again", body.Node("Greater", {next, body.Floats({}, {0})}));
+  body.Output("more", body.Node("Concat", {all, next}, {{"axis", 0}}));
+  onnx.Output("y", onnx.Node("Loop", {onnx.Int(9), "", onnx.Input("x", {1, 1})}, {{"body", body}}));
+  EXPECT_THAT(Answer(*LoadOrThrow(onnx, kAsIs), 7), ElementsAre(7, 6, 5, 4, 3, 2, 1, 0));
+}
+
+TEST(LoopTest, RefusesArithmeticOnWhatHasALengthThatDataDecides) {
+  OnnxBuilder onnx = HalvingLoop(20, /*scan_output=*/true);
+  onnx.Output("mean", onnx.Node("ReduceMean", {"Loop_0:2"}));
+  EXPECT_THAT(LoadError(onnx, kAsIs),
+              AllOf(HasSubstr("'ReduceMean_0'"), HasSubstr("decides the length")));
+}
+
+// Updates its state by a large layer if "x" starts with a number that is above zero.
+OnnxBuilder GatedLayer() {
+  OnnxBuilder onnx;
+  const auto x = onnx.Input("x", {1, 128});
+  const auto state = onnx.Input("state_in", {1, 128});
+  OnnxBuilder layer = onnx.Subgraph();
+  layer.Output("next",
+               layer.Node("MatMul", {layer.Node("Add", {x, state}), onnx.Weights({128, 128})}));
+  const auto first = onnx.Node("Gather", {x, onnx.Int(0)}, {{"axis", 1}});
+  const auto loud = onnx.Node("And", {onnx.Node("Not", {onnx.Node("IsNaN", {first})}),
+                                      onnx.Node("Greater", {first, onnx.Floats({}, {0})})});
+  const auto next = onnx.Node(
+      "If", {loud}, {{"then_branch", layer}, {"else_branch", Branch(onnx, "Identity", {state})}});
+  onnx.Output("y", next);
+  onnx.Output("state_out", next);
+  return onnx;
+}
+
+TEST(IfTest, ALargeBranchRunsOnlyForTheStreamsThatTakeItInTheSameBits) {
+  const auto model = LoadOrThrow(GatedLayer());
+  EXPECT_THAT(KindsOfSteps(*model),
+              AllOf(testing::Contains("branch"), testing::Not(testing::Contains("product"))));
+  std::vector<StreamState> together(40, FloatsIn(NoiseTensor({128})));
+  std::vector<StreamState> alone = together;
+  std::vector<ChunkCall> calls;
+  for (int i = 0; i < 40; ++i) {
+    std::vector<float> x = FloatsIn(NoiseTensor({128}, i));
+    if (i % 7 == 0) x[0] = NAN;
+    calls.emplace_back(*model, Tensors{MakeTensor({1, 128}, x)}, together[i]);
+    RunOne(*model, {MakeTensor({1, 128}, x)}, alone[i]);
+    EXPECT_EQ(alone[i] != together[i], x[0] > 0);
+  }
+  EXPECT_THAT(RunTogether(calls), testing::Each(absl::OkStatus()));
+  EXPECT_EQ(together, alone);
 }
 
 // Subtracts 1 from x until its body's condition, x > 0 or else `always`, is false.
@@ -114,11 +200,19 @@ OnnxBuilder Countdown(bool always) {
   return onnx;
 }
 
-TEST(LoopTest, FailsTheChunkThatRunsPastTheBound) {
-  const auto model = LoadOrThrow(Countdown(false), kAsIs);
-  EXPECT_THAT(Answer(*model, 200), ElementsAre(0));
-  EXPECT_THAT([&] { Answer(*model, 1e6F); },
-              ThrowsMessage<std::runtime_error>(HasSubstr("ran past")));
+TEST(LoopTest, ARunawayFailsItsOwnChunkAtTheLimit) {
+  const auto model =
+      LoadOrThrow(Countdown(false), {.state_mode = StateMode::kNone, .limits = {.trips = 5000}});
+  StreamState none;
+  std::vector<ChunkCall> calls;
+  for (const float x : {5000.0F, 5001.0F, 1e30F, 3.0F}) {
+    calls.emplace_back(*model, Tensors{MakeTensor({1, 1}, {x})}, none);
+  }
+  const absl::Status past =
+      absl::InvalidArgumentError("node 'Loop_0': it ran past the limit of 5000 trips");
+  EXPECT_THAT(RunTogether(calls), ElementsAre(absl::OkStatus(), past, past, absl::OkStatus()));
+  EXPECT_THAT(FloatsIn(calls[0].outputs()[0]), ElementsAre(0));
+  EXPECT_THAT(FloatsIn(calls[3].outputs()[0]), ElementsAre(0));
 }
 
 TEST(LoopTest, RefusesOneThatNeverEnds) {

@@ -79,7 +79,7 @@ TEST(QuantizationTest, EachStreamHasItsOwnScale) {
   }
 }
 
-TEST(QuantizationTest, ASumTooLargeToBeExactMayGoOnOnlyAsAFloat) {
+TEST(QuantizationTest, ALargeSumIsExactUnlessItGoesOnOnlyAsAFloat) {
   constexpr int64_t kTerms = 512;
   const Tensor row = MakeTensor({1, kTerms}, std::vector<float>(kTerms, 255), DataType::kUint8);
   const auto product = [&](bool as_float) {
@@ -91,8 +91,7 @@ TEST(QuantizationTest, ASumTooLargeToBeExactMayGoOnOnlyAsAFloat) {
     return RunOne(*LoadOrThrow(onnx), {row})[0];
   };
   EXPECT_LT(RelativeError(product(true), MakeTensor({1, 1}, {255.0F * 255 * kTerms})), 1e-5);
-  EXPECT_THAT([&] { product(false); },
-              testing::ThrowsMessage<std::runtime_error>(HasSubstr("past")));
+  EXPECT_THAT(ElementsIn<int32_t>(product(false)), ElementsAre(255 * 255 * kTerms));
 }
 
 }  // namespace

@@ -65,8 +65,8 @@ TEST_P(PlannedState, AnIntegerThatComesOutInfiniteFailsItsChunk) {
   WeightStore weights;
   const auto plan =
       Compile(Returning(builder, {Apply(builder, MapOp::kAtanh, {x})}), {}, {}, weights);
-  const float one = 1;
-  float result = 0;
+  const int64_t one = 1;
+  int64_t result = 0;
   const void* input = &one;
   void* output = &result;
   StreamData stream = {&input, &output};

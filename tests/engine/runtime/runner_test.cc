@@ -121,17 +121,6 @@ TEST(RunnerTest, EveryTypeCrossesTheEdge) {
   }
 }
 
-TEST(RunnerTest, IntegersAreExactOrRefused) {
-  OnnxBuilder onnx;
-  onnx.Output("y", onnx.Node("Neg", {onnx.Input("n", {1}, DataType::kInt64)}));
-  const auto model = LoadOrThrow(onnx);
-  EXPECT_THAT(FloatsIn(RunOne(*model, {MakeTensor({1}, {kMaxExactInteger}, DataType::kInt64)})[0]),
-              ElementsAre(-kMaxExactInteger));
-  StreamState state;
-  EXPECT_THAT(Failure(*model, {MakeTensor({1}, {kMaxExactInteger + 1}, DataType::kInt64)}, state),
-              HasSubstr("input 'n' holds an integer past"));
-}
-
 TEST(RunnerTest, TokensAreCutAlongTimeAndChecked) {
   OnnxBuilder onnx;
   const std::string tokens = onnx.Input("tokens", {kAnySize, 1}, DataType::kInt64);

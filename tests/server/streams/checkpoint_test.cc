@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/datum.h"
 #include "server/streams/catalog.h"
 #include "tests/server/streams/test_stream.h"
 #include "tests/support/onnx_builder.h"
@@ -73,6 +74,26 @@ TEST_F(CheckpointTest, OpensFormat1) {
   EXPECT_THAT(memory->samples, ElementsAre(Floats{3, 4, 5}));
   EXPECT_THAT(memory->overlaps, ElementsAre(Floats{3, 4}));
   EXPECT_EQ(WriteCheckpoint(*model, *memory), checkpoint);
+}
+
+// Release 0.1.0 wrote this one after the largest count that it could hold. It must not change
+// either.
+TEST_F(CheckpointTest, ACountOfFormat1GoesOnExactlyAndNeedsFormat2OnlyOnceItIsLarge) {
+  const auto model = Serve(FileContents(FIXTURES "/counting.onnx"));
+  std::string checkpoint = FileContents(FIXTURES "/format1_counting.checkpoint");
+  EXPECT_EQ(WriteCheckpoint(*model, ReadCheckpoint(*model, checkpoint).value()), checkpoint);
+  int64_t total = kMaxExactInteger;
+  for (const float step : {2.0F, -0x1p60F, 0x1p60F, -3.0F}) {
+    const auto stream =
+        TestStream::Open(scheduler_, model, {.checkpoint = checkpoint, .checkpoint_interval = 1});
+    stream->Send({step});
+    RunAll(scheduler_);
+    checkpoint = stream->answers().at(0).checkpoint;
+    total += static_cast<int64_t>(step);
+    EXPECT_EQ(checkpoint[4], total == kMaxExactInteger - 1 ? 1 : 2);
+    EXPECT_EQ(ReadDatum(DataType::kInt64, ReadCheckpoint(*model, checkpoint).value().state.data()),
+              total);
+  }
 }
 
 TEST_F(CheckpointTest, RefusesEveryChangedByteAndEveryCut) {
