@@ -71,12 +71,13 @@ void StreamCall::Open(uint64_t id, const v1::Open& open) {
   }
   member->next_sequence = FirstSequence(*opened.stream);
   members_.emplace(id, member.get());
+  if (UnsentMessage() == nullptr) descriptions_.Prune();
   v1::Opened& event = *NewEvent(id).mutable_opened();
   event.set_version(opened.model->version);
   event.set_next_sequence(member->next_sequence);
   event.set_max_message_bytes(host().scheduler.limits().message_bytes);
   event.set_update(ToWire(opened.update));
-  WriteModel(*opened.model, *event.mutable_model());
+  descriptions_.Lend(opened.model, event);
   UnsentMessage()->Charge(static_cast<int64_t>(event.ByteSizeLong()));
   // The old checkpoint must not outlive the update. After a replay, its last answer brings one.
   if (opened.update && open.resume().next_answer() == member->next_sequence) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runnel/v1/runnel.pb.h"
+#include "server/native/descriptions.h"
 #include "server/native/partial_opens.h"
 #include "server/rpc/bidi_call.h"
 
@@ -49,6 +50,7 @@ class StreamCall final : public BidiCall<v1::StreamRequest, v1::StreamResponse> 
   // The scheduler owns each from Open until Ended.
   absl::flat_hash_map<uint64_t, Member*> members_;
   PartialOpens partial_opens_;
+  Descriptions descriptions_;
   std::vector<std::shared_ptr<Stream>> paused_;
   std::vector<std::unique_ptr<Pending>> spare_requests_;
 };

@@ -55,6 +55,18 @@ def test_other_flags_are_a_move_and_opened_tells_of_them(old, checkpoint):
         assert (total(result), result.update, opened.update) == (3, 0, 0)
 
 
+def test_streams_of_one_call_are_each_told_of_their_own_model(old):
+    config = old.with_name("runnel.yaml")
+    orders = [["echo", "total"], ["total", "echo"], ["total"], ["echo"]]
+    config.write_text("models: [sum.onnx]")
+    with serve("--config", config, "--reload-interval=0") as server, raw_call(server) as call:
+        for stream, outputs in enumerate(orders):
+            config.write_text(f"models: [{{path: sum.onnx, output: {outputs}}}]")
+            reload(server)
+            opened = call.ask("opened", stream, open=pb.Open(model="sum"))
+            assert [output.name for output in opened.model.outputs] == outputs
+
+
 def test_a_live_stream_takes_its_state_to_another_pinned_value_but_a_checkpoint_does_not(tmp_path):
     model = write_model(
         tmp_path / "sum.onnx",
