@@ -77,6 +77,7 @@ class ServeCommand : public Command {
     if (const absl::Status status = CheckCombination(*settings); !status.ok()) {
       return UsageError(std::string(status.message()));
     }
+    BoundGrpcReadBuffers();
     StartLog(settings->log);
     LogForLibraries();
     CatchSignals();

@@ -4,11 +4,13 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/version_info.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <future>
 #include <mutex>
 #include <optional>
@@ -49,9 +51,8 @@ void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
   // Newer gRPC refuses calls once 1,000 wait to be accepted, as they do when a replica goes.
   builder.AddChannelArgument("grpc.server.max_pending_requests", 100'000);
   builder.AddChannelArgument("grpc.server.max_pending_requests_hard_limit", 100'000);
-  // A connection keeps its last read buffer while it is idle, and gRPC would let that grow to 4
-  // MiB.
-  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
+  // See BoundGrpcReadBuffers.
+  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 128 << 10);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 
@@ -104,7 +105,7 @@ class GrpcServer final : public Server {
     loop_.Start(scheduler_, threads_);
     heartbeat_.Start();
     acceptor_ = std::make_unique<Acceptor>(*std::move(sockets), std::move(intake));
-    memory_guard_.emplace(host_);
+    memory_guard_.emplace(host_, port());
     sweeper_ = std::thread(&GrpcServer::Sweep, this, options.access_changed);
     return absl::OkStatus();
   }
@@ -189,6 +190,13 @@ class GrpcServer final : public Server {
 };
 
 }  // namespace
+
+void BoundGrpcReadBuffers() {
+  // Current releases have no such choice: see MemoryGuard::CloseIdleConnections.
+#if GRPC_CPP_VERSION_MAJOR == 1 && GRPC_CPP_VERSION_MINOR == 51
+  setenv("GRPC_EXPERIMENTS", "-tcp_read_chunks", /*replace=*/0);
+#endif
+}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
                                                       const Catalog& catalog) {

@@ -56,6 +56,10 @@ constexpr const char* NameOf(Condition condition) {
   return kNames[static_cast<size_t>(condition)];
 }
 
+// Keeps gRPC from holding megabytes for each connection that has had a burst. Call it before any
+// thread starts, and before gRPC is used.
+void BoundGrpcReadBuffers();
+
 // Safe to use from any thread.
 class Server {
  public:

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
+#include <new>
 #include <string>
 
 namespace runnel {
@@ -67,6 +69,28 @@ class FileStream final : public io::CopyingInputStream {
   int64_t position_ = 0;
 };
 
+// A CodedOutputStream does not survive an exception from its sink, so this one keeps it for later.
+class StringSink final : public io::CopyingOutputStream {
+ public:
+  explicit StringSink(std::string& bytes) : bytes_(bytes) {}
+
+  bool Write(const void* buffer, int size) override {
+    try {
+      bytes_.append(static_cast<const char*>(buffer), size);
+    } catch (const std::bad_alloc&) {
+      failure_ = std::current_exception();
+    }
+    return failure_ == nullptr;
+  }
+  void ThrowIfFailed() const {
+    if (failure_ != nullptr) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::string& bytes_;
+  std::exception_ptr failure_;
+};
+
 class Skimmer {
  public:
   explicit Skimmer(const FileReader& file) : stream_(file), buffered_(&stream_), in_(&buffered_) {
@@ -75,8 +99,18 @@ class Skimmer {
 
   // Up to the stream's limit. False if the bytes are not a message.
   bool CopyMessage(Message message, std::string& copy) {
-    io::StringOutputStream sink(&copy);
-    io::CodedOutputStream out(&sink);
+    StringSink sink(copy);
+    const bool is_message = CopyFields(message, sink);
+    sink.ThrowIfFailed();
+    return is_message;
+  }
+
+  ByteRange last_metadata() const { return last_metadata_; }
+
+ private:
+  bool CopyFields(Message message, StringSink& sink) {
+    io::CopyingOutputStreamAdaptor buffered(&sink);
+    io::CodedOutputStream out(&buffered);
     while (in_.BytesUntilLimit() > 0) {
       const int begin = in_.CurrentPosition();
       const uint32_t tag = in_.ReadTag();
@@ -91,9 +125,6 @@ class Skimmer {
     return true;
   }
 
-  ByteRange last_metadata() const { return last_metadata_; }
-
- private:
   // A field that holds `message`, after its tag. Elements become a `segment`, which ONNX has for
   // tensors that are stored in pieces, and which says here where they are in the file.
   bool CopyField(Message message, int field, io::CodedOutputStream& out) {

@@ -47,21 +47,23 @@ void MemoryBudget::Measure() {
   other_ = std::max(resident_ - charged_, resident_at_start_);
 }
 
-bool MemoryBudget::Trim() {
+void MemoryBudget::Trim() {
   using std::chrono::steady_clock;
   constexpr steady_clock::duration kShortestRest = std::chrono::milliseconds(20);
+  constexpr steady_clock::duration kLongestRest = std::chrono::seconds(1);
   // A trim locks each heap in turn, so it gets a small share of the time.
   constexpr int kRestsInTrim = 20;
   Measure();
   const std::unique_lock lock(trim_mutex_, std::try_to_lock);
   const steady_clock::time_point start = steady_clock::now();
-  if (!lock || start < next_trim_) return false;
-  if (other_growth() < std::min(limit_ / 64, 32 * kMebibyte)) return true;
-  malloc_trim(0);
-  const steady_clock::time_point end = steady_clock::now();
-  next_trim_ = end + std::max(kShortestRest, kRestsInTrim * (end - start));
-  Measure();
-  return true;
+  if (!lock || start < next_trim_) return;
+  if (other_growth() >= std::min(limit_ / 64, 32 * kMebibyte)) {
+    malloc_trim(0);
+    const steady_clock::time_point end = steady_clock::now();
+    next_trim_ = end + std::clamp(kRestsInTrim * (end - start), kShortestRest, kLongestRest);
+    Measure();
+  }
+  ++trims_;
 }
 
 absl::Status MemoryBudget::Refuse(Work work, const std::string& what, const std::string& advice) {

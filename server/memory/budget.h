@@ -29,10 +29,11 @@ inline constexpr std::array<std::string_view, 5> kWorkNames = {"stream", "call",
 enum class MemoryLevel : uint8_t {
   kReclaim = 75,  // Above this, the server lets go of what no one is using.
   kNewStreams = 80,
-  kAfterCuts = 85,
+  kAfterCuts = 84,
   kLargeWork = 90,
-  kCutCalls = 95,
+  kCutCalls = 93,
   kSmallWork = 100,
+  kNewCalls = 105,  // Open Triton sequences make new calls, so this is a last resort.
 };
 
 // Work that needs less than this does not ask, so that ordinary chunks pay nothing.
@@ -69,9 +70,10 @@ class MemoryBudget {
 
   // Takes a few microseconds.
   void Measure();
-  // Has malloc give back what it keeps, if that may be much. Returns false, with nothing done, if
-  // it has only just done so.
-  bool Trim();
+  // Has malloc give back what it keeps, if that may be much, unless it has only just done so.
+  void Trim();
+  // The times that Trim has left malloc with little.
+  int64_t trims() const { return trims_; }
 
   // Counts a refusal, and words it: "... has no memory for WHAT: ...; ADVICE".
   absl::Status Refuse(Work work, const std::string& what, const std::string& advice);
@@ -92,6 +94,7 @@ class MemoryBudget {
   std::array<Bytes, kMemoryUseNames.size()> held_{};
   std::array<std::atomic<int64_t>, kWorkNames.size()> refusals_{};
 
+  std::atomic<int64_t> trims_ = 0;
   std::mutex trim_mutex_;
   std::chrono::steady_clock::time_point next_trim_;
 };

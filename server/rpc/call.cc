@@ -67,7 +67,8 @@ void Call::Accepted(bool ok) {
   }
   load_.accepted = Clock::now();
   if (!needs_authentication()) return OnAccept(absl::OkStatus());
-  if (MemoryBudget& budget = *host_.scheduler.memory(); budget.resident() > budget.limit()) {
+  if (MemoryBudget& budget = *host_.scheduler.memory();
+      budget.resident() > budget.At(MemoryLevel::kNewCalls)) {
     return OnAccept(NoMemoryForMessages(budget));
   }
   absl::StatusOr<std::string> caller = host_.authenticate(context_);
@@ -85,21 +86,28 @@ void Call::Done() {
   if (host_.draining) host_.calls.changed_.notify_all();
 }
 
+const CallLoad& Call::CurrentLoad() {
+  if (load_.peer_port == 0) load_.peer_port = PeerPort(context_.peer());
+  load_.queued_bytes = queued_bytes_;
+  return load_;
+}
+
 void Call::Cut(const absl::Status& why) {
-  if (std::exchange(cut_, true)) return;
+  if (cut_.exchange(true)) return;
   ++host_.calls.cut_alive_;
   // Finish would wait behind the writes, and TryCancel can give no reason.
   grpc_call_cancel_with_status(context_.c_call(), static_cast<grpc_status_code>(why.code()),
                                std::string(why.message()).c_str(), nullptr);
 }
 
-void CallRegistry::ForEach(const std::function<void(Call&)>& visit) {
+void CallRegistry::ForEach(const std::function<void(Call&)>& visit, bool hurried) {
   std::unique_lock lock(mutex_);
   const std::vector calls(in_progress_.begin(), in_progress_.end());
   lock.unlock();
   for (const std::shared_ptr<Call>& call : calls) {
-    const auto call_lock = call->Lock();
-    if (!call->done()) visit(*call);
+    const auto call_lock =
+        hurried ? std::unique_lock(call->mutex_, std::try_to_lock) : call->Lock();
+    if (call_lock && !call->done()) visit(*call);
   }
 }
 
@@ -119,17 +127,22 @@ void CallRegistry::Cut(const std::function<std::vector<size_t>(std::span<CallLoa
                        const std::function<absl::Status()>& why) {
   std::vector<std::shared_ptr<Call>> calls;
   std::vector<CallLoad> loads;
-  ForEach([&](Call& call) {
-    if (call.cut_ || !call.needs_authentication()) return;
-    if (call.load_.peer_port == 0) call.load_.peer_port = PeerPort(call.context_.peer());
-    call.load_.queued_bytes = call.queued_bytes_;
-    calls.push_back(call.shared_from_this());
-    loads.push_back(call.load_);
-  });
+  ForEach(
+      [&](Call& call) {
+        if (call.cut_ || !call.needs_authentication()) return;
+        calls.push_back(call.shared_from_this());
+        loads.push_back(call.CurrentLoad());
+      },
+      /*hurried=*/true);
   for (const size_t chosen : choose(loads)) {
-    const auto lock = calls[chosen]->Lock();
-    if (!calls[chosen]->done()) calls[chosen]->Cut(why());
+    calls[chosen]->Cut(why());
   }
+}
+
+std::set<int> CallRegistry::PeerPorts() {
+  std::set<int> ports;
+  ForEach([&](Call& call) { ports.insert(call.CurrentLoad().peer_port); });
+  return ports;
 }
 
 void CallRegistry::AwaitNoneInProgress(Clock::time_point deadline) {

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_set>
@@ -87,7 +88,8 @@ class Call : public std::enable_shared_from_this<Call> {
     load_.bytes_read += bytes;
     ++load_.messages_read;
   }
-  // Ends the call at once, and drops what it has not read or written. OnDone follows.
+  // Ends the call at once, and drops what it has not read or written. OnDone follows. Needs no
+  // lock.
   void Cut(const absl::Status& why);
 
  private:
@@ -96,6 +98,8 @@ class Call : public std::enable_shared_from_this<Call> {
   void* Expect(std::function<void()> accept_next);
   void Accepted(bool ok);
   void Done();
+  // Fills in what is not kept up to date.
+  const CallLoad& CurrentLoad();
 
   // First, so that it goes last: a server may stop once all of these have.
   class Census {
@@ -113,7 +117,7 @@ class Call : public std::enable_shared_from_this<Call> {
   Counter queued_bytes_ = 0;
   std::function<void()> accept_next_;
   bool accepted_ = false;
-  bool cut_ = false;
+  std::atomic<bool> cut_ = false;
   std::atomic<bool> done_ = false;
   CallLoad load_;
   Operation accept_operation_{[this](bool ok) { Accepted(ok); }};
@@ -130,6 +134,8 @@ class CallRegistry {
   // Cuts the calls that `choose` picks by their places, each with a status from `why`.
   void Cut(const std::function<std::vector<size_t>(std::span<CallLoad>)>& choose,
            const std::function<absl::Status()>& why);
+  // Of the calls in progress. Zero stands for a peer that has no port.
+  std::set<int> PeerPorts();
   // Whether any call that was cut still holds its memory.
   bool cuts_pending() const { return cut_alive_ > 0; }
   void AwaitNoneInProgress(Clock::time_point deadline);
@@ -139,8 +145,8 @@ class CallRegistry {
  private:
   friend class Call;
 
-  // Holds each call's lock for its visit.
-  void ForEach(const std::function<void(Call&)>& visit);
+  // Holds each call's lock for its visit. With `hurried`, leaves out those that are locked.
+  void ForEach(const std::function<void(Call&)>& visit, bool hurried = false);
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,8 +1,8 @@
 #include "server/rpc/call_load.h"
 
 #include <algorithm>
+#include <chrono>
 #include <functional>
-#include <numeric>
 #include <tuple>
 
 namespace runnel {
@@ -33,31 +33,42 @@ std::vector<int64_t> EstimateBytes(std::span<const CallLoad> calls, const Intake
   return bytes;
 }
 
+// The likelier that a call is to blame for its share, the higher.
+enum class Suspicion : uint8_t { kSteady, kJustBegun, kOther };
+
+Suspicion SuspicionOf(const CallLoad& call, Clock::time_point now) {
+  constexpr int64_t kManyMessages = 8;
+  constexpr std::chrono::milliseconds kJustNow{500};
+  if (call.queued_bytes >= kLeastCountedBytes) return Suspicion::kOther;
+  if (call.messages_read >= kManyMessages &&
+      call.bytes_read < call.messages_read * kLeastCountedBytes) {
+    return Suspicion::kSteady;
+  }
+  const bool just_begun = call.messages_read == 0 && now - call.accepted < kJustNow;
+  return just_begun ? Suspicion::kJustBegun : Suspicion::kOther;
+}
+
 }  // namespace
 
 std::vector<size_t> ChooseCuts(std::span<const CallLoad> calls, const Intake& intake,
-                               int64_t excess) {
+                               Shortage shortage) {
   const std::vector<int64_t> bytes = EstimateBytes(calls, intake);
-  std::vector<size_t> order(calls.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (bytes[i] >= kLeastCountedBytes) order.push_back(i);
+  }
   std::ranges::sort(order, std::greater(), [&](size_t i) {
-    return std::tuple(bytes[i], -calls[i].messages_read, calls[i].accepted);
+    const Suspicion suspicion = SuspicionOf(calls[i], shortage.now);
+    const Clock::duration age = shortage.now - calls[i].accepted;
+    return std::tuple(suspicion, bytes[i], suspicion == Suspicion::kJustBegun ? age : -age);
   });
   size_t count = 0;
-  for (; count < order.size() && excess > 0 && bytes[order[count]] >= kLeastCountedBytes; ++count) {
-    excess -= bytes[order[count]];
+  for (int64_t freed = 0; count < order.size(); freed += bytes[order[count++]]) {
+    const bool steady = SuspicionOf(calls[order[count]], shortage.now) == Suspicion::kSteady;
+    if (freed >= (steady ? shortage.past_limit : shortage.bytes)) break;
   }
   order.resize(count);
   return order;
-}
-
-void SpareSteadyCalls(std::span<CallLoad> calls) {
-  constexpr int64_t kManyMessages = 8;
-  for (CallLoad& call : calls) {
-    if (call.messages_read >= kManyMessages &&
-        call.bytes_read < call.messages_read * kLeastCountedBytes)
-      call.receiving = false;
-  }
 }
 
 absl::Status NoMemoryForMessages(MemoryBudget& budget) {

@@ -31,20 +31,26 @@ struct CallLoad {
 struct Intake {
   // At most, for all calls together.
   int64_t bytes = 0;
-  // See BytesReceivedByPeerPort.
+  // All that has come on the connections, by the peer's port.
   std::map<int, int64_t> received_by_port;
 };
 
-// The places in `calls` of those to end so as to free `excess` bytes: the ones that hold most, and
-// among equals the least established. A call that holds next to nothing is never chosen.
+struct Shortage {
+  // What should be freed, and the part of that which is past the limit itself.
+  int64_t bytes = 0;
+  int64_t past_limit = 0;
+  Clock::time_point now;
+};
+
+// The places in `calls` of those to end: the ones that hold most, and never one that holds next to
+// nothing.
 //
 // gRPC does not say whose messages it is gathering. So the intake is shared evenly among the calls
-// on connections that have received much more than their calls have read.
+// on connections that have received much more than their calls have read. Of those, the newest go
+// first; then the ones so new that even a small message may be on its way; and last, only for what
+// is past the limit, the ones that have sent many small messages.
 std::vector<size_t> ChooseCuts(std::span<const CallLoad> calls, const Intake& intake,
-                               int64_t excess);
-
-// Clears `receiving` in the calls that have so far sent many messages, and small ones.
-void SpareSteadyCalls(std::span<CallLoad> calls);
+                               Shortage shortage);
 
 // Ends a call.
 absl::Status NoMemoryForMessages(MemoryBudget& budget);

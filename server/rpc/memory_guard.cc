@@ -1,11 +1,15 @@
 #include "server/rpc/memory_guard.h"
 
 #include <pthread.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <set>
+#include <span>
 #include <utility>
-#include <vector>
 
 #include "server/rpc/call.h"
 #include "server/rpc/call_load.h"
@@ -19,61 +23,110 @@ constexpr int64_t kIntakeBytesInMicrosecond = 4000;
 constexpr std::chrono::microseconds kShortestWatch{2000};
 constexpr std::chrono::microseconds kLongestWatch{500'000};
 constexpr std::chrono::milliseconds kReclaimInterval{100};
+constexpr std::chrono::seconds kTidyInterval{1};
 // A client that takes no message for this long is not reading.
 constexpr std::chrono::seconds kLongestWrite{2};
+constexpr std::chrono::seconds kQuietConnection{5};
+// Enough to cover the whole limit.
+constexpr int64_t kMostTimes = 16;
 // Even a full server keeps one part in this of its memory for idle plans.
 constexpr int64_t kKeptPlansShare = 32;
-// Up to one part in this may be only what malloc keeps.
+// Up to one part in this may be what malloc and idle connections keep.
 constexpr int64_t kSlackShare = 8;
-constexpr std::chrono::seconds kCalmTrimInterval{1};
+
+// Returns false once asked to stop.
+bool Sleep(const std::stop_token& stop, std::chrono::microseconds time) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time,
+                                                 [&] { return stop.stop_requested(); });
+}
 
 }  // namespace
 
-MemoryGuard::MemoryGuard(ProtocolHost& host)
+MemoryGuard::MemoryGuard(ProtocolHost& host, int port)
     : host_(host),
       budget_(*host.scheduler.memory()),
-      thread_([this](const std::stop_token& stop) { Watch(stop); }) {}
+      port_(port),
+      watcher_([this](const std::stop_token& stop) { Watch(stop); }),
+      reclaimer_([this](const std::stop_token& stop) { Reclaim(stop); }) {}
 
 void MemoryGuard::Watch(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "runnel-memory");
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any stopped;
-  while (!stop.stop_requested()) {
+  const int64_t most = budget_.At(MemoryLevel::kCutCalls);
+  // Until what the last cuts freed has been given back, only further growth calls for more.
+  int64_t cut_above = most;
+  int64_t trims = 0;
+  // Doubles while cuts do not stop the growth.
+  int64_t times = 1;
+  std::chrono::microseconds to_fill{0};
+  while (Sleep(stop, std::clamp(to_fill, kShortestWatch, kLongestWatch))) {
+    if (host_.calls.cuts_pending()) trims = budget_.trims();
     budget_.Measure();
-    if (budget_.resident() > budget_.At(MemoryLevel::kCutCalls)) {
-      CutLargestCalls();
-    } else {
-      resident_at_cuts_ = 0;
+    const int64_t resident = budget_.resident();
+    // The first of those trims may have begun too early.
+    if (resident <= most || budget_.trims() > trims + 1) {
+      cut_above = most;
+      times = 1;
     }
-    // A load that was refused is tried again once there is room.
-    const int64_t loads_refused = budget_.refusals(Work::kLoad);
-    if (std::exchange(loads_refused_, loads_refused) != loads_refused) Reclaim(/*everything=*/true);
-    if (budget_.Room(MemoryLevel::kReclaim) < 0 && Clock::now() >= next_reclaim_) {
-      Reclaim(/*everything=*/false);
-      CutCallsThatDoNotRead();
-      next_reclaim_ = Clock::now() + kReclaimInterval;
+    if (resident > cut_above) {
+      CutLargestCalls(times);
+      times = std::min(2 * times, kMostTimes);
+      cut_above = resident + budget_.limit() / 100;
+      trims = budget_.trims();
     }
-    if (budget_.other_growth() > budget_.limit() / kSlackShare && Clock::now() >= next_trim_) {
-      budget_.Trim();
-      next_trim_ = Clock::now() + kCalmTrimInterval;
-    }
-    const std::chrono::microseconds to_fill(
-        (budget_.At(MemoryLevel::kCutCalls) - budget_.resident()) / kIntakeBytesInMicrosecond);
-    stopped.wait_for(lock, stop, std::clamp(to_fill, kShortestWatch, kLongestWatch),
-                     [] { return false; });
+    to_fill = std::chrono::microseconds((most - resident) / kIntakeBytesInMicrosecond);
   }
 }
 
-void MemoryGuard::Reclaim(bool everything) {
+void MemoryGuard::CutLargestCalls(int64_t times) {
+  Intake intake;
+  ForEachConnection(port_, [&](const Connection& connection) {
+    intake.received_by_port[connection.peer_port] += connection.bytes_received;
+  });
+  host_.calls.Cut(
+      [&](std::span<CallLoad> calls) {
+        budget_.Measure();
+        intake.bytes = budget_.other_growth() - host_.scheduler.statistics().queued_bytes;
+        const int64_t resident = budget_.resident();
+        return ChooseCuts(calls, intake,
+                          {.bytes = times * (resident - budget_.At(MemoryLevel::kAfterCuts)),
+                           .past_limit = resident - budget_.limit(),
+                           .now = Clock::now()});
+      },
+      [&] { return NoMemoryForMessages(budget_); });
+}
+
+void MemoryGuard::Reclaim(const std::stop_token& stop) {
+  pthread_setname_np(pthread_self(), "runnel-reclaim");
+  int64_t loads_refused = 0;
+  Clock::time_point next_tidy;
+  for (bool tight = false; Sleep(stop, tight ? kReclaimInterval : kLongestWatch);) {
+    budget_.Measure();
+    tight = budget_.Room(MemoryLevel::kReclaim) < 0;
+    // A load that was refused is tried again once there is room.
+    const int64_t refused = budget_.refusals(Work::kLoad);
+    const bool load_waits = std::exchange(loads_refused, refused) != refused;
+    const bool untidy =
+        budget_.other_growth() > budget_.limit() / kSlackShare && Clock::now() >= next_tidy;
+    if (untidy) next_tidy = Clock::now() + kTidyInterval;
+
+    if (tight || load_waits) DropPlansAndModels(/*everything=*/load_waits);
+    if (tight || load_waits || untidy) budget_.Trim();
+    if (tight) CutCallsThatDoNotRead();
+    if (untidy && tight) CloseIdleConnections();
+  }
+}
+
+void MemoryGuard::DropPlansAndModels(bool everything) {
   const int64_t fitting = budget_.held(MemoryUse::kPlans) + budget_.Room(MemoryLevel::kReclaim);
   host_.scheduler.ShrinkPlansTo(everything ? 0
                                            : std::max(fitting, budget_.limit() / kKeptPlansShare));
   // A stream that comes back for such a model is lost without it, so these go only when they are
   // what keeps new streams out, and not for a passing flood.
-  if (everything || budget_.RoomAtRest(MemoryLevel::kNewStreams) < budget_.limit() / kSlackShare)
+  if (everything || budget_.RoomAtRest(MemoryLevel::kNewStreams) < budget_.limit() / kSlackShare) {
     host_.catalog.ReleaseUnused();
-  budget_.Trim();
+  }
 }
 
 void MemoryGuard::CutCallsThatDoNotRead() {
@@ -84,7 +137,7 @@ void MemoryGuard::CutCallsThatDoNotRead() {
         for (CallLoad& call : calls) {
           if (call.writing_since > overdue) call.queued_bytes = 0;
         }
-        return ChooseCuts(calls, {}, -budget_.Room(MemoryLevel::kReclaim));
+        return ChooseCuts(calls, {}, {.bytes = -budget_.Room(MemoryLevel::kReclaim)});
       },
       [&] {
         return budget_.Refuse(Work::kCall, "the answers that this call has not read",
@@ -92,24 +145,17 @@ void MemoryGuard::CutCallsThatDoNotRead() {
       });
 }
 
-void MemoryGuard::CutLargestCalls() {
-  // What the last cuts free may be enough. Until that shows, only further growth calls for more.
-  const bool pending = host_.calls.cuts_pending();
-  if (budget_.Trim() && !pending) resident_at_cuts_ = 0;
-  if (budget_.resident() <=
-      std::max(budget_.At(MemoryLevel::kCutCalls), resident_at_cuts_ + budget_.limit() / 100))
-    return;
-  resident_at_cuts_ = budget_.resident();
-  const Intake intake{.bytes = budget_.other_growth() - host_.scheduler.statistics().queued_bytes,
-                      .received_by_port = BytesReceivedByPeerPort()};
-  host_.calls.Cut(
-      [&](std::span<CallLoad> calls) {
-        budget_.Measure();
-        const int64_t resident = budget_.resident();
-        if (resident <= budget_.limit()) SpareSteadyCalls(calls);
-        return ChooseCuts(calls, intake, resident - budget_.At(MemoryLevel::kAfterCuts));
-      },
-      [&] { return NoMemoryForMessages(budget_); });
+// After a burst, gRPC keeps megabytes of read buffers for a connection until it is used or closed.
+// A client connects again for its next call.
+void MemoryGuard::CloseIdleConnections() {
+  const std::set<int> in_use = host_.calls.PeerPorts();
+  if (in_use.contains(0)) return;  // Some call's connection is unknown.
+  ForEachConnection(port_, [&](const Connection& connection) {
+    if (connection.bytes_received >= kLeastCountedBytes &&
+        connection.quiet_for >= kQuietConnection && !in_use.contains(connection.peer_port)) {
+      shutdown(connection.socket, SHUT_RDWR);
+    }
+  });
 }
 
 }  // namespace runnel

@@ -1,9 +1,7 @@
 // Keeps the process within its memory limit where asking first cannot.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <thread>
 
 #include "server/memory/budget.h"
@@ -12,26 +10,28 @@
 namespace runnel {
 
 // gRPC gathers each message whole before the server sees it, and answers stay until clients read
-// them. So a thread measures the process, the more often the nearer it is to the limit. It frees
-// what no one uses, and then ends the calls that hold most. `host` must outlive it.
+// them. So one thread measures the process, the more often the nearer it is to the limit, and ends
+// the calls that hold most. Another frees what no one uses, which takes too long for the first.
 class MemoryGuard {
  public:
-  explicit MemoryGuard(ProtocolHost& host);
+  // `host` must outlive it, and listens on `port`.
+  MemoryGuard(ProtocolHost& host, int port);
 
  private:
   void Watch(const std::stop_token& stop);
-  void Reclaim(bool everything);
+  // Aims to free `times` the excess.
+  void CutLargestCalls(int64_t times);
+
+  void Reclaim(const std::stop_token& stop);
+  void DropPlansAndModels(bool everything);
   void CutCallsThatDoNotRead();
-  void CutLargestCalls();
+  void CloseIdleConnections();
 
   ProtocolHost& host_;
   MemoryBudget& budget_;
-  Clock::time_point next_reclaim_;
-  Clock::time_point next_trim_;
-  // Zero once what those cuts freed has been given back.
-  int64_t resident_at_cuts_ = 0;
-  int64_t loads_refused_ = 0;
-  std::jthread thread_;
+  const int port_;
+  std::jthread watcher_;
+  std::jthread reclaimer_;
 };
 
 }  // namespace runnel

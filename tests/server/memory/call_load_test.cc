@@ -20,27 +20,32 @@ TEST(ChooseCutsTest, TakesTheLargestUntilEnoughIsFreed) {
                                        {.queued_bytes = 1000},
                                        {.queued_bytes = 9 * kMegabyte},
                                        {.queued_bytes = 5 * kMegabyte}};
-  EXPECT_THAT(ChooseCuts(calls, {}, 0), IsEmpty());
-  EXPECT_THAT(ChooseCuts(calls, {}, 10 * kMegabyte), ElementsAre(2, 3));
-  EXPECT_THAT(ChooseCuts(calls, {}, 100 * kMegabyte), ElementsAre(2, 3, 0));
+  EXPECT_THAT(ChooseCuts(calls, {}, {}), IsEmpty());
+  EXPECT_THAT(ChooseCuts(calls, {}, {10 * kMegabyte}), ElementsAre(2, 3));
+  EXPECT_THAT(ChooseCuts(calls, {}, {100 * kMegabyte}), ElementsAre(2, 3, 0));
 }
 
 TEST(ChooseCutsTest, BlamesTheIntakeOnConnectionsWithUnreadBytes) {
-  const Clock::time_point start;
+  const Clock::time_point now = Clock::now();
   const std::vector<CallLoad> calls = {
-      {.peer_port = 1, .accepted = start},
+      {.peer_port = 1, .accepted = now - 9s},
       // New and idle.
-      {.peer_port = 2, .accepted = start + 9s},
+      {.peer_port = 2, .accepted = now - 1s},
       // Has read all that came.
-      {.bytes_read = 50 * kMegabyte, .messages_read = 20'000, .peer_port = 3},
-      // These three share a connection.
-      {.messages_read = 900, .peer_port = 4, .accepted = start + 8s},
-      {.messages_read = 1, .peer_port = 4, .accepted = start + 1s},
+      {.bytes_read = 50 * kMegabyte, .messages_read = 20, .peer_port = 3},
+      // These share a connection.
+      {.messages_read = 900, .peer_port = 4, .accepted = now - 1s},
+      {.peer_port = 4, .accepted = now - 1ms},
+      {.peer_port = 4, .accepted = now - 90ms},
+      {.messages_read = 1, .peer_port = 4, .accepted = now - 2s},
       {.messages_read = 1, .receiving = false, .peer_port = 4}};
-  const Intake intake{30 * kMegabyte,
-                      {{1, 10 * kMegabyte}, {2, 500}, {3, 51 * kMegabyte}, {4, 20 * kMegabyte}}};
-  EXPECT_THAT(ChooseCuts(calls, intake, 20 * kMegabyte), ElementsAre(0, 4));
-  EXPECT_THAT(ChooseCuts(calls, intake, 100 * kMegabyte), ElementsAre(0, 4, 3));
+  const Intake intake{
+      50 * kMegabyte,
+      {{1, 10 * kMegabyte}, {2, 500}, {3, 50 * kMegabyte + 999}, {4, 40 * kMegabyte}}};
+  EXPECT_THAT(ChooseCuts(calls, intake, {20 * kMegabyte, 0, now}), ElementsAre(6, 0));
+  EXPECT_THAT(ChooseCuts(calls, intake, {99 * kMegabyte, 0, now}), ElementsAre(6, 0, 5, 4));
+  EXPECT_THAT(ChooseCuts(calls, intake, {99 * kMegabyte, 41 * kMegabyte, now}),
+              ElementsAre(6, 0, 5, 4, 3));
 }
 
 TEST(PeerPortTest, IsZeroForOtherKindsOfPeer) {

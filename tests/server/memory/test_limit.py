@@ -5,11 +5,13 @@ RUNNEL_FULL_SIZE=1 makes the limit four times, and the floods ten times, as larg
 
 import itertools
 import os
+import queue
 import re
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import grpc
@@ -18,7 +20,8 @@ import pytest
 from tritonclient.grpc import service_pb2 as inference
 
 from runnel.v1 import runnel_pb2 as pb
-from tests.server.updates.raw_call import RawCall, chunk, first_value, message, own_channel
+from tests.server.triton.test_store import Redis
+from tests.server.updates.raw_call import SERVICE, RawCall, chunk, first_value, message, own_channel
 from tests.support import triton
 from tests.support.command import noise, runnel, shared, write_echo, write_model, write_sum
 from tests.support.server_process import RUNNEL, eventually, serve
@@ -42,6 +45,19 @@ def peak_bytes(server):
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
 
 
+def peak_through_drain(server):
+    """Returns once the server has gone."""
+    server.process.send_signal(signal.SIGTERM)
+    peak = 0
+    # An exiting process has no such line.
+    with suppress(TypeError, OSError):
+        while True:
+            peak = peak_bytes(server)
+            time.sleep(0.005)
+    assert server.process.wait(60) == 0
+    return peak
+
+
 def held(server, use):
     return server.metric(f'runnel_memory_held_bytes{{use="{use}"}}')
 
@@ -52,7 +68,7 @@ def refusals(server, work):
 
 @contextmanager
 def limited(folder, *flags):
-    """A server of `folder`, and the channel of a stream that must get every answer meanwhile."""
+    """A server of `folder`, and a channel. A stream on that, and a Triton sequence, must go on."""
     write_sum(folder / "sum.onnx")
     over = threading.Event()
 
@@ -64,20 +80,42 @@ def limited(folder, *flags):
             if last:
                 return
 
+    def stand_by_with_triton(client):
+        for sequence in itertools.count(1):
+            last = over.wait(0.01)
+            assert add(client) == sequence + 1
+            if last:
+                return
+
+    def add(client, **flags):
+        inputs = triton.tensors(x=np.ones((1, 2), np.float32))
+        return client.infer("sum", inputs, sequence_id=1, **flags).as_numpy("y")[0, 0]
+
     with (
         serve(folder, f"--limits-memory={LIMIT}", "--threads=2", *flags) as server,
         own_channel(server) as channel,
         RawCall(channel) as call,
+        triton.connect(server) as client,
         ThreadPoolExecutor() as threads,
     ):
+        add(client, sequence_start=True)
+        second = threads.submit(stand_by_with_triton, client)
         bystander = threads.submit(stand_by, call.open("sum"))
         try:
             yield server, channel
         finally:
             over.set()
         bystander.result()
+        second.result()
         print(f"peak: {peak_bytes(server) / LIMIT:.2f} of the limit")
         assert peak_bytes(server) <= 1.1 * LIMIT
+
+
+@pytest.fixture
+def redis(tmp_path):
+    redis = Redis(tmp_path)
+    yield redis
+    redis.stop()
 
 
 def write_large_state(path):
@@ -130,11 +168,11 @@ def test_a_full_server_hands_every_stream_its_checkpoint_in_a_drain(tmp_path):
         while call.exchange(streams, open=pb.Open(model="large")).HasField("opened"):
             assert call.exchange(streams, chunk=chunk([1])).HasField("result")
             streams += 1
-        server.process.send_signal(signal.SIGTERM)
-        for left in reversed(range(streams)):
-            assert len(call.event().closed.checkpoint.data) > 4 * STATE
-            if left > streams // 2:
-                assert peak_bytes(server) <= 1.1 * LIMIT
+        with ThreadPoolExecutor() as threads:
+            peak = threads.submit(peak_through_drain, server)
+            for _ in range(streams):
+                assert len(call.expect("closed").checkpoint.data) > 4 * STATE
+        assert 0.5 * LIMIT < peak.result() <= 1.1 * LIMIT
 
 
 def test_triton_sequences_with_large_state_are_refused_and_the_open_ones_go_on(tmp_path):
@@ -181,13 +219,11 @@ def test_calls_that_send_much_and_do_not_read_are_ended(protocol, connections, t
         for call in calls:
             call.send_bytes(request)
 
-        # The others hold an answer each, and leave room for new streams.
-        most_left = 0.75 * LIMIT / x.nbytes
-        eventually(lambda: refusals(server, "call") + refusals(server, "chunk") > CALLS - most_left)
         eventually(lambda: any(call.responses.done() for call in calls))
         for ended in (call.responses for call in calls if call.responses.done()):
             assert ended.code() == EXHAUSTED
             assert "the server has no memory" in ended.details()
+        eventually(lambda: server.metric("runnel_memory_used_bytes") < 0.8 * LIMIT)
         with RawCall(bystanders) as newcomer:
             eventually(lambda: newcomer.exchange(open=pb.Open(model="sum")).HasField("opened"))
         stack.close()
@@ -197,6 +233,51 @@ def test_calls_that_send_much_and_do_not_read_are_ended(protocol, connections, t
             assert (
                 newcomer.open("echo").exchange(chunk=chunk(x)).result.outputs[0].data == x.tobytes()
             )
+
+
+@pytest.mark.parametrize("method", [f"{SERVICE}/Run", f"{TRITON}/ModelInfer"])
+def test_a_flood_of_large_unary_calls_is_answered_or_refused(method, tmp_path):
+    write_echo(tmp_path / "echo.onnx", [FLOOD])
+    x = np.ones(FLOOD, np.float32)
+    run = pb.RunRequest(open=pb.Open(model="echo"), chunks=[chunk(x)])
+    request = run.SerializeToString() if method.endswith("Run") else triton_request(x)
+    with limited(tmp_path) as (server, bystanders), ExitStack() as stack:
+        channels = [stack.enter_context(own_channel(server)) for _ in range(CALLS)]
+        calls = [channel.unary_unary(method, None, len).future(request) for channel in channels]
+        assert {call.code() for call in calls} - {grpc.StatusCode.OK} <= {EXHAUSTED}
+        eventually(lambda: server.metric("runnel_memory_used_bytes") < 0.75 * LIMIT)
+        stack.close()
+        eventually(lambda: server.metric("runnel_memory_used_bytes") < 0.5 * LIMIT)
+        assert bystanders.unary_unary(method, None, len)(request) > x.nbytes
+
+
+def test_stored_sequences_with_large_state_outlast_a_flood_and_a_drain(tmp_path, redis):
+    write_large_state(tmp_path / "large.onnx")
+    inputs = triton.tensors(x=np.float32([1]))
+    store = (f"--store={redis.url}", "--store-timeout=60s")
+    with limited(tmp_path, *store) as (server, _), triton.connect(server) as client:
+        outcomes = queue.SimpleQueue()
+        for sequence in range(1000, 1000 + 2 * CALLS):
+            flags = {"sequence_id": sequence, "sequence_start": True}
+            client.async_infer("large", inputs, lambda result, error: outcomes.put(error), **flags)
+        errors = [outcomes.get(timeout=120) for _ in range(2 * CALLS)]
+        assert None in errors
+        assert {e.status() for e in errors if e} <= {"StatusCode.RESOURCE_EXHAUSTED"}
+
+    with (
+        serve(tmp_path, f"--limits-memory={LIMIT}", *store) as server,
+        triton.connect(server) as client,
+    ):
+        client.start_stream(lambda result, error: outcomes.put(error))
+        for refused in itertools.count(1):
+            client.async_stream_infer("large", inputs, sequence_id=refused, sequence_start=True)
+            if outcomes.get(timeout=60):
+                break
+        assert refused * 4 * STATE > 0.5 * LIMIT
+        assert peak_through_drain(server) <= 1.1 * LIMIT
+    with serve(tmp_path, *store) as server, triton.connect(server) as client:
+        for sequence in range(1, refused):
+            assert client.infer("large", inputs, sequence_id=sequence).as_numpy("y")[0] == 2
 
 
 def test_a_message_that_would_swell_when_parsed_ends_its_call(tmp_path):
