@@ -80,18 +80,28 @@ Datum CastDatum(Datum datum, DataType from, DataType to) {
 
 void ToWords(DataType type, const void* elements, std::span<float> words) {
   if (!IsExact(type)) return ToFloats(type, elements, words);
-  const size_t size = ByteSize(type);
+  const auto* bytes = static_cast<const std::byte*>(elements);
+  if (ByteSize(type) == sizeof(Datum)) {
+    std::copy_n(bytes, words.size_bytes(), std::as_writable_bytes(words).data());
+    return;
+  }
   for (size_t i = 0; i < words.size() / 2; ++i) {
-    const Datum datum = ReadDatum(type, static_cast<const std::byte*>(elements) + i * size);
+    uint32_t word = 0;
+    std::memcpy(&word, bytes + i * sizeof word, sizeof word);
+    const Datum datum = Wrapped(word, type);
     std::memcpy(&words[2 * i], &datum, sizeof datum);
   }
 }
 
 void FromWords(std::span<const float> words, DataType type, void* elements) {
   if (!IsExact(type)) return FromFloats(words, type, elements);
-  const size_t size = ByteSize(type);
+  auto* bytes = static_cast<std::byte*>(elements);
+  if (ByteSize(type) == sizeof(Datum)) {
+    std::ranges::copy(std::as_bytes(words), bytes);
+    return;
+  }
   for (size_t i = 0; i < words.size() / 2; ++i) {
-    std::memcpy(static_cast<std::byte*>(elements) + i * size, &words[2 * i], size);
+    std::memcpy(bytes + i * sizeof(float), &words[2 * i], sizeof(float));
   }
 }
 

@@ -3,12 +3,36 @@
 #include <cmath>
 
 namespace runnel {
+namespace {
+
+// Every index takes this cast on its way to a lookup or a scatter.
+bool IsIndexCast(const ExactStep& step) {
+  return step.op == MapOp::kCast && step.type == DataType::kFloat32 && step.constants.empty();
+}
+
+void CastIndices(const ExactStep& step, float* arena, int64_t unit) {
+  float* out = arena + step.out;
+  for (const ExactStep::Term& term : step.terms) {
+    const Datum datum = ReadHeld(arena + term.at, DataType::kInt64, unit);
+    *out = term.held == DataType::kInt64 || term.held == DataType::kInt32
+               ? static_cast<float>(datum)
+               : static_cast<float>(DoubleOf(
+                     CastDatum(ReadHeld(arena + term.at, term.held, unit), term.held, step.type)));
+    out += unit;
+  }
+}
+
+}  // namespace
 
 void RunStep(const ExactStep& step, const Batch& batch) {
   const int64_t unit = batch.wide ? VectorLanes() : 1;
   const int count = step.terms_each;
   for (int stream = 0; stream < batch.streams; ++stream) {
     float* arena = batch.Home(stream);
+    if (IsIndexCast(step)) {
+      CastIndices(step, arena, unit);
+      continue;
+    }
     const auto read = [&](const ExactStep::Term& term) {
       if (term.is_constant) return step.constants[term.at];
       const Datum datum = ReadHeld(arena + term.at, term.held, unit);

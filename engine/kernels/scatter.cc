@@ -42,6 +42,23 @@ class RowWriter {
     }
   }
 
+  // As Write for each update, into a table in the arena.
+  void WriteAll(float* table) const {
+    const bool adds = updates_.op == MapOp::kAdd && updates_.type == DataType::kFloat32;
+    if (words_ > 1 || unit_ > 1 || (updates_.op && !adds)) {
+      for (int64_t i = 0; i < updates_.count; ++i) Write(i, table + StartOf(i) * unit_, unit_);
+      return;
+    }
+    // ScatterElements has rows of one element, for which the above takes four times as long.
+    const float* indices = arena_ + updates_.indices;
+    const float* values = arena_ + updates_.values;
+    const int32_t rows = updates_.rows;
+    for (int64_t i = 0, count = updates_.count; i < count; ++i) {
+      float& element = table[ClampedRow(indices[i], rows)];
+      element = adds ? element + values[i] : values[i];
+    }
+  }
+
  private:
   Datum Combine(Datum a, Datum b) const {
     const DataType type = updates_.type;
@@ -68,9 +85,7 @@ void RunStep(const ScatterStep& step, const Batch& batch) {
       CopyWords(from, step.table.constants != nullptr ? 1 : unit,
                 step.updates.rows * writer.words(), table, unit);
     }
-    for (int64_t i = 0; i < step.updates.count; ++i) {
-      writer.Write(i, table + writer.StartOf(i) * unit, unit);
-    }
+    writer.WriteAll(table);
   }
 }
 

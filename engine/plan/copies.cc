@@ -66,7 +66,10 @@ Rows AsRows(Planner& planner, const Slots& slots, int64_t width) {
   const Places places = planner.arena().PlacesOf(slots);
   const int64_t rows = slots.size() / width;
   const int64_t stride = rows > 1 ? places[width] - int64_t{places[0]} : 0;
-  const int64_t padded = planner.Padded(width);
+  int64_t padded = planner.Padded(width);
+  // Rows a multiple of 1 KiB apart share a few sets of the cache, which makes a transpose into
+  // them four times as slow.
+  if (rows > 1 && !planner.wide() && padded % 256 == 0) padded += kMaxLanes;
   Places spread(rows * padded, kAnyPlace);
   bool in_place = true;
   for (int64_t row = 0; row < rows; ++row) {

@@ -38,6 +38,33 @@ TEST_P(ByData, TopKIsOneStepAndKeepsTheEarlierOfEqualElements) {
   }
 }
 
+TEST_P(ByData, TopKOfARowInOrderOrWithOneColumnOfWinners) {
+  constexpr int kLength = 5000;
+  std::vector<float> rising(kLength);
+  std::vector<float> striped(kLength);
+  for (int i = 0; i < kLength; ++i) {
+    rising[i] = static_cast<float>(i);
+    // The period is that of the columns from which the kernel takes its first floor.
+    striped[i] = static_cast<float>(i % 32 == 0 ? i : -i);
+  }
+  Builder builder = NewBuilder();
+  const Value x = NewInput(builder, {1, kLength});
+  const Program program = BestOf(std::move(builder), x, 3, true);
+  EXPECT_THAT(RunAlone(program, {rising})[1], ElementsAre(4999, 4998, 4997));
+  EXPECT_THAT(RunAlone(program, {striped})[1], ElementsAre(4992, 4960, 4928));
+}
+
+TEST_P(ByData, AScatterOfSingleElementsTakesItsUpdatesInTurn) {
+  for (const std::optional<MapOp> op : {std::optional<MapOp>(), {MapOp::kAdd}, {MapOp::kMul}}) {
+    Builder builder = NewBuilder();
+    const Value ids = builder.AddInput("ids", DataType::kUint32, {200});
+    const Value index = Apply(builder, MapOp::kFmod, {ids, Value::Scalar(50, ids.type())});
+    const Value table = NewInput(builder, {50, 1});
+    ExpectRight(
+        Returning(builder, {PutRows(builder, table, index, NewInput(builder, {200, 1}), op)}), 0);
+  }
+}
+
 TEST_P(ByData, TopKTakesNanForTheLargestAtAnyPlace) {
   std::vector<float> exponents(500);
   for (size_t i = 0; i < exponents.size(); ++i) exponents[i] = static_cast<float>(i);
