@@ -23,6 +23,7 @@ include(cmake/Targets.cmake)
 include(cmake/EngineDependencies.cmake)
 
 add_subdirectory(engine)
+add_subdirectory(pipeline)
 if(RUNNEL_SERVICE)
   add_subdirectory(proto)
   add_subdirectory(server)

@@ -149,7 +149,7 @@ class CompareCommand : public Command {
   }
 
   absl::Status Pass(const Trial& trial, OnResult on_result) {
-    const client::ModelDescription description = Describe(*trial.model);
+    const ModelDescription description = WithBatchOfOne(*trial.model);
     const absl::StatusOr<Recording> recording = inputs_.Open(description);
     if (!recording.ok()) return recording.status();
     std::vector<std::unique_ptr<Sink>> sinks;

@@ -30,7 +30,7 @@ class RunCommand : public Command {
         !why.empty()) {
       std::cerr << "runnel: the model runs in float32, whatever --precision says: " << why << "\n";
     }
-    const client::ModelDescription description = Describe(**model);
+    const ModelDescription description = WithBatchOfOne(**model);
     const absl::StatusOr<Recording> recording = inputs_.Open(description);
     if (!recording.ok()) return recording.status();
     const FeedFacts& facts = recording->facts();

@@ -12,7 +12,7 @@
 #include "config/values.h"
 #include "server/access/access.h"
 #include "server/log/library_log.h"
-#include "server/status/pages.h"
+#include "server/monitoring/pages.h"
 #include "server/store/sequence_store.h"
 #include "server/triton/triton_protocol.h"
 

@@ -23,6 +23,10 @@ endfunction()
 
 runnel_export(engine TARGETS runnel_engine
   HEADERS engine/explain.h engine/model.h engine/model_info.h engine/model_options.h engine/tensor.h)
+runnel_export(pipeline TARGETS runnel_pipeline
+  HEADERS pipeline/checkpoint.h pipeline/chunk.h pipeline/chunk_task.h pipeline/description.h
+          pipeline/on_update.h pipeline/origin.h pipeline/resumption.h pipeline/served_model.h
+          pipeline/stream_memory.h)
 write_basic_package_version_file(RunnelConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/RunnelConfig.cmake cmake/EngineDependencies.cmake
               ${PROJECT_BINARY_DIR}/RunnelConfigVersion.cmake

@@ -1,8 +1,8 @@
-# find_package(Runnel COMPONENTS engine client) gives Runnel::engine and Runnel::client. With no
-# components, it gives all that are installed.
+# find_package(Runnel COMPONENTS engine pipeline client) gives Runnel::engine, Runnel::pipeline and
+# Runnel::client. With no components, it gives all that are installed.
 include(CMakeFindDependencyMacro)
 
-foreach(part engine client)
+foreach(part engine pipeline client)
   if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/${part}.cmake AND
      (NOT Runnel_FIND_COMPONENTS OR part IN_LIST Runnel_FIND_COMPONENTS))
     set(Runnel_${part}_FOUND TRUE)
@@ -16,9 +16,12 @@ foreach(part ${Runnel_FIND_COMPONENTS})
   endif()
 endforeach()
 
-if(Runnel_engine_FOUND)
+if(Runnel_engine_FOUND OR Runnel_pipeline_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/EngineDependencies.cmake)
   include(${CMAKE_CURRENT_LIST_DIR}/engine.cmake)
+endif()
+if(Runnel_pipeline_FOUND)
+  include(${CMAKE_CURRENT_LIST_DIR}/pipeline.cmake)
 endif()
 if(Runnel_client_FOUND)
   find_dependency(gRPC CONFIG)

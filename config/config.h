@@ -8,7 +8,7 @@
 
 #include "config/server_settings.h"
 #include "config/setting.h"
-#include "server/streams/served_model.h"
+#include "pipeline/served_model.h"
 
 namespace runnel {
 

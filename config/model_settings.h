@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/setting.h"
-#include "server/streams/served_model.h"
+#include "pipeline/served_model.h"
 
 namespace runnel {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "server/reload/model_loader.h"
+#include "server/catalog/model_loader.h"
 
 namespace runnel {
 

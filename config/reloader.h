@@ -9,9 +9,9 @@
 #include <string>
 
 #include "config/config.h"
+#include "server/catalog/model_loader.h"
+#include "server/catalog/reload_statistics.h"
 #include "server/files/watcher.h"
-#include "server/reload/model_loader.h"
-#include "server/reload/reload_statistics.h"
 
 namespace runnel {
 

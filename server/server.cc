@@ -17,8 +17,7 @@
 #include <thread>
 
 #include "server/cpu_count.h"
-#include "server/health.h"
-#include "server/metrics.h"
+#include "server/health/health_protocol.h"
 #include "server/native/native_protocol.h"
 #include "server/net/acceptor.h"
 #include "server/net/grpc_intake.h"
@@ -145,9 +144,7 @@ class GrpcServer final : public Server {
   int64_t connections_refused() const override { return acceptor_->refused(); }
   const Statistics& statistics() const override { return host_.scheduler.statistics(); }
   MemoryBudget& memory() const override { return *scheduler_.memory(); }
-  std::string MetricsText() const override {
-    return FormatMetrics(*this, host_.catalog, scheduler_.limits());
-  }
+  const Limits& limits() const override { return scheduler_.limits(); }
 
  private:
   // Most of the `time` is kept for clients to read their checkpoints.

@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
+#include "server/catalog/catalog.h"
 #include "server/rpc/protocol.h"
-#include "server/streams/catalog.h"
-#include "server/streams/limits.h"
-#include "server/streams/statistics.h"
+#include "server/scheduling/limits.h"
+#include "server/scheduling/statistics.h"
 
 namespace grpc {
 class ServerCredentials;
@@ -80,8 +80,7 @@ class Server {
   virtual int64_t connections_refused() const = 0;
   virtual const Statistics& statistics() const = 0;
   virtual MemoryBudget& memory() const = 0;
-  // In Prometheus's text format.
-  virtual std::string MetricsText() const = 0;
+  virtual const Limits& limits() const = 0;
 };
 
 }  // namespace runnel

@@ -10,12 +10,6 @@
 namespace runnel {
 namespace {
 
-client::TensorInfo InfoOf(const TensorSpec& spec) {
-  client::TensorInfo info = {spec.name, spec.type, spec.shape, spec.time_axis, spec.unused};
-  if (spec.batch_axis && info.shape[*spec.batch_axis] == kAnySize) info.shape[*spec.batch_axis] = 1;
-  return info;
-}
-
 // In a folder, the highest version of its one model.
 absl::StatusOr<ModelFile> FindModel(const std::string& path) {
   if (std::error_code error; !std::filesystem::is_directory(path, error)) return ModelFileAt(path);
@@ -61,20 +55,12 @@ std::vector<std::string> LocalModel::Explain() const {
   return file.ok() ? ExplainModel(file->path, settings().model) : std::vector<std::string>();
 }
 
-client::ModelDescription Describe(const ServedModel& model) {
-  client::ModelDescription description = {
-      .name = model.name, .sample_rate = model.sample_rate, .unscaled = model.unscaled};
-  for (const TensorSpec& spec : model.info().inputs) description.inputs.push_back(InfoOf(spec));
-  for (const TensorSpec& spec : model.info().outputs) description.outputs.push_back(InfoOf(spec));
-  for (const StateSpec& spec : model.info().state) {
-    description.state.push_back({spec.name, spec.type, spec.shape});
-  }
-  for (const FramedInput& framed : model.framed_inputs) {
-    client::TensorInfo& input = description.inputs[framed.input];
-    input.shape = framed.shape;
-    input.window = framed.frame.window;
-    input.hop = framed.frame.hop;
-    input.channels = framed.channels;
+ModelDescription WithBatchOfOne(const ServedModel& model) {
+  ModelDescription description = DescriptionOf(model);
+  for (size_t i = 0; i < description.inputs.size(); ++i) {
+    const std::optional<int> batch = model.info().inputs[i].batch_axis;
+    Shape& shape = description.inputs[i].shape;
+    if (batch && shape[*batch] == kAnySize) shape[*batch] = 1;
   }
   return description;
 }

@@ -9,9 +9,9 @@
 
 #include "cli/flags/flag.h"
 #include "cli/inputs/input_files.h"
-#include "client/cpp/client.h"
 #include "config/setting.h"
-#include "server/streams/served_model.h"
+#include "pipeline/description.h"
+#include "pipeline/served_model.h"
 
 namespace runnel {
 
@@ -33,7 +33,7 @@ class LocalModel {
   Assignments<ModelSettings> given_;
 };
 
-// As a server would describe it, but with a batch of one.
-client::ModelDescription Describe(const ServedModel& model);
+// Its description, with no input's batch left free for the rows of a file to go along.
+ModelDescription WithBatchOfOne(const ServedModel& model);
 
 }  // namespace runnel

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <thread>
 
-#include "server/streams/scheduler.h"
+#include "server/scheduling/scheduler.h"
 
 namespace runnel {
 namespace {

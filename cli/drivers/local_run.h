@@ -6,7 +6,7 @@
 #include "cli/common/progress.h"
 #include "cli/inputs/recording.h"
 #include "cli/outputs/results.h"
-#include "server/streams/served_model.h"
+#include "pipeline/served_model.h"
 
 namespace runnel {
 

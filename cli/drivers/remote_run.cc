@@ -16,18 +16,17 @@ namespace {
 // Over all streams. Enough to keep a server's batches full.
 constexpr int64_t kChunksAhead = 4096;
 
-std::optional<size_t> PlaceOf(const client::TensorInfo& output,
-                              const client::ModelDescription& in) {
-  const auto found = std::ranges::find_if(in.outputs, [&](const client::TensorInfo& each) {
+std::optional<size_t> PlaceOf(const TensorInfo& output, const ModelDescription& in) {
+  const auto found = std::ranges::find_if(in.outputs, [&](const TensorInfo& each) {
     return each.name == output.name && each.type == output.type && each.shape == output.shape;
   });
   return found == in.outputs.end() ? std::nullopt : std::optional(found - in.outputs.begin());
 }
 
-absl::StatusOr<std::vector<size_t>> PlacesOf(const client::ModelDescription& fixed,
-                                             const client::ModelDescription& in) {
+absl::StatusOr<std::vector<size_t>> PlacesOf(const ModelDescription& fixed,
+                                             const ModelDescription& in) {
   std::vector<size_t> places;
-  for (const client::TensorInfo& output : fixed.outputs) {
+  for (const TensorInfo& output : fixed.outputs) {
     const std::optional<size_t> place = PlaceOf(output, in);
     if (!place || HopOf(in) != HopOf(fixed)) {
       return absl::FailedPreconditionError(
@@ -68,16 +67,16 @@ absl::Status RemoteRun::Open(client::StreamOptions options) {
   return streams.status();
 }
 
-absl::Status RemoteRun::FixOutputs(client::ModelDescription& model) {
-  std::set<std::shared_ptr<const client::ModelDescription>> models;
+absl::Status RemoteRun::FixOutputs(ModelDescription& model) {
+  std::set<std::shared_ptr<const ModelDescription>> models;
   for (const client::Stream& stream : streams_) models.insert(stream.model());
   model = **models.begin();
   std::set<std::string> left_out;
   for (const auto& each : models) {
     std::erase_if(model.outputs, [&](const auto& output) { return !PlaceOf(output, *each); });
-    for (const client::TensorInfo& output : each->outputs) left_out.insert(output.name);
+    for (const TensorInfo& output : each->outputs) left_out.insert(output.name);
   }
-  for (const client::TensorInfo& output : model.outputs) left_out.erase(output.name);
+  for (const TensorInfo& output : model.outputs) left_out.erase(output.name);
   if (model.outputs.empty()) return absl::FailedPreconditionError("the replicas share no output");
   for (const std::string& name : left_out) {
     std::cerr << "runnel stream: output '" << name

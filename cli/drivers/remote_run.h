@@ -26,14 +26,14 @@ class RemoteRun {
   absl::Status Open(client::StreamOptions options);
   // For files, which have one layout. Leaves in `model` only the outputs that every stream has, and
   // from then on gives Results just those. Names the others on standard error.
-  absl::Status FixOutputs(client::ModelDescription& model);
+  absl::Status FixOutputs(ModelDescription& model);
   // Stops at the first error, which `results` keeps. Counts chunks in `progress`.
   void Run(Results& results, Progress& progress);
 
  private:
   // Where a stream's model has the fixed outputs.
   struct Places {
-    std::shared_ptr<const client::ModelDescription> model;
+    std::shared_ptr<const ModelDescription> model;
     std::vector<size_t> outputs;
   };
 
@@ -43,7 +43,7 @@ class RemoteRun {
   const client::Client& client_;
   const Recording& recording_;
   const double rate_;
-  std::optional<client::ModelDescription> fixed_;
+  std::optional<ModelDescription> fixed_;
   std::vector<Places> places_;
   // Null until Run. A stream that ends before that says why when it is sent to.
   std::atomic<Results*> results_ = nullptr;

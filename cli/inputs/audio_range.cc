@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "server/streams/samples.h"
+#include "pipeline/samples.h"
 
 namespace runnel {
 

@@ -40,7 +40,7 @@ class ChunkFeed : public Feed {
 };
 
 // The axis along which `piece`, shaped like a window but of any length, counts samples.
-std::optional<size_t> SampleAxis(const Shape& piece, const client::TensorInfo& input) {
+std::optional<size_t> SampleAxis(const Shape& piece, const TensorInfo& input) {
   for (size_t axis = 0; axis < piece.size(); ++axis) {
     Shape window = piece;
     window[axis] = input.window;
@@ -68,8 +68,7 @@ Array FramedSamples(const Array& array, CutOptions options) {
   return options.unscaled ? *Convert(array, DataType::kFloat32) : AsSamples(array);
 }
 
-FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input,
-                           CutOptions options) {
+FeedOrError FeedFromChunks(const Array& array, const TensorInfo& input, CutOptions options) {
   const int64_t leading = std::ssize(array.shape) - std::ssize(input.shape);
   if (leading != 1 && leading != 2) {
     return absl::InvalidArgumentError(

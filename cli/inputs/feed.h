@@ -9,7 +9,7 @@
 
 #include "cli/formats/array.h"
 #include "cli/formats/audio.h"
-#include "client/cpp/client.h"
+#include "pipeline/description.h"
 
 namespace runnel {
 
@@ -75,9 +75,9 @@ struct CutOptions {
 Array FramedSamples(const Array& array, CutOptions options);
 
 // For `[chunks, *shape]` or `[streams, chunks, *shape]`.
-FeedOrError FeedFromChunks(const Array& array, const client::TensorInfo& input, CutOptions options);
+FeedOrError FeedFromChunks(const Array& array, const TensorInfo& input, CutOptions options);
 // For float32 `[rows, columns]`.
-FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptions options);
-FeedOrError FeedFromAudio(AudioReader audio, const client::TensorInfo& input, CutOptions options);
+FeedOrError FeedFromTable(Array table, const TensorInfo& input, CutOptions options);
+FeedOrError FeedFromAudio(AudioReader audio, const TensorInfo& input, CutOptions options);
 
 }  // namespace runnel

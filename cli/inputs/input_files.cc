@@ -17,7 +17,7 @@
 #include "cli/formats/table.h"
 #include "cli/inputs/audio_range.h"
 #include "config/values.h"
-#include "server/streams/sample_rate.h"
+#include "pipeline/sample_rate.h"
 
 namespace runnel {
 namespace {
@@ -31,7 +31,7 @@ void EndInputOnInterrupt() {
 }
 
 // A framed input also takes its samples uncut: [samples] or [samples, channels].
-FeedOrError FeedFromSamples(const Array& array, const client::TensorInfo& input, CutOptions cut) {
+FeedOrError FeedFromSamples(const Array& array, const TensorInfo& input, CutOptions cut) {
   Shape sizes = array.shape;
   std::erase(sizes, 1);
   if (input.channels > 1 ? array.shape.empty() || array.shape.back() != input.channels
@@ -43,8 +43,8 @@ FeedOrError FeedFromSamples(const Array& array, const client::TensorInfo& input,
   return FeedFromTable(std::move(table), input, cut);
 }
 
-FeedOrError FeedFromArray(const Array& array, const client::TensorInfo& input,
-                          const client::ModelDescription& model, CutOptions cut) {
+FeedOrError FeedFromArray(const Array& array, const TensorInfo& input,
+                          const ModelDescription& model, CutOptions cut) {
   if (input.window == 0) return FeedFromChunks(array, input, cut);
   if (model.sample_rate != 0 && !IsFloat(array.type) && array.type != DataType::kInt16) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -57,14 +57,14 @@ FeedOrError FeedFromArray(const Array& array, const client::TensorInfo& input,
                                                   : FeedFromChunks(array, input, cut);
 }
 
-std::string Names(const std::vector<client::TensorInfo>& inputs) {
-  return absl::StrJoin(inputs, ", ", [](std::string* text, const client::TensorInfo& input) {
+std::string Names(const std::vector<TensorInfo>& inputs) {
+  return absl::StrJoin(inputs, ", ", [](std::string* text, const TensorInfo& input) {
     absl::StrAppend(text, "'", input.name, "'");
   });
 }
 
-absl::Status UnknownInput(const std::string& name, const client::ModelDescription& model) {
-  if (std::ranges::count(model.state, name, &client::TensorInfo::name) > 0) {
+absl::Status UnknownInput(const std::string& name, const ModelDescription& model) {
+  if (std::ranges::count(model.state, name, &TensorInfo::name) > 0) {
     return absl::InvalidArgumentError(absl::StrCat(
         "'", name, "' is state, which each stream carries; to give it with each chunk, load the ",
         "model with --state none"));
@@ -155,7 +155,7 @@ std::map<std::string, Shape> InputFiles::ArrayShapes() const {
   return shapes;
 }
 
-absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model) const {
+absl::StatusOr<Recording> InputFiles::Open(const ModelDescription& model) const {
   std::vector<Recording::Track> tracks;
   for (const File& file : files_) {
     const auto input = std::find_if(model.inputs.begin(), model.inputs.end(),
@@ -165,7 +165,7 @@ absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model
     if (!feed.ok()) return feed.status();
     tracks.push_back({file.input, file.path, input->window != 0, *std::move(feed)});
   }
-  for (const client::TensorInfo& input : model.inputs) {
+  for (const TensorInfo& input : model.inputs) {
     if (input.unused || std::any_of(files_.begin(), files_.end(),
                                     [&](const File& file) { return file.input == input.name; })) {
       continue;
@@ -178,8 +178,8 @@ absl::StatusOr<Recording> InputFiles::Open(const client::ModelDescription& model
   return Recording::Of(std::move(tracks), cut_.pad);
 }
 
-absl::StatusOr<AudioReader> InputFiles::OpenAudio(const File& file, const client::TensorInfo& input,
-                                                  const client::ModelDescription& model) const {
+absl::StatusOr<AudioReader> InputFiles::OpenAudio(const File& file, const TensorInfo& input,
+                                                  const ModelDescription& model) const {
   if (file.path == "-") EndInputOnInterrupt();
   absl::StatusOr<AudioReader> audio =
       raw_ ? AudioReader::OpenRaw(file.path, *raw_, raw_channels_) : AudioReader::Open(file.path);
@@ -190,8 +190,8 @@ absl::StatusOr<AudioReader> InputFiles::OpenAudio(const File& file, const client
   return rescales ? InInt16Range(*audio, input.type) : audio;
 }
 
-FeedOrError InputFiles::OpenFeed(const File& file, const client::TensorInfo& input,
-                                 const client::ModelDescription& model) const {
+FeedOrError InputFiles::OpenFeed(const File& file, const TensorInfo& input,
+                                 const ModelDescription& model) const {
   FeedOrError feed;
   if (file.kind == Kind::kAudio) {
     absl::StatusOr<AudioReader> audio = OpenAudio(file, input, model);

@@ -23,7 +23,7 @@ class InputFiles {
   // The whole shape of each array, for ModelOptions::example_shapes.
   std::map<std::string, Shape> ArrayShapes() const;
   // Starts at the first chunk each time, unless an input is live.
-  absl::StatusOr<Recording> Open(const client::ModelDescription& model) const;
+  absl::StatusOr<Recording> Open(const ModelDescription& model) const;
 
   bool empty() const { return files_.empty(); }
   // Zero unless `--chunk` was given.
@@ -43,10 +43,10 @@ class InputFiles {
   };
 
   absl::Status Add(const std::string& assignment);
-  FeedOrError OpenFeed(const File& file, const client::TensorInfo& input,
-                       const client::ModelDescription& model) const;
-  absl::StatusOr<AudioReader> OpenAudio(const File& file, const client::TensorInfo& input,
-                                        const client::ModelDescription& model) const;
+  FeedOrError OpenFeed(const File& file, const TensorInfo& input,
+                       const ModelDescription& model) const;
+  absl::StatusOr<AudioReader> OpenAudio(const File& file, const TensorInfo& input,
+                                        const ModelDescription& model) const;
 
   std::vector<File> files_;
   std::vector<std::string> columns_;

@@ -10,7 +10,7 @@ constexpr size_t kDistinctChunks = 16;
 
 // Quiet noise, or zeros where the input is not floating-point. A free axis has size 1, but a time
 // axis has `rows` steps, and a framed input `rows` samples; by default, one step or one hop.
-Tensor NoiseFor(const client::TensorInfo& input, int rows, std::minstd_rand& random) {
+Tensor NoiseFor(const TensorInfo& input, int rows, std::minstd_rand& random) {
   Tensor tensor = {input.type, input.shape};
   if (input.time_axis && rows != 0 && tensor.shape[*input.time_axis] == kAnySize) {
     tensor.shape[*input.time_axis] = rows;
@@ -29,18 +29,18 @@ Tensor NoiseFor(const client::TensorInfo& input, int rows, std::minstd_rand& ran
   return tensor;
 }
 
-std::vector<OwnedChunk> NoiseChunks(const client::ModelDescription& model, int rows) {
+std::vector<OwnedChunk> NoiseChunks(const ModelDescription& model, int rows) {
   std::minstd_rand random;
   std::vector<OwnedChunk> chunks(kDistinctChunks);
   for (OwnedChunk& chunk : chunks) {
-    for (const client::TensorInfo& input : model.inputs) {
+    for (const TensorInfo& input : model.inputs) {
       chunk.push_back({input.name, NoiseFor(input, rows, random)});
     }
   }
   return chunks;
 }
 
-absl::StatusOr<LoadInput> ChunksFrom(InputFiles& files, const client::ModelDescription& model) {
+absl::StatusOr<LoadInput> ChunksFrom(InputFiles& files, const ModelDescription& model) {
   if (absl::Status status = files.Load(); !status.ok()) return status;
   const absl::StatusOr<Recording> recording = files.Open(model);
   if (!recording.ok()) return recording.status();
@@ -62,7 +62,7 @@ absl::StatusOr<LoadInput> ChunksFrom(InputFiles& files, const client::ModelDescr
 
 }  // namespace
 
-absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const client::ModelDescription& model) {
+absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const ModelDescription& model) {
   return files.empty() ? LoadInput{NoiseChunks(model, files.chunk_rows())}
                        : ChunksFrom(files, model);
 }

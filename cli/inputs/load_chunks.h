@@ -24,7 +24,7 @@ struct LoadInput {
 };
 
 // The first chunks of the files' first stream. With no files, quiet noise.
-absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const client::ModelDescription& model);
+absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const ModelDescription& model);
 
 // Valid while `chunks` live.
 std::vector<client::Inputs> ViewsOf(const std::vector<OwnedChunk>& chunks);

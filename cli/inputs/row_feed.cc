@@ -24,7 +24,7 @@ struct Rows {
 
 class RowFeed : public Feed {
  public:
-  RowFeed(Rows rows, RowLayout layout, const client::TensorInfo& input, bool pad)
+  RowFeed(Rows rows, RowLayout layout, const TensorInfo& input, bool pad)
       : rows_(std::move(rows)),
         layout_(std::move(layout)),
         type_(input.window != 0 ? DataType::kFloat32 : input.type),
@@ -70,8 +70,7 @@ class RowFeed : public Feed {
   Array chunk_;
 };
 
-FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int default_rows,
-                         CutOptions options) {
+FeedOrError FeedFromRows(Rows rows, const TensorInfo& input, int default_rows, CutOptions options) {
   absl::StatusOr<RowLayout> layout = LayOutRows(
       input, rows.columns, options.rows != 0 ? options.rows : default_rows, options.row_axis);
   if (!layout.ok()) return layout.status();
@@ -92,7 +91,7 @@ FeedOrError FeedFromRows(Rows rows, const client::TensorInfo& input, int default
 
 }  // namespace
 
-FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptions options) {
+FeedOrError FeedFromTable(Array table, const TensorInfo& input, CutOptions options) {
   absl::StatusOr<Array> typed =
       Convert(table, input.window != 0 ? DataType::kFloat32 : HeldAs(input.type));
   if (!typed.ok()) return typed.status();
@@ -106,7 +105,7 @@ FeedOrError FeedFromTable(Array table, const client::TensorInfo& input, CutOptio
   return FeedFromRows(std::move(rows), input, /*default_rows=*/1, options);
 }
 
-FeedOrError FeedFromAudio(AudioReader audio, const client::TensorInfo& input, CutOptions options) {
+FeedOrError FeedFromAudio(AudioReader audio, const TensorInfo& input, CutOptions options) {
   Rows rows = {audio.channels(), audio.frames(), audio.sample_rate()};
   rows.read = [reader = std::make_shared<AudioReader>(std::move(audio))](int64_t count) {
     return reader->Read(count);

@@ -22,7 +22,7 @@ RowLayout Along(Shape shape, size_t axis, int64_t rows, bool elastic) {
   return {std::move(shape), axis, elastic};
 }
 
-std::optional<RowLayout> Find(const client::TensorInfo& input, int64_t columns, int64_t free_rows) {
+std::optional<RowLayout> Find(const TensorInfo& input, int64_t columns, int64_t free_rows) {
   const Shape& shape = input.shape;
   if (input.window != 0) {
     if (columns != input.channels) return std::nullopt;
@@ -54,8 +54,8 @@ std::vector<int> FixedAxesFor(const Shape& shape, int64_t columns) {
 
 }  // namespace
 
-absl::StatusOr<RowLayout> LayOutRows(const client::TensorInfo& input, int64_t columns,
-                                     int64_t free_rows, std::optional<int> row_axis) {
+absl::StatusOr<RowLayout> LayOutRows(const TensorInfo& input, int64_t columns, int64_t free_rows,
+                                     std::optional<int> row_axis) {
   if (const std::vector<int> axes = FixedAxesFor(input.shape, columns);
       input.window == 0 && axes.size() > 1) {
     const int axis = row_axis.value_or(input.time_axis.value_or(-1));

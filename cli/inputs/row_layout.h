@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "client/cpp/client.h"
+#include "pipeline/description.h"
 
 namespace runnel {
 
@@ -23,7 +23,7 @@ struct RowLayout {
 
 // `free_rows` is the number of rows to put on a time axis. `row_axis` is the user's choice, which
 // is needed where several axes would fit.
-absl::StatusOr<RowLayout> LayOutRows(const client::TensorInfo& input, int64_t columns,
-                                     int64_t free_rows, std::optional<int> row_axis = {});
+absl::StatusOr<RowLayout> LayOutRows(const TensorInfo& input, int64_t columns, int64_t free_rows,
+                                     std::optional<int> row_axis = {});
 
 }  // namespace runnel

@@ -34,8 +34,8 @@ const std::byte* AppendNested(const std::byte* values, DataType type,
 
 class JsonSink : public Sink {
  public:
-  JsonSink(const client::ModelDescription& model, bool prompt) : prompt_(prompt) {
-    for (const client::TensorInfo& output : model.outputs) {
+  JsonSink(const ModelDescription& model, bool prompt) : prompt_(prompt) {
+    for (const TensorInfo& output : model.outputs) {
       keys_.emplace_back(output.name, JsonText(output.name));
     }
   }
@@ -78,7 +78,7 @@ class JsonSink : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> NewJsonSink(const client::ModelDescription& model, bool prompt) {
+std::unique_ptr<Sink> NewJsonSink(const ModelDescription& model, bool prompt) {
   return std::make_unique<JsonSink>(model, prompt);
 }
 

@@ -33,8 +33,9 @@ std::vector<Flag> OutputFiles::Flags() {
            }}};
 }
 
-absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(
-    const client::ModelDescription& model, const FeedFacts& input, bool prompt) const {
+absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(const ModelDescription& model,
+                                                                     const FeedFacts& input,
+                                                                     bool prompt) const {
   std::vector<std::unique_ptr<Sink>> sinks;
   if (prints()) {
     if (format_) return UsageError("--format needs --out DIR");
@@ -47,7 +48,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(
 
   std::map<std::string, std::string> names;
   for (size_t index = 0; index < model.outputs.size(); ++index) {
-    const client::TensorInfo& output = model.outputs[index];
+    const TensorInfo& output = model.outputs[index];
     const std::string stem = FileStem(output.name);
     if (const auto [taken, is_new] = names.emplace(stem, output.name); !is_new) {
       if (taken->second == output.name) continue;
@@ -62,8 +63,8 @@ absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(
   return sinks;
 }
 
-absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(
-    OutputFile file, const FeedFacts& input, const client::ModelDescription& model) const {
+absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(OutputFile file, const FeedFacts& input,
+                                                            const ModelDescription& model) const {
   if (format_ == Format::kCsv) {
     file.path += ".csv";
     return NewCsvSink(std::move(file), input.streams);

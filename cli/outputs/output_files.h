@@ -20,7 +20,7 @@ class OutputFiles {
   std::vector<Flag> Flags();
 
   // With `prompt`, printed results are not held in a buffer.
-  absl::StatusOr<std::vector<std::unique_ptr<Sink>>> Open(const client::ModelDescription& model,
+  absl::StatusOr<std::vector<std::unique_ptr<Sink>>> Open(const ModelDescription& model,
                                                           const FeedFacts& input,
                                                           bool prompt) const;
   bool prints() const { return folder_.empty(); }
@@ -29,7 +29,7 @@ class OutputFiles {
   enum class Format : uint8_t { kNpy, kCsv, kWav };
 
   absl::StatusOr<std::unique_ptr<Sink>> OpenSink(OutputFile file, const FeedFacts& input,
-                                                 const client::ModelDescription& model) const;
+                                                 const ModelDescription& model) const;
 
   std::string folder_;
   std::optional<Format> format_;

@@ -7,13 +7,13 @@
 
 namespace runnel {
 
-int64_t HopOf(const client::ModelDescription& model) {
+int64_t HopOf(const ModelDescription& model) {
   int64_t hop = 0;
-  for (const client::TensorInfo& input : model.inputs) hop = std::max(hop, input.hop);
+  for (const TensorInfo& input : model.inputs) hop = std::max(hop, input.hop);
   return hop;
 }
 
-Results::Results(const client::ModelDescription& model, int64_t streams,
+Results::Results(const ModelDescription& model, int64_t streams,
                  std::vector<std::unique_ptr<Sink>> sinks)
     : hop_(HopOf(model)), counts_(streams), sinks_(std::move(sinks)) {}
 

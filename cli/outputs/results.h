@@ -13,13 +13,12 @@
 namespace runnel {
 
 // Zero unless the model is framed.
-int64_t HopOf(const client::ModelDescription& model);
+int64_t HopOf(const ModelDescription& model);
 
 // Each stream's answers come in order. Different streams' may come from different threads.
 class Results {
  public:
-  Results(const client::ModelDescription& model, int64_t streams,
-          std::vector<std::unique_ptr<Sink>> sinks);
+  Results(const ModelDescription& model, int64_t streams, std::vector<std::unique_ptr<Sink>> sinks);
 
   // The arguments are those of client::Result.
   void Add(int64_t stream, int64_t count, int64_t position, std::span<const TensorView> outputs,

@@ -17,7 +17,7 @@ namespace runnel {
 // What a service says of a result, besides its values.
 struct Provenance {
   // Names the outputs. Null means the model for which the sink was made.
-  const client::ModelDescription* model = nullptr;
+  const ModelDescription* model = nullptr;
   client::Update update = client::Update::kNone;
 };
 
@@ -44,14 +44,14 @@ class Sink {
 // One output of a model, and the file that it goes to.
 struct OutputFile {
   size_t index = 0;
-  client::TensorInfo info;
+  TensorInfo info;
   // Its name, made safe for a file or a column.
   std::string stem;
   std::string path;
 };
 
 // With `prompt`, each line is flushed as it is printed.
-std::unique_ptr<Sink> NewJsonSink(const client::ModelDescription& model, bool prompt);
+std::unique_ptr<Sink> NewJsonSink(const ModelDescription& model, bool prompt);
 // Unset `streams` is one, with no axis for it. Several must each have `results` results.
 std::unique_ptr<Sink> NewNpySink(OutputFile file, std::optional<int64_t> streams, int64_t results);
 // For one stream. Joins its results along their time axis, into one chunk.

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "pipeline/served_model.h"
 #include "runnel/v1/runnel.pb.h"
 #include "server/native/wire.h"
-#include "server/streams/served_model.h"
 
 namespace runnel {
 

@@ -10,7 +10,7 @@
 
 #include "runnel/v1/runnel.pb.h"
 #include "server/rpc/message.h"
-#include "server/streams/scheduler.h"
+#include "server/scheduling/scheduler.h"
 
 namespace runnel {
 

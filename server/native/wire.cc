@@ -4,8 +4,9 @@
 
 #include <utility>
 
-#include "server/streams/inputs.h"
-#include "server/streams/resumption.h"
+#include "pipeline/description.h"
+#include "pipeline/inputs.h"
+#include "pipeline/resumption.h"
 
 namespace runnel {
 namespace {
@@ -44,31 +45,22 @@ void Fill(Action action, std::optional<uint64_t> sequence, const Tensors& inputs
   request.refusal = ReadTensors(inputs, request.inputs);
 }
 
-template <typename Spec>
-v1::TensorSpec& WriteSpec(const Spec& spec, const Shape& shape, v1::TensorSpec& out) {
-  out.set_name(spec.name);
-  out.set_type(static_cast<v1::DataType>(spec.type));
-  out.mutable_shape()->Add(shape.begin(), shape.end());
-  return out;
-}
-
-void WriteInput(const TensorSpec& spec, const FramedInput* framed, v1::TensorSpec& out) {
-  WriteSpec(spec, framed != nullptr ? framed->shape : spec.shape, out).set_unused(spec.unused);
-  if (framed != nullptr) {
-    out.mutable_frame()->set_window(framed->frame.window);
-    out.mutable_frame()->set_hop(framed->frame.hop);
-    out.mutable_frame()->set_channels(framed->channels);
-  } else if (spec.time_axis) {
-    out.set_time_axis(*spec.time_axis);
-  }
-}
-
-void WriteOutput(const TensorSpec& spec, const OverlappedOutput* overlapped, v1::TensorSpec& out) {
-  WriteSpec(spec, overlapped != nullptr ? overlapped->shape : spec.shape, out);
-  if (overlapped != nullptr) {
-    out.set_overlap_add_hop(overlapped->hop);
-  } else if (spec.time_axis) {
-    out.set_time_axis(*spec.time_axis);
+void WriteSpecs(const std::vector<TensorInfo>& tensors,
+                google::protobuf::RepeatedPtrField<v1::TensorSpec>& specs) {
+  for (const TensorInfo& tensor : tensors) {
+    v1::TensorSpec& spec = *specs.Add();
+    spec.set_name(tensor.name);
+    spec.set_type(static_cast<v1::DataType>(tensor.type));
+    spec.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+    if (tensor.time_axis) spec.set_time_axis(*tensor.time_axis);
+    spec.set_unused(tensor.unused);
+    if (tensor.window == 0) {
+      spec.set_overlap_add_hop(tensor.hop);
+      continue;
+    }
+    spec.mutable_frame()->set_window(tensor.window);
+    spec.mutable_frame()->set_hop(tensor.hop);
+    spec.mutable_frame()->set_channels(tensor.channels);
   }
 }
 
@@ -186,20 +178,16 @@ void WriteCheckpoint(const ServedModel& model, uint64_t next_sequence, std::stri
 }
 
 void WriteModel(const ServedModel& model, v1::Model& out) {
-  const ModelInfo& info = model.info();
-  out.set_name(model.name);
-  out.set_version(model.version);
-  out.set_fingerprint(model.fingerprint);
-  for (size_t i = 0; i < info.inputs.size(); ++i) {
-    WriteInput(info.inputs[i], model.FindFramed(i), *out.add_inputs());
-  }
-  for (size_t i = 0; i < info.outputs.size(); ++i) {
-    WriteOutput(info.outputs[i], model.FindOverlapped(i), *out.add_outputs());
-  }
-  for (const StateSpec& state : info.state) WriteSpec(state, state.shape, *out.add_state());
-  out.set_state_summary(info.state_summary);
-  out.set_sample_rate(model.sample_rate);
-  out.set_unscaled(model.unscaled);
+  const ModelDescription description = DescriptionOf(model);
+  out.set_name(description.name);
+  out.set_version(description.version);
+  out.set_fingerprint(description.fingerprint);
+  WriteSpecs(description.inputs, *out.mutable_inputs());
+  WriteSpecs(description.outputs, *out.mutable_outputs());
+  WriteSpecs(description.state, *out.mutable_state());
+  out.set_state_summary(description.state_summary);
+  out.set_sample_rate(description.sample_rate);
+  out.set_unscaled(description.unscaled);
 }
 
 }  // namespace runnel

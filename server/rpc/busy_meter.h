@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <ctime>
 
-#include "server/streams/request.h"
-#include "server/streams/statistics.h"
+#include "server/scheduling/request.h"
+#include "server/scheduling/statistics.h"
 
 namespace runnel {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "server/memory/budget.h"
-#include "server/streams/request.h"
+#include "server/scheduling/request.h"
 
 namespace runnel {
 

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "server/streams/scheduler.h"
+#include "server/scheduling/scheduler.h"
 
 namespace grpc {
 class Alarm;

@@ -15,7 +15,7 @@
 
 #include "server/memory/meter.h"
 #include "server/rpc/call_load.h"
-#include "server/streams/statistics.h"
+#include "server/scheduling/statistics.h"
 
 namespace runnel {
 

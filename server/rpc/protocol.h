@@ -8,8 +8,8 @@
 #include <memory>
 #include <string>
 
-#include "server/streams/catalog.h"
-#include "server/streams/scheduler.h"
+#include "server/catalog/catalog.h"
+#include "server/scheduling/scheduler.h"
 
 namespace grpc {
 class ServerCompletionQueue;

@@ -3,7 +3,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/time/time.h>
 
-#include "server/streams/inputs.h"
+#include "pipeline/inputs.h"
 
 namespace runnel::triton {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "inference/inference.pb.h"
-#include "server/streams/inputs.h"
+#include "pipeline/inputs.h"
 #include "server/triton/wire.h"
 
 namespace runnel::triton {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "server/streams/request.h"
-#include "server/streams/served_model.h"
+#include "pipeline/served_model.h"
+#include "server/scheduling/request.h"
 
 namespace inference {
 class ModelInferRequest;

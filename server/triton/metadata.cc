@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "pipeline/description.h"
 #include "server/triton/wire.h"
 
 namespace runnel::triton {
@@ -9,22 +10,19 @@ namespace {
 
 constexpr char kPlatform[] = "onnx_onnxv1";
 
-Shape InputShape(const ServedModel& model, size_t input) {
-  if (const FramedInput* framed = model.FindFramed(input)) {
-    return framed->channels == 1 ? Shape{kAnySize} : Shape{kAnySize, framed->channels};
-  }
-  const Shape& shape = model.info().inputs[input].shape;
-  return shape.empty() ? Shape{1} : shape;
+Shape InputShape(const TensorInfo& input) {
+  if (input.window != 0)
+    return input.channels == 1 ? Shape{kAnySize} : Shape{kAnySize, input.channels};
+  return input.shape.empty() ? Shape{1} : input.shape;
 }
 
-Shape OutputShape(const ServedModel& model, size_t output) {
-  const OverlappedOutput* overlapped = model.FindOverlapped(output);
-  Shape shape = overlapped != nullptr ? overlapped->shape : model.info().outputs[output].shape;
-  if (model.framed()) shape.insert(shape.begin(), kAnySize);
+Shape OutputShape(const TensorInfo& output, bool framed) {
+  Shape shape = output.shape;
+  if (framed) shape.insert(shape.begin(), kAnySize);
   return shape;
 }
 
-void Fill(const TensorSpec& spec, const Shape& shape,
+void Fill(const TensorInfo& spec, const Shape& shape,
           inference::ModelMetadataResponse::TensorMetadata& tensor) {
   tensor.set_name(spec.name);
   tensor.set_datatype(WireName(spec.type));
@@ -32,7 +30,7 @@ void Fill(const TensorSpec& spec, const Shape& shape,
 }
 
 template <class ConfigTensor>
-void Fill(const TensorSpec& spec, const Shape& shape, ConfigTensor& tensor) {
+void Fill(const TensorInfo& spec, const Shape& shape, ConfigTensor& tensor) {
   inference::DataType type = inference::TYPE_INVALID;
   if (inference::DataType_Parse(absl::StrCat("TYPE_", WireName(spec.type)), &type)) {
     tensor.set_data_type(type);
@@ -45,33 +43,33 @@ void Fill(const TensorSpec& spec, const Shape& shape, ConfigTensor& tensor) {
 
 void Describe(const ServedModel& model, const Catalog& catalog,
               inference::ModelMetadataResponse& metadata) {
-  const ModelInfo& info = model.info();
+  const ModelDescription description = DescriptionOf(model);
   metadata.set_name(model.name);
   metadata.set_platform(kPlatform);
   for (const auto& other : catalog.List()) {
     if (other->name == model.name) metadata.add_versions(absl::StrCat(other->version));
   }
-  for (size_t i = 0; i < info.inputs.size(); ++i) {
-    Fill(info.inputs[i], InputShape(model, i), *metadata.add_inputs());
+  for (const TensorInfo& spec : description.inputs) {
+    Fill(spec, InputShape(spec), *metadata.add_inputs());
   }
-  for (size_t i = 0; i < info.outputs.size(); ++i) {
-    Fill(info.outputs[i], OutputShape(model, i), *metadata.add_outputs());
+  for (const TensorInfo& spec : description.outputs) {
+    Fill(spec, OutputShape(spec, model.framed()), *metadata.add_outputs());
   }
 }
 
 void Describe(const ServedModel& model, std::chrono::microseconds idle_time,
               inference::ModelConfig& config) {
-  const ModelInfo& info = model.info();
+  const ModelDescription description = DescriptionOf(model);
   config.set_name(model.name);
   config.set_platform(kPlatform);
   config.set_backend("runnel");
-  for (size_t i = 0; i < info.inputs.size(); ++i) {
+  for (const TensorInfo& spec : description.inputs) {
     inference::ModelInput& input = *config.add_input();
-    Fill(info.inputs[i], InputShape(model, i), input);
-    input.set_optional(info.inputs[i].unused);
+    Fill(spec, InputShape(spec), input);
+    input.set_optional(spec.unused);
   }
-  for (size_t i = 0; i < info.outputs.size(); ++i) {
-    Fill(info.outputs[i], OutputShape(model, i), *config.add_output());
+  for (const TensorInfo& spec : description.outputs) {
+    Fill(spec, OutputShape(spec, model.framed()), *config.add_output());
   }
   if (model.remembers()) {
     config.mutable_sequence_batching()->set_max_sequence_idle_microseconds(idle_time.count());

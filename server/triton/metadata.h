@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "inference/inference.pb.h"
-#include "server/streams/catalog.h"
+#include "server/catalog/catalog.h"
 
 namespace runnel::triton {
 

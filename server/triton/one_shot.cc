@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "server/streams/inputs.h"
+#include "pipeline/inputs.h"
 #include "server/triton/errors.h"
 #include "server/triton/wire.h"
 

@@ -4,9 +4,9 @@
 
 #include <utility>
 
+#include "pipeline/stream_memory.h"
 #include "server/memory/budget.h"
 #include "server/store/sequence_store.h"
-#include "server/streams/memory.h"
 #include "server/triton/errors.h"
 #include "server/triton/request_history.h"
 #include "server/triton/wire.h"

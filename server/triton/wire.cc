@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "server/streams/inputs.h"
+#include "pipeline/inputs.h"
 
 namespace runnel::triton {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/streams/catalog.h"
+#include "server/catalog/catalog.h"
 
 namespace runnel::triton {
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "server/streams/checkpoint.h"
-#include "server/streams/scheduler.h"
+#include "pipeline/checkpoint.h"
+#include "server/scheduling/scheduler.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/served_models.h"
 

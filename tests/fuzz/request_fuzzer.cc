@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <deque>
 
+#include "pipeline/checkpoint.h"
 #include "server/native/wire.h"
 #include "server/rpc/call.h"
-#include "server/streams/checkpoint.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/served_models.h"
 

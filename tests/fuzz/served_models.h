@@ -1,8 +1,8 @@
 // The models that the server's fuzzers open streams on.
 #pragma once
 
-#include "server/streams/catalog.h"
-#include "server/streams/checkpoint.h"
+#include "pipeline/checkpoint.h"
+#include "server/catalog/catalog.h"
 #include "tests/support/stream_models.h"
 #include "tests/support/temporary_folder.h"
 

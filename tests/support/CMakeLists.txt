@@ -8,3 +8,9 @@ target_compile_options(runnel_test_process PRIVATE -O0)
 target_compile_definitions(runnel_test_process PRIVATE RUNNEL_BINARY="${PROJECT_BINARY_DIR}/runnel")
 
 runnel_library(runnel_model_calls layers.cc model_calls.cc PUBLIC runnel_onnx_builder)
+
+if(RUNNEL_SERVICE)
+  runnel_library(runnel_test_stream test_stream.cc
+    PUBLIC runnel_scheduling runnel_onnx_builder runnel_test_process GTest::gmock)
+  target_compile_options(runnel_test_stream PRIVATE -O0)
+endif()

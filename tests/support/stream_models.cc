@@ -38,4 +38,17 @@ std::string GruModel(int64_t hidden, uint32_t seed, int64_t steps) {
   return model.Bytes();
 }
 
+std::string WeightedModel(float weight, int64_t width, const std::string& state) {
+  OnnxBuilder model;
+  const std::string x = model.Input("x", {width});
+  const std::string sum = model.Node("ReduceSum", {x}, {{"keepdims", 0}});
+  const std::string scaled =
+      model.Node("Mul", {sum, model.Constant(MakeTensor({1}, std::vector{weight}))});
+  const std::string total = model.Node("Add", {model.Input(state + "_in", {1}), scaled});
+  model.Output("echo", model.Node("Identity", {x}), Shape{width});
+  model.Output("total", model.Node("Identity", {total}), Shape{1});
+  model.Output(state + "_out", total, Shape{1});
+  return model.Bytes();
+}
+
 }  // namespace runnel

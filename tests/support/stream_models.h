@@ -21,4 +21,7 @@ std::string BatchedSummingModel();
 // Takes "x" [steps,1,4] and returns "y". Its state is "h" [1,1,hidden].
 std::string GruModel(int64_t hidden = 8, uint32_t seed = 1, int64_t steps = 1);
 
+// As SummingModel, but each sum is multiplied by `weight`.
+std::string WeightedModel(float weight, int64_t width = 1, const std::string& state = "state");
+
 }  // namespace runnel

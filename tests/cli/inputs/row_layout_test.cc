@@ -9,7 +9,7 @@ constexpr int64_t kAny = kAnySize;
 
 TEST(RowLayout, RowsGoAlongTheAxisThatLeavesRoomForTheColumns) {
   struct Case {
-    client::TensorInfo input;
+    TensorInfo input;
     int64_t columns;
     Shape shape;
     int64_t rows;

@@ -1,0 +1,195 @@
+#include "pipeline/samples.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "pipeline/inputs.h"
+#include "pipeline/stream_memory.h"
+
+namespace runnel {
+namespace {
+
+// G.711 codes are a sign, a 3-bit segment and a 4-bit step. Both give 16-bit PCM.
+constexpr int ExpandMuLaw(int code) {
+  code ^= 0xff;
+  constexpr int kBias = 0x84;
+  const int magnitude = ((((code & 15) << 3) + kBias) << ((code >> 4) & 7)) - kBias;
+  return (code & 0x80) != 0 ? -magnitude : magnitude;
+}
+
+constexpr int ExpandALaw(int code) {
+  code ^= 0x55;
+  const int segment = (code >> 4) & 7;
+  const int step = ((code & 15) << 4) + 8;
+  const int magnitude = segment == 0 ? step : (step + 0x100) << (segment - 1);
+  return (code & 0x80) != 0 ? magnitude : -magnitude;
+}
+
+constexpr std::array<float, 256> Table(int (*expand)(int)) {
+  std::array<float, 256> table{};
+  for (int code = 0; code < 256; ++code) table[code] = static_cast<float>(expand(code));
+  return table;
+}
+
+constexpr std::array<float, 256> kMuLaw = Table(ExpandMuLaw);
+constexpr std::array<float, 256> kALaw = Table(ExpandALaw);
+
+struct Format {
+  const char* name;
+  DataType type;
+};
+// By Encoding.
+constexpr std::array<Format, 4> kFormats = {{{"samples with no encoding", DataType::kFloat32},
+                                             {"PCM16", DataType::kInt16},
+                                             {"mu-law", DataType::kUint8},
+                                             {"A-law", DataType::kUint8}}};
+
+// Whether `shape` is [samples, channels], give or take axes of size 1 and a split of the channels.
+bool HasChannels(std::span<const int64_t> shape, int64_t channels) {
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) return false;
+  for (size_t split = 1; split <= shape.size(); ++split) {
+    if (ElementCount(shape.subspan(split)) == channels) return true;
+    if (shape[split - 1] != 1) break;
+  }
+  return false;
+}
+
+const Format& FormatOf(Encoding encoding) { return kFormats[static_cast<size_t>(encoding)]; }
+
+template <class... Why>
+absl::Status BadInput(const TensorSpec& spec, const Why&... why) {
+  return absl::InvalidArgumentError(absl::StrCat("input ", Quoted(spec.name), " ", why...));
+}
+
+void Decode(std::span<const std::byte> bytes, Encoding encoding, float scale,
+            std::span<float> out) {
+  switch (encoding) {
+    case Encoding::kFloat32:
+      std::ranges::copy(bytes, std::as_writable_bytes(out).begin());
+      return;
+    case Encoding::kPcm16:
+      for (size_t i = 0; i < out.size(); ++i) {
+        int16_t sample = 0;
+        std::memcpy(&sample, &bytes[i * sizeof sample], sizeof sample);
+        out[i] = static_cast<float>(sample) * scale;
+      }
+      return;
+    case Encoding::kMuLaw:
+    case Encoding::kALaw:
+      const auto& table = encoding == Encoding::kMuLaw ? kMuLaw : kALaw;
+      std::ranges::transform(bytes, out.begin(), [&](std::byte code) {
+        return table[std::to_integer<size_t>(code)] * scale;
+      });
+  }
+}
+
+// `tensor` has the type of `encoding`.
+absl::Status AppendDecoded(const ServedModel& model, const TensorSpec& spec,
+                           const TensorView& tensor, Encoding encoding,
+                           std::vector<float>& samples) {
+  const size_t count = ElementCount(tensor.shape);
+  const size_t size = ByteSize(tensor.type);
+  if (tensor.bytes.size() / size != count || tensor.bytes.size() % size != 0) {
+    return BadInput(spec, "has ", tensor.bytes.size(), " bytes; expected ", size,
+                    " for each element of ", ShapeText(tensor.shape));
+  }
+  samples.resize(samples.size() + count);
+  Decode(tensor.bytes, encoding, model.unscaled ? 1 : 1 / kPcmFullScale,
+         std::span(samples).last(count));
+  return absl::OkStatus();
+}
+
+absl::Status CheckFloats(const ServedModel& model, const TensorSpec& spec,
+                         std::span<const float> samples) {
+  const bool scaled_audio = model.sample_rate != 0 && !model.unscaled;
+  const float most = scaled_audio ? kLoudestSample : std::numeric_limits<float>::max();
+  // No early exit, so that it vectorises.
+  int past = 0;
+  for (const float sample : samples) past |= static_cast<int>(!(std::fabs(sample) <= most));
+  if (past == 0) return absl::OkStatus();
+  if (!AllFinite(samples)) return BadInput(spec, "holds NaN or infinity; expected finite samples");
+  return BadInput(spec, "holds ",
+                  std::ranges::max(samples, {}, [](float x) { return std::fabs(x); }),
+                  "; expected audio in [-1, 1). If it is unscaled PCM, send it as int16, or divide "
+                  "it by 32768. If the model itself takes such values, load it with --unscaled");
+}
+
+absl::Status WrongSampleType(const TensorSpec& spec, DataType found, Encoding encoding) {
+  const std::string type(TypeName(found));
+  if (encoding != Encoding::kFloat32) {
+    return BadInput(spec, "is ", type, "; expected ",
+                    std::string(TypeName(FormatOf(encoding).type)), " for ",
+                    FormatOf(encoding).name);
+  }
+  return BadInput(spec, "is ", type,
+                  "; expected float32 for values as they are, int16 for PCM, or "
+                  "uint8 with the encoding mulaw or alaw for G.711");
+}
+
+}  // namespace
+
+absl::Status AppendSamples(const ServedModel& model, const FramedInput& framed,
+                           const TensorView& piece, Encoding encoding,
+                           std::vector<float>& samples) {
+  const TensorSpec& spec = model.info().inputs[framed.input];
+  if (encoding == Encoding::kFloat32 && piece.type == DataType::kInt16) encoding = Encoding::kPcm16;
+  if (piece.type != FormatOf(encoding).type) return WrongSampleType(spec, piece.type, encoding);
+  if (!HasChannels(piece.shape, framed.channels)) {
+    return BadInput(spec, "has shape ", ShapeText(piece.shape), "; expected ",
+                    framed.channels == 1 ? "[samples], with one channel"
+                                         : absl::StrCat("[samples,", framed.channels, "]"));
+  }
+  const size_t before = samples.size();
+  absl::Status status = AppendDecoded(model, spec, piece, encoding, samples);
+  if (!status.ok() || encoding != Encoding::kFloat32) return status;
+  return CheckFloats(model, spec, std::span(samples).subspan(before));
+}
+
+absl::StatusOr<bool> DecodeUnframed(const ServedModel& model, const TensorSpec& spec,
+                                    const TensorView& tensor, Encoding encoding,
+                                    std::vector<float>& samples) {
+  if (!IsFloat(spec.type) || IsFloat(tensor.type)) return false;
+  const bool is_int16 = tensor.type == DataType::kInt16;
+  if (model.framed()) {
+    if (!is_int16) return false;
+    return BadInput(spec,
+                    "is int16, but is not framed and so takes no PCM. If it is audio, frame it "
+                    "with --frame. If the numbers are values, send them as ",
+                    std::string(TypeName(spec.type)));
+  }
+  if (encoding == Encoding::kFloat32) {
+    if (!is_int16) return false;
+    if (model.sample_rate == 0 && !model.unscaled) {
+      return BadInput(spec,
+                      "is int16, which could be PCM or plain values. For PCM, load the model "
+                      "with its rate, as in --sample-rate 16000, or state the encoding pcm16. For "
+                      "values, send them as ",
+                      std::string(TypeName(spec.type)));
+    }
+    encoding = Encoding::kPcm16;
+  }
+  if (tensor.type != FormatOf(encoding).type) return WrongSampleType(spec, tensor.type, encoding);
+  samples.clear();
+  if (absl::Status status = AppendDecoded(model, spec, tensor, encoding, samples); !status.ok())
+    return status;
+  return true;
+}
+
+absl::Status CheckEncodingIsUsed(const Chunk& chunk) {
+  const Format& format = FormatOf(chunk.encoding);
+  const auto is_encoded = [&](const NamedTensor& input) {
+    return input.tensor.type == format.type;
+  };
+  if (chunk.encoding == Encoding::kFloat32 || std::ranges::any_of(chunk.inputs, is_encoded)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the encoding is ", format.name, ", but no input is ", std::string(TypeName(format.type))));
+}
+
+}  // namespace runnel

@@ -1,0 +1,62 @@
+// All that a stream remembers between chunks.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "pipeline/chunk.h"
+#include "pipeline/served_model.h"
+
+namespace runnel {
+
+// After an update, the commands that the old model answered since the checkpoint come again. No
+// checkpoint is taken among them, since it could not say where the update takes effect.
+struct Replay {
+  // The first number that the new model answers.
+  uint64_t until = 0;
+  // In a restart they run nothing, and only move the position and the samples on, by the old hop.
+  bool runs = false;
+  int64_t hop = 1;
+};
+
+struct StreamMemory {
+  uint64_t next_sequence = 0;
+  // Chunks that have run; for a framed model, samples before the next window's hop.
+  uint64_t position = 0;
+  uint64_t seed = 0;
+  StreamState state;
+  // For each framed input, interleaved: the `window - hop` samples that the next window starts
+  // with, and then newer ones: less than a hop, unless an update has just shortened the hop.
+  std::vector<std::vector<float>> samples;
+  // For each overlapped output: the `block - hop` sums that later blocks will add to.
+  std::vector<std::vector<float>> overlaps;
+  // An update that no result has told of yet.
+  std::optional<OnUpdate> untold_update;
+  std::optional<Replay> replay;
+
+  bool replays_without_running() const { return replay && !replay->runs; }
+};
+
+// `given`, or else one that no other stream has. Zero where the model draws nothing, so that equal
+// streams have equal checkpoints.
+uint64_t ChooseSeed(const ServedModel& model, std::optional<uint64_t> given);
+// A stream that is given its own seed again, as when it resumes, stays as it is.
+void Reseed(const ServedModel& model, uint64_t seed, StreamMemory& memory);
+
+// Fails only on `initial_state`.
+absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
+                                       std::span<const NamedTensor> initial_state);
+
+// The most that a stream of the model holds there, and about the size of its checkpoint.
+int64_t MemoryBytes(const ServedModel& model);
+
+// The samples that wait for the rest of their hop, the same number for each framed input.
+int64_t PartialHop(const ServedModel& model, const StreamMemory& memory);
+
+bool AllFinite(std::span<const float> values);
+
+}  // namespace runnel

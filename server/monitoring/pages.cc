@@ -1,0 +1,49 @@
+#include "server/monitoring/pages.h"
+
+#include "server/monitoring/metric_families.h"
+#include "server/monitoring/metrics.h"
+#include "server/monitoring/status_page.h"
+#include "server/store/sequence_store.h"
+
+namespace runnel {
+namespace {
+
+std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const SequenceStore* store) {
+  MetricFamilies out;
+  out.AddCounter("runnel_reloads_total", "Reloads tried.", reload.reloads);
+  out.AddCounter("runnel_reload_failures_total", "Reloads that met a bad model or configuration.",
+                 reload.failures);
+  out.AddGauge("runnel_last_reload_successful",
+               "0 while the files on disk differ from what is served because they are bad.",
+               reload.last_succeeded ? 1 : 0);
+  out.AddCounter("runnel_store_failures_total",
+                 "Commands that the shared store did not answer or refused.",
+                 store != nullptr ? store->failures() : 0);
+  return out.Text();
+}
+
+Page ProbePage(Condition condition) {
+  return {.body = std::string(NameOf(condition)) + "\n",
+          .code = condition == Condition::kReady ? 200 : 503};
+}
+
+}  // namespace
+
+HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
+                              const ReloadStatistics& reload, const SequenceStore* store) {
+  const auto status = [&] {
+    return Page{StatusPage(server, catalog, reload), "text/html; charset=utf-8"};
+  };
+  const auto metrics = [&, store] {
+    return Page{FormatMetrics(server, catalog) + ReloadAndStoreMetrics(reload, store),
+                "text/plain; version=0.0.4; charset=utf-8"};
+  };
+  const auto alive = [&] {
+    const Condition condition = server.condition();
+    return condition == Condition::kStuck ? ProbePage(condition) : Page{"alive\n"};
+  };
+  const auto ready = [&] { return ProbePage(server.condition()); };
+  return {{"/", status}, {"/metrics", metrics}, {"/healthz", alive}, {"/readyz", ready}};
+}
+
+}  // namespace runnel

@@ -1,0 +1,16 @@
+// What the metrics port serves.
+#pragma once
+
+#include "server/catalog/reload_statistics.h"
+#include "server/monitoring/http_server.h"
+#include "server/server.h"
+
+namespace runnel {
+
+class SequenceStore;
+
+// /, /metrics, /healthz and /readyz. The arguments must outlive the pages; `store` may be null.
+HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
+                              const ReloadStatistics& reload, const SequenceStore* store);
+
+}  // namespace runnel

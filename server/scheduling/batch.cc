@@ -1,0 +1,284 @@
+#include "server/scheduling/batch.h"
+
+#include <absl/strings/str_cat.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "pipeline/checkpoint.h"
+#include "pipeline/sample_rate.h"
+
+namespace runnel {
+namespace {
+
+// About a third of a millisecond.
+constexpr int64_t kSlowChunkMultiplyAdds = 16'000'000;
+// One part in this of the memory limit, for all threads of a lane.
+constexpr int64_t kKeptShare = 32;
+constexpr int64_t kKeptTaskBytes = 256 << 10;
+
+int64_t Nanoseconds(Clock::duration duration) { return std::chrono::nanoseconds(duration).count(); }
+
+absl::Status CheckSequence(const Request& request, uint64_t expected) {
+  if (request.sequence.value_or(expected) == expected) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("got number ", *request.sequence, "; expected ", expected,
+                   ". After a failed chunk, send its number again or skip it"));
+}
+
+absl::Status Reset(Stream& stream) {
+  std::span<const NamedTensor> initial_state = stream.request->inputs;
+  // It was meant for the old model.
+  if (stream.memory.replays_without_running()) initial_state = {};
+  auto memory = NewMemory(*stream.model, stream.memory.seed, initial_state);
+  if (!memory.ok()) return memory.status();
+  memory->next_sequence = stream.memory.next_sequence;
+  memory->untold_update = stream.memory.untold_update;
+  memory->replay = stream.memory.replay;
+  stream.memory = *std::move(memory);
+  return absl::OkStatus();
+}
+
+void SetPlan(Stream& stream, std::shared_ptr<const ChunkPlan> plan) {
+  stream.plan = std::move(plan);
+  if (stream.plan == nullptr) return;
+  stream.multiply_adds = stream.plan->multiply_adds();
+  stream.run_memory = RunMemoryOf(stream.model->info(), *stream.plan);
+}
+
+// Takes what the stream has waited for. An error is its request's answer.
+absl::Status EndWait(Stream& stream) {
+  const Wait wait = *std::exchange(stream.wait, std::nullopt);
+  if (!wait.refusal.ok() || wait.compilation == nullptr) return wait.refusal;
+  if (wait.compilation->plan.ok()) SetPlan(stream, *wait.compilation->plan);
+  return wait.compilation->plan.status();
+}
+
+// Empty during a replay.
+std::string Checkpoint(const Stream& stream) {
+  if (stream.memory.replay) return "";
+  ++stream.statistics->checkpoints;
+  return WriteCheckpoint(*stream.model, stream.memory);
+}
+
+}  // namespace
+
+Batch::Batch(Dispatcher& dispatcher, Lane lane)
+    : dispatcher_(dispatcher),
+      lane_(lane),
+      budget_(*dispatcher.options().memory),
+      kept_bytes_(budget_.limit() / kKeptShare / dispatcher.options().workers),
+      runner_(dispatcher.options().memory, kept_bytes_) {}
+
+bool Batch::Run() {
+  const auto now = dispatcher_.options().now;
+  started_ = computed_ = now();
+  dispatcher_.Take(lane_, started_, turns_);
+  if (turns_.empty()) return false;
+  ModelStatistics& statistics = *turns_.front().stream->statistics;
+
+  for (const Turn& turn : turns_) Start(turn);
+  if (!jobs_.empty()) {
+    runner_.Run(jobs_);
+    computed_ = now();
+    statistics.batch_size.Add(std::ssize(jobs_));
+    statistics.compute_time.Add(Nanoseconds(computed_ - started_));
+    for (size_t i = 0; i < jobs_.size(); ++i) Finish(*running_[i], jobs_[i].status);
+  }
+  statistics.queue_wait.Add(waits_);
+  statistics.latency.Add(latencies_);
+  for (StreamListener* listener : told_) listener->Flush();
+  for (Stream* stream : spent_) stream->working_charge.Release();
+  dispatcher_.Return(lane_, computed_, turns_);
+  dispatcher_.notices().Deliver();
+
+  jobs_.clear();
+  running_.clear();
+  multiply_adds_ = 0;
+  waits_.clear();
+  latencies_.clear();
+  told_.clear();
+  spent_.clear();
+  released_.clear();
+  return true;
+}
+
+void Batch::Start(const Turn& turn) {
+  Stream& stream = *turn.stream;
+  if (std::exchange(stream.blank, false)) {
+    stream.memory = *NewMemory(*stream.model, stream.memory.seed, {});
+    stream.state_charge.Settle(stream.state_charge.bytes());
+  }
+  if (stream.request == nullptr) return End(stream);
+  if (turn.discard) return Reply(stream, absl::CancelledError("the stream has ended"));
+  if (stream.wait) {
+    if (absl::Status status = EndWait(stream); !status.ok())
+      return Reply(stream, std::move(status));
+  }
+  Advance(stream);
+  // If those who have yet to run kept their promises, there might be too little left for any to.
+  const bool put_off =
+      stream.request != nullptr && (running_.empty() || running_.back() != &stream);
+  if (put_off && stream.working_charge.bytes() > 0) {
+    stream.working_charge.Settle(stream.task != nullptr ? stream.task->bytes() : 0);
+  }
+}
+
+bool Batch::Afford(Stream& stream, int64_t bytes) {
+  if (bytes < kLeastCountedBytes || PromiseWorkingMemory(stream, bytes, budget_)) return true;
+  if (bytes > budget_.RoomAtRest(budget_.LevelFor(bytes))) {
+    Reply(stream, NoMemoryToRun(budget_, bytes));
+  } else {
+    stream.wait = {.bytes = bytes};
+  }
+  return false;
+}
+
+void Batch::Advance(Stream& stream) {
+  if (stream.task == nullptr) {
+    if (!Afford(stream, BytesBesideRun(stream))) return;
+    const Action action = stream.request->action;
+    if (action == Action::kCheckpoint) return Reply(stream, absl::OkStatus());
+    absl::Status status = CheckSequence(*stream.request, stream.memory.next_sequence);
+    status.Update(stream.request->refusal);
+    if (!status.ok() || action == Action::kSkip) return Reply(stream, std::move(status));
+    if (action == Action::kReset) return Reply(stream, Reset(stream));
+    if (status = BeginChunk(stream); !status.ok()) return Reply(stream, std::move(status));
+    if (stream.task->done()) return Reply(stream, stream.task->Commit());
+  }
+  if (absl::Status status = AddJob(stream); !status.ok()) Reply(stream, std::move(status));
+}
+
+absl::Status Batch::BeginChunk(Stream& stream) {
+  if (spare_tasks_.empty()) {
+    stream.task = std::make_unique<ChunkTask>();
+  } else {
+    stream.task = std::move(spare_tasks_.back());
+    spare_tasks_.pop_back();
+  }
+  waits_.push_back(Nanoseconds(started_ - stream.request->submitted));
+  const Request& request = *stream.request;
+  const int64_t rate = request.stated_rate != 0 ? request.stated_rate : stream.sample_rate;
+  if (absl::Status status = CheckSampleRate(*stream.model, rate, request.encoding); !status.ok())
+    return status;
+  return stream.task->Begin(*stream.model, stream.memory,
+                            {.inputs = request.inputs,
+                             .encoding = request.encoding,
+                             .pads = request.action == Action::kPad});
+}
+
+// Leaves the stream waiting where its plan has to be compiled elsewhere.
+absl::Status Batch::FindPlan(Stream& stream) {
+  const std::span<const TensorView> inputs = stream.task->inputs();
+  if (stream.plan != nullptr && stream.plan->Fits(inputs)) return absl::OkStatus();
+  const Model& model = *stream.model->model;
+  const bool may_compile = !dispatcher_.options().protect_latency;
+  auto plan = may_compile ? model.Prepare(inputs) : model.FindPrepared(inputs);
+  if (!plan.ok()) return plan.status();
+  SetPlan(stream, *std::move(plan));
+  if (stream.plan != nullptr) return absl::OkStatus();
+  auto compilation = dispatcher_.compiler().Ask(stream.model->model, inputs, *stream.statistics);
+  if (compilation.ok()) stream.wait = {.compilation = *compilation};
+  return compilation.status();
+}
+
+Lane Batch::LaneFor(const Stream& stream) const {
+  const bool slow =
+      dispatcher_.options().protect_latency && stream.multiply_adds >= kSlowChunkMultiplyAdds;
+  return slow ? Lane::kSlow : Lane::kQuick;
+}
+
+// A stream that gets no job and no error keeps its request for a later turn.
+absl::Status Batch::AddJob(Stream& stream) {
+  ChunkTask& task = *stream.task;
+  if (!task.reserved()) {
+    if (absl::Status status = FindPlan(stream); !status.ok() || stream.wait) return status;
+    stream.lane = LaneFor(stream);
+    if (stream.lane != lane_) return absl::OkStatus();
+    // The batch was sized by each stream's last chunk, and these may be far longer.
+    const BatchBounds& bounds = dispatcher_.bounds(lane_);
+    if (multiply_adds_ >= 2 * bounds.multiply_adds && std::ssize(jobs_) >= bounds.step) {
+      return absl::OkStatus();
+    }
+  }
+  const int64_t result_bytes = dispatcher_.options().limits.result_bytes;
+  const WorkingMemory& runner_memory = stream.run_memory.runner;
+  if (!Afford(stream, BytesForChunk(stream, result_bytes) + runner_.GrowthFor(runner_memory))) {
+    return absl::OkStatus();
+  }
+  if (!task.reserved()) {
+    if (absl::Status status = task.Reserve(*stream.plan, result_bytes); !status.ok()) return status;
+  }
+  runner_.Expect(runner_memory);
+  multiply_adds_ += stream.multiply_adds;
+  jobs_.push_back(task.NextJob());
+  running_.push_back(&stream);
+  return absl::OkStatus();
+}
+
+void Batch::Finish(Stream& stream, const absl::Status& job_status) {
+  if (!job_status.ok()) return Reply(stream, job_status);
+  stream.task->Advance();
+  if (stream.task->done()) Reply(stream, stream.task->Commit());
+}
+
+void Batch::Reply(Stream& stream, absl::Status status) {
+  Request& request = *std::exchange(stream.request, nullptr);
+  std::unique_ptr<ChunkTask> task = std::move(stream.task);
+  StreamMemory& memory = stream.memory;
+  stream.lane = Lane::kQuick;
+  stream.wait.reset();
+  if (stream.working_charge.bytes() > 0) spent_.push_back(&stream);
+  const bool numbered = request.action != Action::kCheckpoint;
+  Answer answer{
+      .status = std::move(status),
+      .sequence = numbered ? request.sequence.value_or(memory.next_sequence) : memory.next_sequence,
+      .position = memory.position};
+  std::string checkpoint;
+  if (answer.status.ok()) {
+    if (task != nullptr) {
+      answer.count = task->count();
+      answer.position = task->position();
+      answer.outputs = task->outputs();
+      // Before the answer leaves, so that whoever has seen it finds it counted.
+      stream.statistics->chunks += answer.count;
+      latencies_.push_back(Nanoseconds(computed_ - request.submitted));
+    }
+    if (answer.count > 0 && !memory.replay) answer.update = std::exchange(memory.untold_update, {});
+    if (numbered) ++memory.next_sequence;
+    const bool caught_up = memory.replay && memory.replay->until == memory.next_sequence;
+    if (caught_up) memory.replay.reset();
+    const uint32_t interval = stream.checkpoint_interval;
+    if (!numbered || caught_up || (interval > 0 && memory.next_sequence % interval == 0)) {
+      answer.checkpoint = checkpoint = Checkpoint(stream);
+    }
+  } else {
+    stream.statistics->CountError(answer.status.code());
+  }
+  stream.listener->OnAnswer(request, answer);
+  told_.push_back(stream.listener.get());
+  const int64_t most_spare = dispatcher_.bounds(lane_).streams;
+  if (task != nullptr && task->bytes() <= std::min(kKeptTaskBytes, kept_bytes_ / most_spare) &&
+      std::ssize(spare_tasks_) < most_spare) {
+    spare_tasks_.push_back(std::move(task));
+  }
+}
+
+void Batch::End(Stream& stream) {
+  const Ending ending{stream.end_status, stream.memory.next_sequence,
+                      stream.wants_checkpoint ? Checkpoint(stream) : ""};
+  // A handle that outlives its stream must not keep the model or the state alive.
+  stream.ended = true;
+  stream.memory = {};
+  stream.state_charge.Release();
+  stream.plan = nullptr;
+  stream.model = nullptr;
+  --stream.statistics->streams_open;
+  --dispatcher_.statistics().streams_open;
+  stream.listener->OnEnd(ending);
+  told_.push_back(stream.listener.get());
+  released_.push_back(std::move(stream.listener));
+}
+
+}  // namespace runnel

@@ -1,0 +1,1 @@
+runnel_test(scheduling_test *.cc LINK runnel_test_stream)
