@@ -72,16 +72,21 @@ struct Wiring {
 // Whether the program tests the input in `block` for NaN, or puts something else in its place.
 bool IsMasked(const Program& program, const Wiring& wiring, int block) {
   Marks reached(wiring.past_layers.size());
-  reached[block] = true;
+  // A Where on a reduction, as in a quantiser's scale, replaces no element of the input.
+  Marks by_maps(reached.size());
+  reached[block] = by_maps[block] = true;
   for (size_t i = 0; i < wiring.ends.size(); ++i) {
     const Wiring::Ends& ends = wiring.ends[i];
     if (!Wiring::Reads(ends, reached)) continue;
     for (const int output : ends.outputs) reached[output] = true;
     if (AnyMarked(ends.outputs, wiring.past_layers)) continue;
-    if (TestsForNan(program.operations[i]) ||
-        (wiring.masks[i] &&
-         AnyMarked(ends.operands[1], reached) != AnyMarked(ends.operands[2], reached))) {
-      return true;
+    if (TestsForNan(program.operations[i])) return true;
+    if (!OpOf(program.operations[i]) || !Wiring::Reads(ends, by_maps)) continue;
+    by_maps[ends.outputs[0]] = true;
+    for (int side = 1; side <= 2 && wiring.masks[i]; ++side) {
+      if (AnyMarked(ends.operands[side], by_maps) && !AnyMarked(ends.operands[3 - side], reached)) {
+        return true;
+      }
     }
   }
   return false;

@@ -60,7 +60,7 @@ Real OfIntegers(MapOp op, DataType type, Wide a, Wide b, Wide c) {
   }
 }
 
-Real Compute(MapOp op, DataType type, Real a, Real b, Real c = 0) {
+Real ResultOf(MapOp op, DataType type, Real a, Real b, Real c = 0) {
   if (type == DataType::kFloat32) return Evaluate(op, a, b, c);
   if (!IsFloat(type)) return OfIntegers(op, type, a, b, c);
   return DoubleOf(EvaluateExactly(op, type, DatumOf(a), DatumOf(b), DatumOf(c)));
@@ -104,7 +104,7 @@ struct Interpreter {
       const auto argument = [&](int which) {
         return values[map.operands[map.code[0].arguments[which]][i]];
       };
-      out[i] = Compute(map.code[0].op, map.type, argument(0), argument(1), argument(2));
+      out[i] = ResultOf(map.code[0].op, map.type, argument(0), argument(1), argument(2));
     }
     return out;
   }
@@ -116,7 +116,7 @@ struct Interpreter {
       for (int64_t j = 0; j < std::ssize(reduce.a.columns); ++j) {
         const Real term = values[reduce.a.at(i, j)] * (reduce.b ? values[reduce.b->at(i, j)] : 1);
         out[i] = is_float_sum || j == 0 ? out[i] + term
-                                        : Compute(Combiner(reduce.op), reduce.type, out[i], term);
+                                        : ResultOf(Combiner(reduce.op), reduce.type, out[i], term);
       }
     }
     return out;
@@ -161,7 +161,7 @@ struct Interpreter {
       const auto row = static_cast<int64_t>(values[scatter.index[i / scatter.width]]);
       Real& element = out.at(row * scatter.width + i % scatter.width);
       const Real update = values[scatter.updates[i]];
-      element = scatter.op ? Compute(*scatter.op, scatter.type, element, update) : update;
+      element = scatter.op ? ResultOf(*scatter.op, scatter.type, element, update) : update;
     }
     return out;
   }

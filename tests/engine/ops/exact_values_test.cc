@@ -183,6 +183,14 @@ TEST(MissingValueTest, AMaskMayComeAfterALayerAndMayItselfBeInfinite) {
   EXPECT_THAT(Masked({NAN, 2}, skip).value(), ElementsAre(-INFINITY));
 }
 
+TEST(MissingValueTest, AQuantisersScaleIsNoMaskAndCostsNoTracing) {
+  const auto scale = [](OnnxBuilder& onnx, const std::string& x) {
+    return onnx.NodeWithOutputs(3, "DynamicQuantizeLinear", {x})[1];
+  };
+  EXPECT_EQ(Masked({1, 2, NAN, 4, 5}, scale).status().message(),
+            "input 'x' holds a NaN or an infinity; expected finite numbers");
+}
+
 TEST(MissingValueTest, ANanThatGetsPastAMaskInputLeavesStateAsItWas) {
   OnnxBuilder onnx;
   const auto x = onnx.Node("Where", {onnx.Input("valid", {1}, DataType::kBool),
