@@ -246,6 +246,8 @@ void Batch::Reply(Stream& stream, absl::Status status) {
       latencies_.push_back(Nanoseconds(computed_ - request.submitted));
     }
     if (answer.count > 0 && !memory.replay) answer.update = std::exchange(memory.untold_update, {});
+    // The client has had this result before, and with it any update that the checkpoint held.
+    if (answer.count > 0 && memory.replay) memory.untold_update = OnUpdate::kKeep;
     if (numbered) ++memory.next_sequence;
     const bool caught_up = memory.replay && memory.replay->until == memory.next_sequence;
     if (caught_up) memory.replay.reset();

@@ -125,6 +125,17 @@ TEST_F(ResumptionTest, AnUpdateTakesEffectAtTheFirstUnansweredChunk) {
   }
 }
 
+TEST_F(ResumptionTest, ARestartOutranksALaterKeepOnlyUntilItHasBeenTold) {
+  const Served second = Serve(WeightedModel(10));
+  const Served third = Serve(WeightedModel(100), {.on_update = OnUpdate::kKeep});
+  const auto restarted = Update(old_, second, BlankCheckpoint(*old_), 1);
+  const std::string checkpoint = Run(restarted, {{{1}}})->answers().at(0).checkpoint;
+  const auto untold = Run(Update(second, third, checkpoint, 1), {{{2}}});
+  EXPECT_EQ(untold->answers().back().update, OnUpdate::kRestart);
+  const auto told = Run(Update(second, third, checkpoint, 2), {{{2}, {3}}});
+  EXPECT_EQ(told->answers().back().update, OnUpdate::kKeep);
+}
+
 TEST_F(ResumptionTest, AReplayedResetCountsButItsStateDoesNot) {
   const Served model = Serve(WeightedModel(10, 1, "hidden_state"));
   const auto stream = Update(old_, model, Answers(old_, {{1}})[0].checkpoint, 3);

@@ -69,7 +69,8 @@ class Referee:
         stream = self._streams[line["stream"]]
         outputs = line["outputs"]
         release = self._releases[int(outputs["label"][0])]
-        assert line.get("update") == self._due_update(stream.release or release, release)
+        due = self._due_update(stream.release or release, release)
+        assert line.get("update") == due, f"from {stream.release} to {release}"
         if line.get("update") == "restart":
             stream.state = 0
 
