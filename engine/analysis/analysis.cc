@@ -61,18 +61,15 @@ std::set<std::string> DefaultsThatAreState(const std::shared_ptr<const Graph>& g
   }
   if (names.empty()) return names;
   Specialiser model = ApplyOptions(graph, options, names);
-  std::vector<StatePair> pairs = options.state_pairs;
+  std::set<std::string> open;
+  for (const StatePair& pair : options.state_pairs) open.insert(pair.input);
   if (const std::optional<Probe> probe = FindProbe(model).probe) {
-    const StatePairs found = FindStatePairs(probe->program, probe->program, options);
-    pairs.insert(pairs.end(), found.pairs.begin(), found.pairs.end());
+    StatePairs found = FindStatePairs(probe->program, probe->program, options);
+    for (const StatePair& pair : found.pairs) open.insert(pair.input);
+    // The user must hear of these.
+    open.merge(found.doubted_inputs);
   }
-  // Where the names match but the pair does not hold, the user must hear of it.
-  std::erase_if(names, [&](const std::string& name) {
-    return std::ranges::count(pairs, name, &StatePair::input) == 0 &&
-           std::ranges::none_of(graph->outputs, [&](const Declaration& output) {
-             return MatchStateNames(name, output.name) > NameMatch::kAlike;
-           });
-  });
+  std::erase_if(names, [&](const std::string& name) { return !open.contains(name); });
   return names;
 }
 

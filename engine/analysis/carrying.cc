@@ -37,7 +37,7 @@ History ChooseTime(const Specialiser& model, std::vector<History> causal) {
 }
 
 History FindHistory(const Subject& subject, const AxisRoles& roles, bool must_carry) {
-  RuledOut ruled_out{.axes = roles.batch};
+  RuledOut ruled_out{.axes = roles.batch, .plain_axes = roles.batch};
   std::vector<History> causal;
   History other;
   for (Length time : roles.lengths) {
@@ -50,12 +50,18 @@ History FindHistory(const Subject& subject, const AxisRoles& roles, bool must_ca
       return history;
     }
     ruled_out.axes = Union(ruled_out.axes, time.axes);
-    ruled_out.sites.merge(history.sites_along);
+    if (history.kind == Kind::kNone) ruled_out.plain_axes = Union(ruled_out.plain_axes, time.axes);
+    for (const Site& site : history.sites_along) ruled_out.sites.insert(site.name);
     if (is_back) {
       causal.push_back(std::move(history));
     } else if (other.finding.empty()) {
       other = std::move(history);
     }
+  }
+  const auto is_free = [&](const History& one) { return IsFree(subject.model, one.causal_axes); };
+  if (causal.size() == 2 && is_free(causal[0]) == is_free(causal[1]) &&
+      ArePaddedAlike(causal[0].sites_along, causal[1].sites_along)) {
+    return {.finding = kImage};
   }
   if (!causal.empty()) return ChooseTime(subject.model, std::move(causal));
   History fixed = FindFixedHistory(subject, ruled_out, must_carry);

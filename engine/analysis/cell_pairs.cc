@@ -50,7 +50,7 @@ class CellPairFinder {
     const std::set<int> data = DataInputs();
     std::vector<Candidate> found;
     pairing_.ForEachOpenPair([&](int in, int out) {
-      if (!pairing_.Fits(in, out)) return;
+      if (!pairing_.Fits(in, out) || pairing_.HaveOtherNamesakes(in, out)) return;
       if (const std::optional<Landing> landing = test(in, out, data)) {
         Consider(*landing, "the unrolled cell at", found);
       }

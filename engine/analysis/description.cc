@@ -253,6 +253,12 @@ std::string UnsettledText(const Findings& found) {
                       absl::StrJoin(sizes, ","), " or --frame ", input.name, "=WINDOW:HOP");
 }
 
+Specialiser EndTrials(Specialiser model) {
+  model.notes = nullptr;
+  if (model.purpose == Purpose::kTrial) model.purpose = Purpose::kStream;
+  return model;
+}
+
 void FitToTimeline(Analysis& analysis) {
   for (const auto& [index, time] : analysis.timeline->inputs) {
     OpenInput& input = analysis.model.inputs[index];
@@ -280,8 +286,7 @@ Analysis Describe(Findings found, const ModelOptions& options) {
   DescribeOutputs(found, analysis.info);
   analysis.info.state_summary = Summary(found);
   analysis.info.unsettled_shape = UnsettledText(found);
-  analysis.model = std::move(found.model);
-  analysis.model.notes = nullptr;
+  analysis.model = EndTrials(std::move(found.model));
   analysis.model.carried = std::move(found.carrying.sites);
   analysis.example = std::move(found.first.choice);
   analysis.timeline = std::move(found.carrying.timeline);
@@ -291,7 +296,6 @@ Analysis Describe(Findings found, const ModelOptions& options) {
 
 Analysis DescribeUnprobed(Specialiser model, const ModelOptions& options) {
   CheckInitialNames({}, options);
-  model.notes = nullptr;
   Analysis analysis{.example = SmallestChoice(model), .is_probed = false};
   for (const OpenInput& input : model.inputs) {
     analysis.chunk_inputs.push_back(static_cast<int>(analysis.info.inputs.size()));
@@ -303,7 +307,7 @@ Analysis DescribeUnprobed(Specialiser model, const ModelOptions& options) {
     analysis.info.outputs.push_back({name, output.type, output.shape.value_or(Shape())});
   }
   analysis.info.state_summary = "Each chunk stands alone: the model has no state.";
-  analysis.model = std::move(model);
+  analysis.model = EndTrials(std::move(model));
   return analysis;
 }
 

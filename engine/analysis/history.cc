@@ -16,8 +16,7 @@ History CarryUnproven(const Subject& subject, const Specialisation& choice,
   for (const Site& site : sites) {
     if (history.finding.empty()) history.finding = NodeText(site.node);
     if (site.incomplete) {
-      history.obstacle = absl::StrCat("the exporter has folded part of the state of the cell at ",
-                                      NodeText(site.node), " into its weights");
+      history.obstacle = WhyIncomplete(site);
       return history;
     }
     streamed.carried.insert(site.name);
@@ -44,6 +43,23 @@ History CarryUnproven(const Subject& subject, const Specialisation& choice,
   if (sites.empty()) return {};
   history.sites = std::move(streamed.carried);
   return history;
+}
+
+bool ArePaddedAlike(const std::vector<Site>& a, const std::vector<Site>& b) {
+  const auto is_alike = [](const Site& one, const Site& other) {
+    return one.kind == Site::Kind::kHistory && other.kind == one.kind && one.node == other.node &&
+           one.initial.size() * other.first.size() == other.initial.size() * one.first.size();
+  };
+  return !a.empty() && std::ranges::equal(a, b, is_alike);
+}
+
+std::string WhyIncomplete(const Site& site) {
+  return site.kind == Site::Kind::kHistory
+             ? absl::StrCat(NodeText(site.node),
+                            " pads each chunk with the chunk's own steps, "
+                            "which cannot be carried")
+             : absl::StrCat("the exporter has folded part of the state of the cell at ",
+                            NodeText(site.node), " into its weights");
 }
 
 std::string NodeText(const std::string& node) {

@@ -58,7 +58,7 @@ struct History {
   // Axes whose length changes nothing but what is remembered.
   AxisGroup causal_axes;
   // All the sites along the axes that were tried.
-  std::set<std::string> sites_along;
+  std::vector<Site> sites_along;
 };
 
 // Along axes whose length the graph lets change.
@@ -68,6 +68,8 @@ History FindHistoryAlong(const Subject& subject, const Length& time);
 struct RuledOut {
   AxisGroup axes;
   std::set<std::string> sites;
+  // Those of `axes` along which nothing is mixed.
+  AxisGroup plain_axes;
 };
 
 // For a model with no such time axis. A window is looked into only if `must_carry`.
@@ -76,6 +78,14 @@ History FindFixedHistory(const Subject& subject, const RuledOut& ruled_out, bool
 // Carries `sites` in a chunk of `choice`, if no other history is lost along any of `axes`.
 History CarryUnproven(const Subject& subject, const Specialisation& choice,
                       const std::vector<AxisGroup>& axes, const std::vector<Site>& sites);
+
+inline constexpr char kImage[] = "it treats two axes alike, as those of an image";
+
+// Whether two axes have the same padding at the same nodes and no other sites, as an image's do.
+bool ArePaddedAlike(const std::vector<Site>& a, const std::vector<Site>& b);
+
+// For users: the obstacle that an incomplete site is.
+std::string WhyIncomplete(const Site& site);
 
 // "node 'NAME'", or "the model" if the name is empty.
 std::string NodeText(const std::string& node);

@@ -17,6 +17,8 @@ namespace {
 
 // Enough to see that an image network looks ahead, at a fraction of the cost of a proof.
 constexpr int64_t kGrainsInGlance = 5;
+constexpr int64_t kGrainsInFrames = 63;
+constexpr int64_t kMostSlotsForFrames = int64_t{1} << 17;
 
 // One length of the model, looked at.
 struct View {
@@ -55,7 +57,7 @@ class AxisStudy {
 
   History Run() const {
     History history = Study();
-    for (const Site& site : sites_) history.sites_along.insert(site.name);
+    history.sites_along = sites_;
     return history;
   }
 
@@ -67,8 +69,9 @@ class AxisStudy {
                    View{.backward_layer = reverse->node});
     }
     if (!grain_) return Unproven({}, LookAt(time_.responsive));
+    const int64_t grains = grain_->timeline.fewest_grains + GrainsToLookAt();
     if (!has_layers_ && subject_.pairs.empty()) {
-      const View glance = LookAt(WithGrains(grain_->timeline.fewest_grains + kGrainsInGlance));
+      const View glance = LookAt(WithGrains(grains));
       if (glance.outlook.ahead || IsCentred(glance.outlook)) return Ahead("", glance);
       if (sites_.empty() && !glance.outlook.back) return {};
     }
@@ -77,7 +80,9 @@ class AxisStudy {
       verdict = Prove(carried);
       if (verdict.kind == CutVerdict::Kind::kCuts) return Proven(carried, verdict.timeline);
     }
-    return Unproven(verdict, LookAt(WithGrains(verdict.grains)));
+    const View view = LookAt(WithGrains(std::max(verdict.grains, grains)));
+    if (verdict.node.empty()) verdict.node = view.outlook.back_node;
+    return Unproven(verdict, view);
   }
 
   static bool IsLayer(const Site& site) { return site.kind <= Site::Kind::kLoop; }
@@ -96,6 +101,15 @@ class AxisStudy {
 
   Specialisation WithGrains(int64_t grains) const {
     return grain_->timeline.WithGrains(subject_.first.choice, grains);
+  }
+
+  // A mask may let each frame of steps see all of itself, and a short run is then one frame.
+  int64_t GrainsToLookAt() const {
+    const bool attends = std::ranges::any_of(program_.operations, [](const Operation& operation) {
+      return std::holds_alternative<DataProduct>(operation.primitive);
+    });
+    return attends && SlotCount(program_) <= kMostSlotsForFrames ? kGrainsInFrames
+                                                                 : kGrainsInGlance;
   }
 
   int64_t GrainSteps() const {
@@ -175,7 +189,8 @@ class AxisStudy {
         .sites = carried,
         .timeline = timeline,
         .causal_axes = time_.axes};
-    history.obstacle = UnevenChunk();
+    const auto incomplete = std::ranges::find_if(sites_, &Site::incomplete);
+    history.obstacle = incomplete != sites_.end() ? WhyIncomplete(*incomplete) : UnevenChunk();
     return history;
   }
 

@@ -1,4 +1,6 @@
 // FindFixedHistory: looks for time in a model whose every call has the same number of steps.
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -52,12 +54,15 @@ struct Block {
   std::vector<Site> sites;
   std::string backward_layer;
   bool advances_state = false;
+  // A window reaches back, though perhaps so far that within one block it meets only padding.
+  bool has_causal_window = false;
 
   bool LooksOnlyBack() const {
     const bool has_layer = std::ranges::any_of(sites, IsRecurrent);
     const bool is_centred = !outlook.prompt && std::ranges::any_of(sites, &Site::centred);
-    return outlook.answers_each_step && outlook.back && !outlook.ahead && backward_layer.empty() &&
-           ((outlook.back_at_once && outlook.prompt) || !sites.empty()) &&
+    const bool looks_back =
+        outlook.back_at_once || (outlook.back && !sites.empty()) || has_causal_window;
+    return outlook.answers_each_step && looks_back && !outlook.ahead && backward_layer.empty() &&
            (has_layer || !is_centred);
   }
 };
@@ -69,6 +74,7 @@ class FixedStudy {
         ruled_out_(ruled_out),
         model_(subject.model),
         program_(subject.first.program),
+        windows_(NodesAroundWindows(*model_.graph)),
         must_carry_(must_carry) {}
 
   History Run() const {
@@ -107,11 +113,10 @@ class FixedStudy {
   }
 
   std::vector<Site> OneStepSites() const {
-    const std::set<std::string> windows = NodesAroundWindows(*model_.graph);
     const auto is_one_step = [&](const Program& program, const Site& site) {
       return site.extent == 1 && IsOpen(program, site) && LooksOnlyBack(program, site) &&
              !site.last.IsConstant() && !IsContinued(program, site) &&
-             (site.kind != Site::Kind::kHistory || windows.contains(site.node));
+             (site.kind != Site::Kind::kHistory || windows_.contains(site.node));
     };
     std::vector<Site> sites;
     std::ranges::copy_if(program_.sites, std::back_inserter(sites),
@@ -204,10 +209,14 @@ class FixedStudy {
     for (const Site& site : program_.sites) {
       if (site.kind == Site::Kind::kLoop && !IsRecurrent(site)) continue;
       const Course course = CourseOf(site, reaches);
-      if (course == Course::kForward) block.sites.push_back(site);
+      if (course == Course::kForward) {
+        block.sites.push_back(site);
+        block.has_causal_window |= !site.centred && windows_.contains(site.node);
+      }
       if (course == Course::kBackward && IsRecurrent(site)) block.backward_layer = site.node;
     }
-    block.advances_state = !subject_.pairs.empty() && !block.outlook.ahead && block.outlook.back &&
+    block.advances_state = !subject_.pairs.empty() && !block.outlook.ahead &&
+                           (block.outlook.back || block.has_causal_window) &&
                            reaches.Advances(model_, subject_.pairs);
     model_.Note("Along ", AxesText(model_, {axis}), ", which is fixed, ",
                 !block.outlook.answers_each_step ? "no output follows the steps."
@@ -237,14 +246,32 @@ class FixedStudy {
     });
   }
 
+  // Whether the block's input has a free axis that is no batch, and so is time. A batch comes
+  // first, or second behind the steps.
+  bool LiesAcrossTime(const Block& block) const {
+    return std::ranges::any_of(ruled_out_.plain_axes, [&](InputAxis at) {
+      const std::string symbol = absl::AsciiStrToLower(model_.symbol(at));
+      const bool says_time =
+          symbol == "t" || absl::StrContains(symbol, "time") || absl::StrContains(symbol, "frame");
+      return at.input == block.axis.input &&
+             (says_time || at.axis > (block.axis.axis == 0 ? 1 : 0));
+    });
+  }
+
   History BlockOrWindow() const {
     const auto layer = std::ranges::find_if(program_.sites, IsRecurrent);
     const bool has_layer = layer != program_.sites.end();
     std::vector<Block> blocks =
         must_carry_ || HasSeveralAnswers() ? Blocks() : std::vector<Block>();
+    if (std::erase_if(blocks, [&](const Block& block) { return LiesAcrossTime(block); }) > 0 &&
+        blocks.empty()) {
+      return {};
+    }
     Form form = Form::kBlock;
     if (std::ranges::any_of(blocks, &Block::LooksOnlyBack)) {
       std::erase_if(blocks, [](const Block& block) { return !block.LooksOnlyBack(); });
+      if (blocks.size() == 2 && ArePaddedAlike(blocks[0].sites, blocks[1].sites))
+        return {.finding = kImage};
     } else if (must_carry_) {
       form = Form::kWindow;
       std::erase_if(blocks, [&](const Block& block) {
@@ -347,6 +374,7 @@ class FixedStudy {
   const RuledOut& ruled_out_;
   const Specialiser& model_;
   const Program& program_;
+  const std::set<std::string> windows_;
   const bool must_carry_;
 };
 

@@ -18,25 +18,42 @@ std::vector<Reach> ReachesAlong(const Reaches& reaches, const Port& output, size
   return positions;
 }
 
+// An answer is ready at the end of the frame that its share of the steps ends in.
+int64_t LastOwnStep(int64_t answer, int64_t count, int64_t steps, int64_t frame) {
+  return (((answer + 1) * steps - 1) / count / frame + 1) * frame - 1;
+}
+
+// The steps in a frame, as the first answer shows, if all answers keep to such frames. Else 1.
+int64_t FrameOf(const std::vector<Reach>& answers, int64_t steps) {
+  const int64_t frame = answers.front().latest + 1;
+  if (frame < 2 || 2 * frame > steps) return 1;
+  for (int64_t i = 0; i < std::ssize(answers); ++i) {
+    if (answers[i].latest > LastOwnStep(i, std::ssize(answers), steps, frame)) return 1;
+  }
+  return frame;
+}
+
 Outlook LookAlong(const std::vector<Reach>& answers, int64_t steps, bool mixes) {
   const int64_t count = std::ssize(answers);
   // Otherwise steps are lost or gained at an edge, which is right only if a stride rounds up.
   const bool is_even =
       count % steps == 0 || steps % count == 0 || (count < steps && answers.front().latest == 0);
+  const int64_t frame = FrameOf(answers, steps);
   Outlook outlook{.answers_each_step = true, .ahead = !is_even};
   int64_t second = 0;
   for (int64_t i = 0; i < count; ++i) {
     const Reach& answer = answers[i];
-    const int64_t first = i * steps / count;
-    const int64_t last = ((i + 1) * steps - 1) / count;
+    const int64_t first = i * steps / count / frame * frame;
     if (second == 0) second = first;
-    outlook.ahead |= answer.latest > last;
-    outlook.prompt &= answer.latest <= first;
+    outlook.ahead |= answer.latest > LastOwnStep(i, count, steps, frame);
+    outlook.prompt &= answer.latest <= i * steps / count;
     // Keeping some steps and dropping others moves them too, but is no delay.
     if (answer.earliest >= first || (!mixes && count != steps)) continue;
     outlook.back = true;
     outlook.back_at_once |= first == second && answer.latest >= first;
   }
+  // Two answers, of which one reads half of the input and the other all, are likelier two features.
+  outlook.back_at_once &= outlook.prompt || 3 * second <= steps;
   return outlook;
 }
 

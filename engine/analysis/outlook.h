@@ -10,6 +10,7 @@
 namespace runnel {
 
 // An answer's own steps are its share of the input: with a stride of 2, answer 3 has steps 6 and 7.
+// Where a model goes down in rate and up again, they are all the steps of its frame.
 struct Outlook {
   // Some output has an answer for each step, or for each stride.
   bool answers_each_step = false;
@@ -17,7 +18,7 @@ struct Outlook {
   bool ahead = false;
   // An answer depends on a step before its own.
   bool back = false;
-  // Already the second answer combines its steps with the first's.
+  // Already the second answer combines its steps with the first's, and is no mere feature.
   bool back_at_once = false;
   // No answer waits for more than the first of its own steps.
   bool prompt = true;

@@ -41,6 +41,13 @@ bool Pairing::CanFeed(int in, int out) const {
   return from == to;
 }
 
+bool Pairing::HaveOtherNamesakes(int in, int out) const {
+  const auto match = [&](int i, int o) { return Names(i, o) != NameMatch::kNone && Fits(i, o); };
+  return !match(in, out) &&
+         std::ranges::any_of(outputs, [&](int other) { return match(in, other); }) &&
+         std::ranges::any_of(inputs, [&](int other) { return match(other, out); });
+}
+
 void Pairing::Take(const Candidate& pair) {
   taken.emplace(pair.input, pair);
   inputs.erase(pair.input);
@@ -58,9 +65,10 @@ void Pairing::Take(const Candidate& pair) {
 // the later is taken: exporters put state last.
 void Pairing::TakeBest(std::vector<Candidate> candidates) {
   const auto score = [&](const Candidate& pair) {
-    return std::tuple(
-        pair.elements, Names(pair.input, pair.output),
-        int{IsStateName(input(pair.input).name)} + int{IsStateName(output(pair.output).name)});
+    return std::tuple(pair.elements, Names(pair.input, pair.output),
+                      int{IsStateName(input(pair.input).name)} +
+                          int{IsStateName(output(pair.output).name)} -
+                          int{IsDataName(input(pair.input).name)});
   };
   std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& pair) {
     return std::pair(score(pair), pair.output);

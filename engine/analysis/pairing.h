@@ -34,6 +34,8 @@ struct Pairing {
   bool HasTime(int in, int out) const;
   bool CanFeed(int in, int out) const;
   bool Fits(int in, int out) const { return CanFeed(in, out) && !HasTime(in, out); }
+  // Whether each of the two is named like another that it fits.
+  bool HaveOtherNamesakes(int in, int out) const;
   bool IsOpen(const Candidate& pair) const {
     return inputs.contains(pair.input) && outputs.contains(pair.output);
   }
@@ -67,6 +69,8 @@ struct Pairing {
   std::map<int, Candidate> taken;
   std::set<Slot> new_state;
   std::map<std::pair<int, int>, Candidate> doubts;
+  // Those that a refusal lists.
+  std::set<int> doubted_inputs;
   // Pairs that could be a cell or the model's last layer.
   std::set<std::pair<int, int>> weak_cells;
   std::vector<std::string> errors;

@@ -126,7 +126,7 @@ Port OutputPart::Of(const Port& whole, std::string name) const {
 Program Specialiser::Lower(const Specialisation& choice) const {
   Bindings bindings{.outputs = outputs,
                     .carried = carried,
-                    .streams = streams,
+                    .purpose = purpose,
                     .most_trips = choice.most_trips,
                     .memory_bytes = memory_bytes};
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -180,8 +180,9 @@ Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions&
   for (const Declaration& output : graph->outputs) outputs.push_back(output.name);
   const std::set<std::string> used = InputsUsedBy(*graph, outputs);
 
-  Specialiser model{.streams = options.state_mode != StateMode::kNone,
-                    .memory_bytes = options.limits.memory_bytes};
+  Specialiser model{
+      .purpose = options.state_mode == StateMode::kNone ? Purpose::kAsFile : Purpose::kTrial,
+      .memory_bytes = options.limits.memory_bytes};
   for (size_t index = 0; index < graph->inputs.size(); ++index) {
     const Declaration& input = graph->inputs[index];
     if (const auto text = options.pinned.find(input.name); text != options.pinned.end()) {

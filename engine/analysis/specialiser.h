@@ -14,6 +14,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/model_options.h"
+#include "engine/ops/purpose.h"
 #include "engine/program/program.h"
 
 namespace runnel {
@@ -89,7 +90,7 @@ struct Specialiser {
   std::set<std::string> carried;
   // The sites that restart in each chunk by design: see RenewedSums.
   std::set<std::string> renewed;
-  bool streams = false;
+  Purpose purpose = Purpose::kAsFile;
   int64_t memory_bytes = 0;
   // If set, takes the lines of ExplainModel.
   std::vector<std::string>* notes = nullptr;

@@ -37,6 +37,12 @@ class DoubtFinder {
       return !HasNamesake(in, -1) && !read_as_state_.contains(in) &&
              !IsStateName(pairing.input(in).name);
     });
+    if (data.size() != 1) {
+      data.clear();
+      std::ranges::copy_if(pairing.inputs, std::back_inserter(data), [&](int in) {
+        return IsDataName(pairing.input(in).name) && !read_as_state_.contains(in);
+      });
+    }
     if (data.size() == 1) only_data_ = data.front();
   }
 
@@ -51,6 +57,7 @@ class DoubtFinder {
           std::ranges::count(options_.outputs, pairing_.output(pair.output).name) > 0) {
         continue;
       }
+      pairing_.doubted_inputs.insert(pair.input);
       (pairing_.CanFeed(pair.input, pair.output) ? candidates : misfits).push_back(pair);
     }
     // No flag makes these state, so settling the others would not help.

@@ -251,7 +251,9 @@ std::optional<Landing> UnrolledCells::PlainCell(int input, int output, const std
   return FindElement(program_, input, output, [&](Slot slot, InputElement element) {
     return std::ranges::any_of(ConeOf(program_, slot, Through::kCopies), [&](Slot copied) {
       const std::optional<MapOp> op = MapOpAt(program_, copied);
-      if (op != MapOp::kTanh && op != MapOp::kMax) return false;
+      // A ReLU, and not the larger of two values, as in a stabiliser.
+      const bool is_relu = op == MapOp::kMax && program_.LiteralAt(OperandsOf(program_, copied)[1]);
+      if (op != MapOp::kTanh && !is_relu) return false;
       const Slot sum = OperandsOf(program_, copied).front();
       return !Holds(program_, sum, element) && SeesData(sum, input, data) &&
              AnyProductReads(program_, ConeOf(program_, sum, Through::kLinear), element);

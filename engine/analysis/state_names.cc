@@ -23,6 +23,9 @@ constexpr std::string_view kDirectionWords[] = {
     "prev", "previous", "old",     "last", "init",   "initial", "final", "updated",
     "past", "present",  "current", "n",    "t",      "i",       "o",     "r"};
 
+constexpr std::string_view kDataNames[] = {"x",   "input", "inputs",   "data",  "audio",
+                                           "wav", "obs",   "features", "frame", "src"};
+
 bool IsAmong(std::string_view word, std::span<const std::string_view> words) {
   return std::ranges::count(words, word) > 0;
 }
@@ -85,7 +88,7 @@ Words PlainStem(const std::string& name) {
 
 // "input_1" and "output_1" share only a number.
 bool AreAlike(const std::string& input, const std::string& output) {
-  if (input == output + ".1") return true;
+  if (input == output + ".1" || output == "new_" + input || output == input + "_out") return true;
   const Words stem = PlainStem(input);
   return input != output && stem == PlainStem(output) &&
          std::ranges::any_of(stem, [](const auto& word) { return !absl::ascii_isdigit(word[0]); });
@@ -98,6 +101,10 @@ bool SaysState(const Words& stem) {
 }  // namespace
 
 bool IsStateName(const std::string& name) { return SaysState(Stem(name)); }
+
+bool IsDataName(const std::string& name) {
+  return IsAmong(absl::AsciiStrToLower(name), kDataNames);
+}
 
 NameMatch MatchStateNames(const std::string& input, const std::string& output) {
   Words from = Stem(input);

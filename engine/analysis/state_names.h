@@ -9,6 +9,9 @@ namespace runnel {
 // Whether a word of `name` means state or cache: "h0", "stateN", "conv_cache_out".
 bool IsStateName(const std::string& name);
 
+// Whether it is what exporters call a model's data: "x", "input", "audio".
+bool IsDataName(const std::string& name);
+
 enum class NameMatch : uint8_t {
   kNone,
   kAlike,         // "aa" and "aa_out", or "past_key" and "present_key". Neither says state.

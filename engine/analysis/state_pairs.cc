@@ -37,6 +37,8 @@ class PairFinder {
       result_.doubts = pairing_.errors.front();
     } else if (options_.state_mode != StateMode::kOnly) {
       result_.doubts = DescribeDoubts(pairing_, options_);
+      for (const int in : pairing_.doubted_inputs)
+        result_.doubted_inputs.insert(pairing_.input(in).name);
     }
     return std::move(result_);
   }
@@ -125,6 +127,17 @@ class PairFinder {
     }
     pairing_.outputs.erase(out);
     --pairing_.data_outputs;
+    // After one step, the model's answer may be its last layer's state too.
+    for (auto& [in, pair] : pairing_.taken) {
+      const Port& answer = pairing_.output(pair.output);
+      const auto twin = std::ranges::find(program.outputs, answer.slots, &Port::slots);
+      if (twin == program.outputs.end() || IsStateName(answer.name) ||
+          std::ranges::count(options_.state_pairs, answer.name, &StatePair::output) > 0)
+        continue;
+      result_.parts[PartName(pairing_.input(in).name)] = parts[twin - program.outputs.begin()];
+      pair.output = out;
+      ++pairing_.data_outputs;
+    }
   }
 
   // Data must remain, so a denoiser's "wav_in" and "wav_out" are not taken. Where every input has
@@ -134,7 +147,10 @@ class PairFinder {
     std::set<int> inputs = pairing_.inputs;
     pairing_.ForEachOpenPair([&](int in, int out) {
       if (pairing_.Names(in, out) != NameMatch::kAlike || !pairing_.Fits(in, out)) return;
-      if (std::ranges::count(options_.outputs, pairing_.output(out).name) > 0) return;
+      if (IsDataName(pairing_.input(in).name) ||
+          std::ranges::count(options_.outputs, pairing_.output(out).name) > 0) {
+        return;
+      }
       found.push_back({in, out, "their names differ only by words such as 'out' and 'new'"});
       inputs.erase(in);
     });

@@ -22,6 +22,7 @@ struct StatePairs {
   std::set<std::string> by_likeness;
   // If not empty, the model must be refused: what is in doubt, and the flags that settle it.
   std::string doubts;
+  std::set<std::string> doubted_inputs;
 
   // The output of the graph that holds the pair's new state.
   const std::string& WholeOutput(const StatePair& pair) const {

@@ -9,8 +9,8 @@ namespace runnel {
 namespace {
 
 // A cache that grows and then slides shows its bound when it is given more than that.
-constexpr int64_t kLongCache = 4096;
-constexpr int64_t kMostCacheElements = int64_t{1} << 22;
+constexpr int64_t kLongCache = 1024;
+constexpr int64_t kMostCacheElements = int64_t{1} << 23;
 
 // Whether the shapes differ, and only in axes that the file leaves free.
 bool CouldTake(const OpenInput& input, const Shape& now, const Shape& wanted) {
@@ -27,26 +27,38 @@ const Shape& ShapeOf(const Probe& probe, const std::string& output) {
   return FindPort(probe.program.outputs, output)->shape;
 }
 
-// A probe in which the output has the shape that the input was given.
-std::optional<Probe> Settle(const Specialiser& model, const Probe& from, int input,
-                            const std::string& output) {
-  const auto with = [&](const Shape& shape) {
-    Specialisation choice = from.choice;
-    choice.shapes[input] = shape;
-    return model.Try(std::move(choice));
-  };
-  Shape shape = ShapeOf(from, output);
-  std::optional<Probe> probe = with(shape);
-  if (!probe || ShapeOf(*probe, output) == shape) return probe;
-  if (!CouldTake(model.inputs[input], shape, ShapeOf(*probe, output))) return std::nullopt;
+// Inputs by their index, each with the output that is to size it.
+using Sizing = std::map<int, std::string>;
 
-  const auto growing = std::ranges::mismatch(shape, ShapeOf(*probe, output)).in1;
-  *growing = std::min(kLongCache, kMostCacheElements / (ElementCount(shape) / *growing));
-  probe = with(shape);
-  if (!probe || ElementCount(ShapeOf(*probe, output)) > ElementCount(shape)) return std::nullopt;
-  shape = ShapeOf(*probe, output);
-  probe = with(shape);
-  return probe && ShapeOf(*probe, output) == shape ? probe : std::nullopt;
+// A probe in which each output has the shape that its input was given.
+std::optional<Probe> Settle(const Specialiser& model, const Probe& from, const Sizing& sizing) {
+  const auto fed_back = [&](const Probe& probe) {
+    Specialisation choice = probe.choice;
+    for (const auto& [input, output] : sizing) choice.shapes[input] = ShapeOf(probe, output);
+    return choice;
+  };
+  const auto is_settled = [&](const Probe& probe) {
+    return fed_back(probe).shapes == probe.choice.shapes;
+  };
+  std::optional<Probe> probe = model.Try(fed_back(from));
+  if (!probe || is_settled(*probe)) return probe;
+
+  Specialisation longer = probe->choice;
+  for (const auto& [input, output] : sizing) {
+    Shape& shape = longer.shapes[input];
+    if (shape == ShapeOf(*probe, output)) continue;
+    if (!CouldTake(model.inputs[input], shape, ShapeOf(*probe, output))) return std::nullopt;
+    *std::ranges::mismatch(shape, ShapeOf(*probe, output)).in1 = kLongCache;
+    if (ElementCount(shape) > kMostCacheElements) return std::nullopt;
+  }
+  probe = model.Try(longer);
+  if (!probe || std::ranges::any_of(sizing, [&](const auto& pair) {
+        return ElementCount(ShapeOf(*probe, pair.second)) > ElementCount(longer.shapes[pair.first]);
+      })) {
+    return std::nullopt;
+  }
+  probe = model.Try(fed_back(*probe));
+  return probe && is_settled(*probe) ? probe : std::nullopt;
 }
 
 }  // namespace
@@ -55,11 +67,17 @@ std::optional<Probe> FitStateShapes(Specialiser& model, const Probe& first,
                                     const std::vector<StatePair>& pairs,
                                     const ModelOptions& options) {
   if (first.program.inputs.size() < pairs.size() + 2) return std::nullopt;
-  std::optional<Probe> fitted;
-  std::set<std::string> taken;
-  for (const StatePair& pair : pairs) taken.insert(pair.output);
+  const auto take = [&](const Sizing& sizing, const Probe& probe) {
+    for (const auto& [input, output] : sizing) {
+      model.Note("Input '", model.inputs[input].name, "' takes the shape of output '", output,
+                 "', ", ShapeText(probe.choice.shapes[input]), ".");
+      model.inputs[input].sized_by = output;
+    }
+  };
+  Sizing meant;
+  std::vector<std::pair<int, std::string>> guesses;
   for (int index = 0; index < std::ssize(model.inputs); ++index) {
-    OpenInput& input = model.inputs[index];
+    const OpenInput& input = model.inputs[index];
     if (FindPort(first.program.inputs, input.name) == nullptr || !input.sized_by.empty() ||
         std::ranges::count(pairs, input.name, &StatePair::input) > 0) {
       continue;
@@ -71,27 +89,30 @@ std::optional<Probe> FitStateShapes(Specialiser& model, const Probe& first,
     };
     const bool has_partner = std::ranges::any_of(model.outputs, is_meant);
     for (const std::string& output : model.outputs) {
-      const Probe& from = fitted ? *fitted : first;
-      if (taken.contains(output) || (has_partner && !is_meant(output)) ||
-          !CouldTake(input, from.choice.shapes[index], ShapeOf(from, output))) {
+      if (std::ranges::count(pairs, output, &StatePair::output) > 0 ||
+          !CouldTake(input, first.choice.shapes[index], ShapeOf(first, output))) {
         continue;
       }
-      std::optional<Probe> probe = Settle(model, from, index, output);
-      if (!probe) continue;
-      if (!has_partner &&
-          std::ranges::count(FindStatePairs(probe->program, probe->program, options).pairs,
-                             StatePair{output, input.name}) == 0) {
-        continue;
-      }
-      model.Note("Input '", input.name, "' takes the shape of output '", output, "', ",
-                 ShapeText(probe->choice.shapes[index]), ".");
-      input.sized_by = output;
-      taken.insert(output);
-      fitted = std::move(probe);
-      break;
+      if (is_meant(output)) meant.emplace(index, output);
+      if (is_meant(output) || !has_partner) guesses.emplace_back(index, output);
     }
   }
-  return fitted;
+  // Keys and values can only grow together.
+  if (std::optional<Probe> probe = meant.size() > 1 ? Settle(model, first, meant) : std::nullopt) {
+    take(meant, *probe);
+    return probe;
+  }
+  for (const auto& [input, output] : guesses) {
+    std::optional<Probe> probe = Settle(model, first, {{input, output}});
+    if (!probe || (!meant.contains(input) &&
+                   std::ranges::count(FindStatePairs(probe->program, probe->program, options).pairs,
+                                      StatePair{output, model.inputs[input].name}) == 0)) {
+      continue;
+    }
+    take({{input, output}}, *probe);
+    return probe;
+  }
+  return std::nullopt;
 }
 
 std::optional<Probe> TryWithFittedState(const Specialiser& model, Specialisation choice) {

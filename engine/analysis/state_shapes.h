@@ -9,8 +9,8 @@
 
 namespace runnel {
 
-// Looks among the inputs that are not in `pairs`. Returns a probe in which each that proves to be
-// state has its output's shape, and sets its `sized_by`. Nothing if there is none.
+// Looks among the inputs that are not in `pairs`. Returns a probe in which some that prove to be
+// state have their outputs' shapes, and sets their `sized_by`. Nothing if there is none.
 std::optional<Probe> FitStateShapes(Specialiser& model, const Probe& first,
                                     const std::vector<StatePair>& pairs,
                                     const ModelOptions& options);

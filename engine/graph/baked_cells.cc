@@ -249,6 +249,23 @@ class Matcher {
     return std::nullopt;
   }
 
+  // Whether a candidate, tanh(n + g * S), goes into the sum.
+  bool HasResetGate(const Node& sum) const {
+    std::vector<const Node*> terms = {&sum};
+    for (size_t i = 0; i < terms.size() && i < kMostTerms; ++i) {
+      if (terms[i] == nullptr || !IsAmong(*terms[i], {"Add", "Sub", "Mul", "Tanh"})) continue;
+      const Node* inner = terms[i]->op == "Tanh" && !terms[i]->inputs.empty()
+                              ? Source(terms[i]->inputs[0])
+                              : nullptr;
+      if (IsBinary(inner, "Add") &&
+          (GatedConstant(Source(inner->inputs[0])) || GatedConstant(Source(inner->inputs[1])))) {
+        return true;
+      }
+      for (const ValueId id : terms[i]->inputs) terms.push_back(Source(id));
+    }
+    return false;
+  }
+
   BakedCell GatedCell(Node& sum, Read kept) const {
     if (Node* output = OutputOfLstm(sum)) {
       BakedState h{"h", output};
@@ -261,7 +278,7 @@ class Matcher {
     FindRecurrentReads(sum, h, nullptr);
     // A highway layer that blends in a learnt constant differs only in its gates.
     const bool is_lone = h.reads.size() == 1;
-    return {.state = {h}, .incomplete = is_lone, .if_zero = is_lone};
+    return {.state = {h}, .incomplete = is_lone, .if_zero = is_lone && !HasResetGate(sum)};
   }
 
   // A layer that adds the product of a learnt embedding has the same form.

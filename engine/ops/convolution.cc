@@ -133,8 +133,11 @@ Outputs LowerConvTranspose(const Op& op) {
     const Phases phases = PhasesOf(sliding, axis);
     const int64_t first = sliding.before[axis] / phases.count;
     const int64_t last = (sliding.before[axis] + sizes[axis] - 1) / phases.count;
-    x = x.Pad(axis + 2, (phases.taps - 1) * phases.dilation - first, last + 1 - x.dim(axis + 2),
-              x.Like(0));
+    const int64_t before = (phases.taps - 1) * phases.dilation - first;
+    const int64_t after = last + 1 - x.dim(axis + 2);
+    // With nothing cut off its front the result is causal, whatever is padded behind.
+    if (first == 0) x = x.Pad(axis + 2, before, 0, x.Like(0));
+    x = x.Pad(axis + 2, first == 0 ? 0 : before, after, x.Like(0));
     window.dilations.push_back(phases.dilation);
   }
   const Expr sorted = PhaseWeights(weights, sliding, groups);

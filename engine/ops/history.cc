@@ -72,7 +72,7 @@ std::optional<Expr> Delay(const Op& op, int input, const Expr& front, int axis) 
   if (!held || *held <= 0 || x.IsConstant() || front.size() == 0) return std::nullopt;
   const int64_t steps = x.dim(axis);
   // With fewer steps than it holds back, the file's own result has the wrong length.
-  if (steps < *held && !op.walk().streams()) return std::nullopt;
+  if (steps < *held && op.walk().purpose() == Purpose::kAsFile) return std::nullopt;
   Expr history = front;
   if (front.dim(axis) != *held) {
     // As zeros_like(x[:k]) is, when x is shorter than that.

@@ -54,7 +54,7 @@ void ComputeNamingTheNode(Walk& walk, const Body& body, const std::vector<ValueI
 
 Program Lower(const Graph& graph, const Bindings& bindings) {
   Builder builder(bindings.memory_bytes, bindings.carried);
-  Walk walk(graph, builder, bindings.streams, bindings.most_trips);
+  Walk walk(graph, builder, bindings.purpose, bindings.most_trips);
   BindInputs(graph, bindings, walk);
   const std::vector<ValueId> outputs = FindOutputs(graph, bindings.outputs);
   ComputeNamingTheNode(walk, graph.body, outputs);

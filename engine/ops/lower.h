@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
+#include "engine/ops/purpose.h"
 #include "engine/program/error.h"
 #include "engine/program/program.h"
 
@@ -32,8 +33,7 @@ struct Bindings {
   std::vector<std::string> outputs;
   // Names of sites.
   std::set<std::string> carried;
-  // A chunk may be part of a stream, and so shorter than a delay in the model.
-  bool streams = false;
+  Purpose purpose = Purpose::kAsFile;
   // ModelLimits::trips, for a program that is to run. Without it, the program is for the analysis:
   // it has no subprograms, and may leave out trips that a stream's data decides.
   std::optional<int64_t> most_trips;

@@ -5,6 +5,7 @@
 #include "engine/ops/families.h"
 #include "engine/ops/history.h"
 #include "engine/ops/moving_slice.h"
+#include "engine/ops/walk.h"
 #include "engine/program/movement.h"
 
 namespace runnel {
@@ -36,7 +37,8 @@ int64_t Source(std::string_view mode, int64_t i, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
-Expr PadFromItself(const Expr& x, std::string_view mode, int axis, int64_t before, int64_t after) {
+Expr PadFromItself(const Op& op, const Expr& x, std::string_view mode, int axis, int64_t before,
+                   int64_t after) {
   Expr kept = x.Pad(axis, std::min<int64_t>(before, 0), std::min<int64_t>(after, 0), x.Like(0));
   before = std::max<int64_t>(before, 0);
   after = std::max<int64_t>(after, 0);
@@ -47,7 +49,12 @@ Expr PadFromItself(const Expr& x, std::string_view mode, int axis, int64_t befor
   x.builder().NoteTrailingPad(after);
   std::vector<int64_t> positions = Iota(-before, size + after);
   for (int64_t& position : positions) position = Source(mode, position, size);
-  return kept.Take(axis, positions);
+  const Expr padded = kept.Take(axis, positions);
+  if (op.walk().purpose() != Purpose::kTrial || before == 0 || x.IsConstant()) return padded;
+  const Expr front = kept.ZerosOf(padded.Slice(axis, 0, before).shape());
+  const Expr joined = op.Wrap(
+      Prepend(op.builder(), front, kept, axis, {.centred = after >= before, .incomplete = true}));
+  return Concat({joined, padded.Slice(axis, before + size, after)}, axis);
 }
 
 }  // namespace
@@ -139,8 +146,8 @@ Outputs LowerConcat(const Op& op) {
   op.builder().NoteTrailingPad(behind);
   const Expr rest = Concat({first_data, parts.end()}, axis);
   if (first_data == parts.begin()) return rest;
-  return op.Wrap(
-      Prepend(op.builder(), Concat({parts.begin(), first_data}, axis), rest, axis, behind > 0));
+  return op.Wrap(Prepend(op.builder(), Concat({parts.begin(), first_data}, axis), rest, axis,
+                         {.centred = behind > 0}));
 }
 
 Outputs LowerPad(const Op& op) {
@@ -166,7 +173,7 @@ Outputs LowerPad(const Op& op) {
       if (delayed) return *delayed;
     }
     x = mode == "constant" ? x.Pad(axes[i], before, after, fill)
-                           : PadFromItself(x, mode, axes[i], before, after);
+                           : PadFromItself(op, x, mode, axes[i], before, after);
   }
   return x;
 }

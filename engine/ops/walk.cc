@@ -35,10 +35,10 @@ Walk::Scope::~Scope() {
   walk_.current_ = caller_;
 }
 
-Walk::Walk(const Graph& graph, Builder& builder, bool streams, std::optional<int64_t> most_trips)
+Walk::Walk(const Graph& graph, Builder& builder, Purpose purpose, std::optional<int64_t> most_trips)
     : graph_(graph),
       builder_(builder),
-      streams_(streams),
+      purpose_(purpose),
       most_trips_(most_trips),
       random_(builder),
       items_(graph.constants.size()),

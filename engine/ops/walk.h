@@ -10,6 +10,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/ops/op.h"
+#include "engine/ops/purpose.h"
 #include "engine/ops/random_source.h"
 
 namespace runnel {
@@ -41,13 +42,13 @@ class Walk {
   };
 
   // See Bindings for the last two.
-  Walk(const Graph& graph, Builder& builder, bool streams = false,
+  Walk(const Graph& graph, Builder& builder, Purpose purpose = Purpose::kAsFile,
        std::optional<int64_t> most_trips = std::nullopt);
 
   Builder& builder() const { return BuilderAt(scopes_.size()); }
   std::optional<int64_t> most_trips() const { return most_trips_; }
   Exporter exporter() const { return graph_.exporter; }
-  bool streams() const { return streams_; }
+  Purpose purpose() const { return purpose_; }
   // Throws ModelError in a scope.
   RandomSource& random();
   // The node being lowered; after an exception, the innermost one that threw.
@@ -89,7 +90,7 @@ class Walk {
 
   const Graph& graph_;
   Builder& builder_;
-  const bool streams_;
+  const Purpose purpose_;
   const std::optional<int64_t> most_trips_;
   std::vector<Scope*> scopes_;
   std::set<const Body*> small_;

@@ -230,14 +230,15 @@ Value Concat(Builder& builder, const std::vector<Value>& parts, int axis) {
   return Join(builder, filled, axis, shape);
 }
 
-Value Prepend(Builder& builder, const Value& front, const Value& x, int axis, bool centred) {
+Value Prepend(Builder& builder, const Value& front, const Value& x, int axis, Padding padding) {
   if (x.IsConstant() || front.size() == 0) return Concat(builder, {front, x}, axis);
   CheckAxis(x, axis);
   const int64_t extent = x.shape()[axis];
   const Value history = builder.Resume({.name = absl::StrCat("history", axis),
                                         .kind = Site::Kind::kHistory,
                                         .extent = extent,
-                                        .centred = centred,
+                                        .centred = padding.centred,
+                                        .incomplete = padding.incomplete,
                                         .initial = front,
                                         .first = Slice(builder, x, axis, 0, extent > 0 ? 1 : 0)});
   Value joined = Concat(builder, {history, x}, axis);
@@ -253,7 +254,8 @@ Value Pad(Builder& builder, const Value& x, int axis, int64_t before, int64_t af
     shape[axis] = length;
     return Retype(Expand(builder, Reshape(fill, {}), shape), x.type());
   };
-  Value padded = before != 0 ? Prepend(builder, padding(before), x, axis, after > 0) : x;
+  Value padded =
+      before != 0 ? Prepend(builder, padding(before), x, axis, {.centred = after > 0}) : x;
   if (after == 0) return padded;
   builder.NoteTrailingPad(after);
   return Concat(builder, {padded, padding(after)}, axis);

@@ -30,9 +30,15 @@ Value Expand(Builder& builder, const Value& x, const Shape& shape);
 Value Take(Builder& builder, const Value& x, int axis, const std::vector<int64_t>& positions);
 Value Concat(Builder& builder, const std::vector<Value>& parts, int axis);
 
+// As in Site.
+struct Padding {
+  bool centred = false;
+  bool incomplete = false;
+};
+
 // Concat(front, x), recorded as a history site: if `axis` is time, the end of one chunk can take
-// the place of the constant `front` in the next. See Site::centred.
-Value Prepend(Builder& builder, const Value& front, const Value& x, int axis, bool centred = false);
+// the place of the constant `front` in the next.
+Value Prepend(Builder& builder, const Value& front, const Value& x, int axis, Padding padding = {});
 // Pads one axis with the scalar `fill`, in front through Prepend.
 Value Pad(Builder& builder, const Value& x, int axis, int64_t before, int64_t after,
           const Value& fill);

@@ -58,7 +58,8 @@ struct Site {
   bool ragged = false;
   // Padding that has its like behind the value, as a centred window's has.
   bool centred = false;
-  // The file has lost some of what reads `initial`, so that carrying it would not be enough.
+  // The file has lost some of what reads `initial`, or starts from the chunk's own steps. Carrying
+  // it would not be enough.
   bool incomplete = false;
   // Its value in the file, even where the site is carried.
   Value initial;

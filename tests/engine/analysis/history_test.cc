@@ -162,11 +162,64 @@ TEST_F(HistoryTest, ImageNetworksStandAlone) {
   }
 }
 
+TEST_F(HistoryTest, ImagePaddedAtTheTopAndLeftStandsAlone) {
+  for (const int64_t size : {kAnySize, int64_t{8}}) {
+    onnx_ = OnnxBuilder();
+    onnx_.Output(
+        "y", onnx_.Node("Conv", {onnx_.Input("x", {1, 1, size, size}), onnx_.Weights({1, 1, 2, 2})},
+                        {{"pads", Sizes{1, 1, 0, 0}}}));
+    EXPECT_THAT(Found(), IsEmpty()) << size;
+  }
+}
+
+TEST_F(HistoryTest, BlockThatGoesDownInRateAndUpAgainIsTheUsersChoice) {
+  const std::string frames =
+      onnx_.Node("Reshape", {onnx_.Input("x", {6 * kWidth}), onnx_.Ints({-1, 1, kWidth})});
+  onnx_.Output("y", onnx_.Node("Reshape", {AddLayer(onnx_, "LSTM", frames).y, onnx_.Ints({-1})}));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("fixed block"));
+  EXPECT_THAT(LoadOrThrow(onnx_, kCarryAll)->info().state_summary, HasSubstr("one long run"));
+}
+
+TEST_F(HistoryTest, BlockNoLongerThanItsDilationIsTheUsersChoice) {
+  onnx_.Output("y", AddTimeConv(onnx_, onnx_.Input("x", {4, 1, kWidth}),
+                                {{"pads", Sizes{8, 0}}, {"dilations", Sizes{4}}}));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr("fixed block"));
+  EXPECT_THAT(Found(kCarryAll), ElementsAre("Conv_0/history2"));
+}
+
+TEST_F(HistoryTest, ReflectionInFrontDoesNotLookAhead) {
+  for (const int64_t steps : {kAnySize, int64_t{8}}) {
+    onnx_ = OnnxBuilder();
+    const std::string x = onnx_.Input("x", {steps, 1, kWidth});
+    const std::string padded =
+        onnx_.Node("Pad", {x, onnx_.Ints({2, 0, 0, 0, 0, 0})}, {{"mode", "reflect"}});
+    onnx_.Output("y", AddTimeConv(onnx_, padded, {}));
+    ExpectCannotBeCarried("'Pad_0' pads each chunk with the chunk's own steps");
+  }
+}
+
+TEST_F(HistoryTest, ReflectionAlongAnotherAxisIsComputedAsTheFileSays) {
+  const std::string sums = onnx_.Node("CumSum", {onnx_.Input("x", {kAnySize, 3}), onnx_.Int(0)});
+  onnx_.Output("y", onnx_.Node("Pad", {sums, onnx_.Ints({0, 1, 0, 0})}, {{"mode", "reflect"}}));
+  EXPECT_THAT(FloatsIn(RunOne(*LoadOrThrow(onnx_), {MakeTensor({1, 3}, {1, 2, 3})})[0]),
+              ElementsAre(2, 1, 2, 3));
+}
+
+TEST_F(HistoryTest, FixedAxisBehindFreeTimeIsFrequency) {
+  const std::string frames =
+      onnx_.Node("Squeeze", {onnx_.Input("x", {1, kAnySize, 5, kWidth}), onnx_.Ints({0})});
+  const OnnxBuilder::Attributes swap = {{"perm", Sizes{1, 0, 2}}};
+  onnx_.Output(
+      "y", onnx_.Node("Transpose",
+                      {AddLayer(onnx_, "GRU", onnx_.Node("Transpose", {frames}, swap)).y}, swap));
+  EXPECT_THAT(Found(), IsEmpty());
+}
+
 TEST_F(HistoryTest, TwoCausalAxesAreTheUsersChoice) {
   onnx_.Output(
       "y", onnx_.Node("Conv",
-                      {onnx_.Input("x", {1, 1, kAnySize, kAnySize}), onnx_.Weights({1, 1, 2, 2})},
-                      {{"pads", Sizes{1, 1, 0, 0}}}));
+                      {onnx_.Input("x", {1, 1, kAnySize, kAnySize}), onnx_.Weights({1, 1, 3, 2})},
+                      {{"pads", Sizes{2, 1, 0, 0}}}));
   EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("either could be time"), HasSubstr("--shape")));
   EXPECT_THAT(Found({.shapes = {{"x", {1, 1, kAnySize, 5}}}}), ElementsAre("Conv_0/history2"));
 }

@@ -404,6 +404,33 @@ TEST_F(StatePairsTest, SeveralInputsComeBackStackedInOneOutput) {
             1e-6);
 }
 
+TEST_F(StatePairsTest, AnswerThatRepeatsStackedStateIsStillReturned) {
+  const LayerNames lower = AddLayer(onnx_, "LSTM", Step("x"), {.h = Step("a"), .c = Step("b")});
+  const LayerNames upper = AddLayer(onnx_, "GRU", lower.y, {.h = Step("d")});
+  onnx_.Output("y", upper.h);
+  onnx_.Output("p", onnx_.Node("Concat", {lower.h, lower.c, upper.h}, {{"axis", 0}}));
+  const auto model = LoadOrThrow(onnx_);
+  EXPECT_THAT(StateOf(*model), testing::UnorderedElementsAre("p=a", "p=b", "p=d"));
+  EXPECT_EQ(model->info().outputs.at(0).name, "y");
+}
+
+TEST_F(StatePairsTest, StabiliserIsNoPlainCell) {
+  const std::string sum = onnx_.Node("Add", {AddDense(onnx_, Row("x")), AddDense(onnx_, Row("h"))});
+  const std::string peak = onnx_.Node("Max", {onnx_.Node("Add", {sum, Row("m")}), sum});
+  onnx_.Output("y", AddDense(onnx_, peak, kWidth, 1));
+  onnx_.Output("h_out", onnx_.Node("Exp", {onnx_.Node("Sub", {sum, peak})}));
+  onnx_.Output("m_out", peak);
+  EXPECT_THAT(Found(), ElementsAre("h_out=h", "m_out=m"));
+}
+
+TEST_F(StatePairsTest, AverageWithAnInitializerIsACandidateAsAnyOther) {
+  const std::string start = onnx_.Floats({1, kWidth}, {1, 1, 1, 1});
+  const std::string total = onnx_.Node("Add", {onnx_.Input(start, {1, kWidth}), Row("x")});
+  onnx_.Output("y", AddDense(onnx_, total, kWidth, 1));
+  onnx_.Output("p", total);
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=" + start), Not(HasSubstr("=x"))));
+}
+
 TEST_F(StatePairsTest, UnrolledStateComesBackJoinedOnItsLastAxis) {
   const LayerNames lstm = AddUnrolledLstm(onnx_, Features(), Row("a"), Row("b"));
   onnx_.Output("y", AddDense(onnx_, lstm.h, kWidth, 1));
@@ -427,13 +454,17 @@ TEST_F(StatePairsTest, FreeAxesOfStateTakeTheSizeOfItsOutput) {
   }
 }
 
-TEST_F(StatePairsTest, CacheThatGrowsUpToABoundTakesThatSize) {
-  const std::string joined =
-      onnx_.Node("Concat", {onnx_.Input("cache", {kAnySize, kWidth}), Row("x")}, {{"axis", 0}});
-  onnx_.Output("y", onnx_.Node("ReduceSum", {joined, onnx_.Ints({0})}));
-  onnx_.Output("new_cache",
-               onnx_.Node("Slice", {joined, onnx_.Ints({-9}), onnx_.Ints({INT64_MAX})}));
-  EXPECT_EQ(LoadOrThrow(onnx_)->info().state.at(0).shape, Shape({9, kWidth}));
+TEST_F(StatePairsTest, CachesThatGrowTogetherUpToABoundTakeThatSize) {
+  const std::string x = Row("x");
+  OnnxBuilder::Names joined;
+  for (const std::string name : {"key", "value"}) {
+    joined.push_back(
+        onnx_.Node("Concat", {onnx_.Input("past_" + name, {kAnySize, kWidth}), x}, {{"axis", 0}}));
+    onnx_.Output("present_" + name,
+                 onnx_.Node("Slice", {joined.back(), onnx_.Ints({-9}), onnx_.Ints({INT64_MAX})}));
+  }
+  onnx_.Output("y", onnx_.Node("ReduceSum", {onnx_.Node("Mul", joined), onnx_.Ints({0})}));
+  EXPECT_EQ(LoadOrThrow(onnx_)->info().state.at(1).shape, Shape({9, kWidth}));
 }
 
 TEST_F(StatePairsTest, InputWithAnInitializerIsStateOrCanBeSet) {
