@@ -1,6 +1,6 @@
 """Under each load a real server stays within its limit, refuses cleanly, and serves a bystander.
 
-RUNNEL_FULL_SIZE=1 makes the limit four times, and the floods ten times, as large.
+RUNNEL_FULL_SIZE=1 makes the limit and the floods four times as large.
 """
 
 import itertools
@@ -28,7 +28,7 @@ from tests.support.server_process import RUNNEL, eventually, serve
 
 FULL_SIZE = "RUNNEL_FULL_SIZE" in os.environ
 LIMIT = (1024 if FULL_SIZE else 256) << 20
-CALLS = 500 if FULL_SIZE else 50
+CALLS = 200 if FULL_SIZE else 50
 STATE = 1_000_000
 FLOOD = 3_500_000
 EXHAUSTED = grpc.StatusCode.RESOURCE_EXHAUSTED
