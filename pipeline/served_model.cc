@@ -148,6 +148,19 @@ std::string WithFraming(const std::string& fingerprint, const ModelSettings& set
   return absl::StrFormat("%s-%016x", fingerprint, XXH64(framing.data(), framing.size(), 0));
 }
 
+// Release 0.1.0 had no setting for unscaled audio: its clients sent such floats as they were.
+std::vector<std::string> FormerFingerprints(const ModelInfo& info, const ModelSettings& settings) {
+  ModelSettings as_released = settings;
+  as_released.unscaled = false;
+  std::vector<std::string> former;
+  if (settings.unscaled) former.push_back(WithFraming(info.fingerprint, as_released));
+  for (const std::string& fingerprint : info.former_fingerprints) {
+    former.push_back(WithFraming(fingerprint, settings));
+    if (settings.unscaled) former.push_back(WithFraming(fingerprint, as_released));
+  }
+  return former;
+}
+
 }  // namespace
 
 bool ServedModel::HasFingerprint(std::string_view candidate) const {
@@ -186,9 +199,7 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
   }
   served->sample_rate = *rate;
   served->fingerprint = WithFraming(served->info().fingerprint, settings);
-  for (const std::string& former : served->info().former_fingerprints) {
-    served->former_fingerprints.push_back(WithFraming(former, settings));
-  }
+  served->former_fingerprints = FormerFingerprints(served->info(), settings);
   served->origin = OriginOf(*served);
   served->written_origin = WriteOrigin(served->origin);
   if (!FramingSettlesShapes(*served)) served->unsettled_shape = served->info().unsettled_shape;

@@ -47,8 +47,11 @@ void LogFindings(const ServedModel& model, const ModelSource& source) {
   }
 }
 
-std::string ExternalStampOf(const ServedModel& model, const std::string& path) {
+std::string ExternalStampOf(const ServedModel& model, const std::string& path,
+                            const ModelSettings& settings) {
   std::string stamp;
+  // A start that is a number names no file, and has the same stamp for ever.
+  for (const auto& [name, start] : settings.model.initial) stamp += FileStamp(start);
   for (const std::string& file : model.info().external_files) {
     stamp += FileStamp(std::filesystem::path(path).parent_path() / file);
   }
@@ -149,19 +152,21 @@ absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& sour
   const bool same_settings = old != loaded_.end() && old->second.settings == source.settings;
   const bool same_file = old != loaded_.end() && old->second.stamp == stamp;
   // Taken before the load where the names are known, so that a write during it is seen.
-  std::string external = same_file ? ExternalStampOf(*old->second.model, source.path) : "";
+  std::string external =
+      same_file ? ExternalStampOf(*old->second.model, source.path, source.settings) : "";
   if (same_settings && same_file && old->second.external_stamp == external && !reread)
     return old->second;
 
   auto model = LoadWithinBudget(source, /*replaces=*/old != loaded_.end());
   if (!model.ok()) return model.status();
-  if (same_settings && old->second.model->fingerprint == (*model)->fingerprint) {
+  if (same_settings && old->second.model->fingerprint == (*model)->fingerprint &&
+      old->second.model->model->NewState() == (*model)->model->NewState()) {
     // Old and new streams go on sharing their weights and their batches.
     model = old->second.model;
   } else {
     LogFindings(**model, source);
   }
-  if (!same_file) external = ExternalStampOf(**model, source.path);
+  if (!same_file) external = ExternalStampOf(**model, source.path, source.settings);
   return Loaded{.path = source.path,
                 .settings = source.settings,
                 .stamp = std::move(stamp),
@@ -171,7 +176,8 @@ absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& sour
 
 std::string ModelLoader::ExternalStamp() const {
   std::string stamp;
-  for (const auto& [key, loaded] : loaded_) stamp += ExternalStampOf(*loaded.model, loaded.path);
+  for (const auto& [key, loaded] : loaded_)
+    stamp += ExternalStampOf(*loaded.model, loaded.path, loaded.settings);
   return stamp;
 }
 

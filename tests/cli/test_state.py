@@ -8,7 +8,7 @@ import pytest
 
 import runnel as client
 from tests.support.command import DATA, noise, printed, runnel, save, shared, write_model, write_sum
-from tests.support.server_process import serve
+from tests.support.server_process import eventually, serve
 
 CASES = sorted(path.parent.name for path in DATA.glob("cases/state/*/case.json"))
 # With `--state none` or `only`, a user has chosen to forget. Any other advice must give the answer.
@@ -95,6 +95,17 @@ def test_a_configuration_takes_words_and_a_file_beside_it(tmp_path):
     )
     with serve("--config", config) as server, client.connect(server.address) as remote:
         assert remote.stream("sum").send(np.float32([[1, 1]]))[0].value.tolist() == [[4, 5]]
+
+
+def test_a_start_is_read_again_when_its_file_changes(tmp_path):
+    start = save(tmp_path / "start.npy", np.float32([3, 4]))
+    flags = [f"--initial=state_in={start}", "--reload-interval=50ms"]
+    with (
+        serve(write_sum(tmp_path / "sum.onnx"), *flags) as server,
+        client.connect(server.address) as remote,
+    ):
+        save(tmp_path / "next.npy", np.float32([5, 6])).replace(start)
+        eventually(lambda: remote.stream("sum").send(np.float32([[1, 1]]))[0].value[0, 0] == 6)
 
 
 def test_inspect_explains_a_decision_and_a_refusal(tmp_path):

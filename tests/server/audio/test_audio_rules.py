@@ -214,11 +214,11 @@ def test_an_unscaled_models_audio_is_saved_at_its_true_level(folder, tmp_path):
     np.testing.assert_array_equal(saved, [SCALED])
 
 
-def test_a_checkpoint_does_not_cross_to_the_other_scale(server):
+def test_an_unscaled_checkpoint_does_not_open_on_a_scaled_model(server):
     with runnel.connect(server.address) as client:
-        checkpoint = client.stream("phone").checkpoint()
+        checkpoint = client.stream("unscaled").checkpoint()
         with pytest.raises(runnel.RunnelError, match="other weights or settings"):
-            client.stream("unscaled", checkpoint=checkpoint)
+            client.stream("phone", checkpoint=checkpoint)
 
 
 def write_rated(path, input_name, metadata):

@@ -56,6 +56,10 @@ def test_a_model_whose_rate_is_in_its_file_goes_on():
     assert resume_sum(RELEASED / "labelled.onnx") == [[[0.375, 0.75]]]
 
 
+def test_a_model_that_now_needs_the_unscaled_flag_goes_on():
+    assert resume_sum(RELEASED / "labelled.onnx", "--unscaled") == [[[0.375, 0.75]]]
+
+
 def test_an_entry_of_metadata_may_be_added_but_the_graph_may_not_change(tmp_path):
     model, path = onnx.load(RELEASED / "labelled.onnx"), tmp_path / "labelled.onnx"
     model.metadata_props.add(key="licence", value="MIT")
