@@ -33,7 +33,7 @@ runnel_fuzzer(model_fuzzer LINK runnel_engine onnx_proto protobuf::libprotobuf
 target_sources(model_fuzzer PRIVATE onnx_mutator.cc)
 if(RUNNEL_SERVICE)
   runnel_fuzzer(checkpoint_fuzzer
-    LINK runnel_scheduling runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
+    LINK runnel_catalog runnel_scheduling runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
   runnel_fuzzer(npy_fuzzer LINK runnel_formats)
   runnel_fuzzer(table_fuzzer LINK runnel_formats)
   runnel_fuzzer(request_fuzzer
