@@ -8,7 +8,7 @@
 
 #include "config/model_files.h"
 #include "config/model_settings.h"
-#include "engine/onnx/import.h"
+#include "engine/model_names.h"
 
 namespace runnel {
 namespace {
@@ -64,21 +64,11 @@ Assignments<ModelSettings> Applicable(Assignments<ModelSettings> settings, const
                            [](const auto& one) { return TensorNamedBy(one).has_value(); })) {
     return settings;
   }
-  std::set<std::string> tensors;
-  try {
-    const Graph graph = ImportFile(file.path, limits.memory_bytes);
-    for (const Declaration& input : graph.inputs) tensors.insert(input.name);
-    for (const Declaration& output : graph.outputs) tensors.insert(output.name);
-    for (const auto& [name, id] : graph.defaulted_inputs) tensors.insert(name);
-    ForEachNode(graph.body, [&](const Node& node) { tensors.insert(node.name + "/"); });
-  } catch (const std::exception&) {
-    return settings;  // Loading will say what is wrong with the file.
-  }
+  const std::optional<ModelNames> names = ModelNames::Read(file.path, limits);
+  if (!names) return settings;
   std::erase_if(settings, [&](const Assignment<ModelSettings>& assignment) {
     const std::optional<std::string> tensor = TensorNamedBy(assignment);
-    // Hidden state is named "NODE/h".
-    return tensor && !tensors.contains(*tensor) &&
-           !tensors.contains(tensor->substr(0, tensor->rfind('/') + 1));
+    return tensor && !names->Has(*tensor);
   });
   return settings;
 }

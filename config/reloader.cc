@@ -45,7 +45,7 @@ std::string Reloader::Stamp() {
 absl::Status Reloader::LoadModels(bool reread) {
   if (!config_.ok()) return config_.status();
   const auto sources = [this] {
-    // It may read whole models, for the names of their tensors.
+    // It may parse models' graphs, for the names of their tensors.
     const MemoryMeter meter(budget_, MemoryUse::kCompiling);
     return FindModelSources(config_->models, Applied(server_).model_limits);
   }();

@@ -188,10 +188,7 @@ class Converter {
   }
 
   Node ConvertEdges(const onnx::NodeProto& proto, const Scope& scope) {
-    // A node with no name is best known by what it computes.
-    const bool by_output = proto.name().empty() && proto.output_size() > 0;
-    const std::string& name = by_output ? proto.output(0) : proto.name();
-    Node node{UniqueName(scope.frame.prefix + (name.empty() ? proto.op_type() : name))};
+    Node node{UniqueName(scope.frame.prefix + NodeName(proto))};
     const std::string reader = absl::StrCat("node '", node.name, "'");
     for (const std::string& input : proto.input()) node.inputs.push_back(scope.Find(input, reader));
     for (const std::string& output : proto.output()) {
@@ -295,6 +292,13 @@ class Converter {
 };
 
 }  // namespace
+
+std::string NodeName(const onnx::NodeProto& node) {
+  // A node with no name is best known by what it computes.
+  const bool by_output = node.name().empty() && node.output_size() > 0;
+  const std::string& name = by_output ? node.output(0) : node.name();
+  return name.empty() ? node.op_type() : name;
+}
 
 Graph ConvertModel(const onnx::ModelProto& model, TensorReader& reader,
                    std::vector<std::string>& problems) {
