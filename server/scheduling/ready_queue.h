@@ -6,21 +6,12 @@
 #include <vector>
 
 #include "server/scheduling/intrusive_queue.h"
+#include "server/scheduling/model_queue.h"
 #include "server/scheduling/stream.h"
 
 namespace runnel {
 
-struct BatchBounds {
-  int64_t streams = 0;
-  // Checked after every `step` streams, since the engine does best with whole vectors of them.
-  int64_t multiply_adds = 0;
-  int64_t step = 1;
-  // Threads that share the queue. Each takes its share of a burst, rather than one taking it all.
-  int64_t threads = 1;
-};
-
-// Models take turns. Within a model, streams that have just woken queue apart from those that work
-// through a backlog, so that a client who floods does not stand in front of one who keeps pace.
+// Models take turns, a batch each.
 class Rota {
  public:
   int64_t size() const { return size_; }
@@ -33,23 +24,19 @@ class Rota {
   void TopUp(const BatchBounds& bounds, std::vector<Turn>& turns);
 
  private:
-  struct Group {
-    int64_t size() const { return woken.size() + backlogged.size(); }
-
-    IntrusiveQueue<Stream> woken;
-    IntrusiveQueue<Stream> backlogged;
-    // The kinds alternate, so that neither starves.
-    bool woken_went_last = false;
+  struct Seat {
+    ModelQueue queue;
     // Whether it is in `waiting_`, where TopUp may leave it empty.
     bool listed = false;
-    Group* next = nullptr;
+    Seat* next = nullptr;
   };
 
-  void Fill(Group& group, const BatchBounds& bounds, std::vector<Turn>& turns);
+  void Fill(ModelQueue& queue, const BatchBounds& bounds, std::vector<Turn>& turns);
 
   // By Stream::group. A deque, since `waiting_` points into it.
-  std::deque<Group> groups_;
-  IntrusiveQueue<Group> waiting_;
+  std::deque<Seat> seats_;
+  IntrusiveQueue<Seat> waiting_;
+  // Over all seats.
   int64_t size_ = 0;
   int64_t woken_ = 0;
 };
@@ -64,6 +51,8 @@ class ReadyQueue {
   void Take(const BatchBounds& bounds, std::vector<Turn>& turns);
 
  private:
+  bool OthersAreDue(const BatchBounds& bounds) const;
+
   Rota established_;
   Rota others_;
   // Batches for which the others have waited.
