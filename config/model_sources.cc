@@ -8,6 +8,7 @@
 
 #include "config/model_files.h"
 #include "config/model_settings.h"
+#include "config/wording.h"
 #include "engine/model_names.h"
 
 namespace runnel {
@@ -18,8 +19,12 @@ struct Candidate {
   // Indices of the entries whose path led to it.
   std::set<size_t> entries;
   Assignments<ModelSettings> settings;
+  // Flags, once the command line has named it or given it a setting.
+  Wording wording = AsYamlKeys;
 };
 using Candidates = std::map<std::pair<std::string, int64_t>, Candidate>;
+
+bool IsFromFlags(const ModelEntry& entry) { return entry.origin.empty(); }
 
 template <class... Parts>
 absl::Status EntryError(const ModelEntry& entry, const Parts&... parts) {
@@ -53,6 +58,7 @@ absl::Status AddFiles(const ModelEntry& entry, size_t index, Candidates& candida
                         " of '", file.name, "'; rename one, or give it a name in a --config file");
     }
     place->second.entries.insert(index);
+    if (IsFromFlags(entry)) place->second.wording = AsFlags;
   }
   return absl::OkStatus();
 }
@@ -90,11 +96,14 @@ absl::Status AddSettings(const ModelEntry& entry, size_t index, const ModelLimit
     const auto used =
         one_model ? entry.settings : Applicable(entry.settings, candidate->file, limits);
     Override(used, candidate->settings);
+    if (IsFromFlags(entry) && !used.empty()) candidate->wording = AsFlags;
     for (const auto& assignment : used) std::erase(unused, assignment);
   }
   if (unused.empty()) return absl::OkStatus();
-  return EntryError(entry, unused[0].setting->flag(), " ", unused[0].value,
-                    ": none of the models has an input or output of that name");
+  const WordingScope wording(IsFromFlags(entry) ? AsFlags : AsYamlKeys);
+  return EntryError(
+      entry, Mention({.key = unused[0].setting->key.c_str(), .value = "$0"}, unused[0].value),
+      ": none of the models has an input or output of that name");
 }
 
 }  // namespace
@@ -118,6 +127,7 @@ absl::StatusOr<std::vector<ModelSource>> FindModelSources(const std::vector<Mode
     const ModelFile& file = candidate.file;
     sources.push_back({file.name, file.version, file.path, Applied(candidate.settings)});
     sources.back().settings.model.limits = limits;
+    sources.back().settings.wording = candidate.wording;
   }
   return sources;
 }

@@ -12,6 +12,7 @@
 namespace runnel {
 
 // Where an entry covers several models, a setting that names a tensor goes to those that have it.
+// A model's messages name YAML keys, unless the command line gave its path or one of its settings.
 absl::StatusOr<std::vector<ModelSource>> FindModelSources(const std::vector<ModelEntry>& entries,
                                                           const ModelLimits& limits);
 

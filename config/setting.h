@@ -3,11 +3,12 @@
 
 #include <absl/status/status.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
+
+#include "config/wording.h"
 
 namespace runnel {
 
@@ -34,13 +35,7 @@ struct Setting {
   SettingKind kind = SettingKind::kValue;
 
   bool repeatable() const { return kind >= SettingKind::kList; }
-  // "--overlap-add", "--tls-key"
-  std::string flag() const {
-    std::string name = "--" + key;
-    std::ranges::replace_if(
-        name, [](char letter) { return letter == '_' || letter == '.'; }, '-');
-    return name;
-  }
+  std::string flag() const { return FlagFor(key); }
 };
 
 // A value that its setting has accepted, kept so that it can be applied on top of others.

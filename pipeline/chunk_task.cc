@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "engine/wording.h"
 #include "pipeline/inputs.h"
 #include "pipeline/samples.h"
 
@@ -142,10 +143,12 @@ absl::Status ChunkTask::Reserve(const ChunkPlan& plan, int64_t max_bytes) {
   for (size_t i = 0; i < specs.size(); ++i) {
     const OverlappedOutput* overlapped = model_->FindOverlapped(i);
     if (plan.LengthAxis(i) && (model_->framed() || overlapped != nullptr)) {
+      const WordingScope wording(model_->wording);
       return absl::InvalidArgumentError(
           absl::StrCat("the run decides the length of output ", Quoted(specs[i].name),
-                       ", so its results cannot be stacked or overlapped; leave it out with "
-                       "--output, or serve the model without --frame and --overlap-add"));
+                       ", so its results cannot be stacked or overlapped; leave it out with ",
+                       Mention(setting::kOutput), ", or serve the model without ",
+                       Mention(setting::kFrame), " and ", Mention(setting::kOverlapAdd)));
     }
     if (overlapped != nullptr && ElementCount(shapes[i]) != overlapped->block) {
       return absl::InvalidArgumentError(

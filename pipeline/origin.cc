@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/wording.h"
 #include "pipeline/bytes.h"
 #include "pipeline/inputs.h"
 #include "pipeline/served_model.h"
@@ -161,7 +162,8 @@ std::string InputMismatch(const Origin& from, const Origin& to) {
     return absl::StrCat("it takes audio at ", to.sample_rate, " Hz, and the stream has ",
                         from.sample_rate);
   }
-  if (from.unscaled != to.unscaled) return "it takes audio in another range; see --unscaled";
+  if (from.unscaled != to.unscaled)
+    return absl::StrCat("it takes audio in another range; see ", Mention(setting::kUnscaled));
   for (const Origin::Input& input : to.inputs) {
     if (input.unused && input.hop == 0) continue;
     const Origin::Input* sent = from.Counterpart(input, to.inputs.size());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "engine/wording.h"
 #include "pipeline/checkpoint.h"
 #include "pipeline/inputs.h"
 
@@ -49,6 +50,7 @@ Distance DistanceTo(const ServedModel& model, std::string_view checkpoint,
 }
 
 Verdict Judge(const ServedModel& model, std::string_view checkpoint, const Resume& resume) {
+  const WordingScope wording(model.wording);
   const auto refusal = [&](const auto&... why) {
     return absl::FailedPreconditionError(absl::StrCat("the stream cannot go on with version ",
                                                       model.version, " of model ",

@@ -11,6 +11,7 @@
 #include <map>
 #include <string>
 
+#include "engine/wording.h"
 #include "pipeline/inputs.h"
 
 namespace runnel {
@@ -52,8 +53,9 @@ absl::StatusOr<int64_t> FindSampleRate(const ModelInfo& info, const ModelSetting
     if (pinned.empty() || pinned.contains(settings.sample_rate)) return settings.sample_rate;
     const auto& [rate, name] = *pinned.begin();
     return absl::InvalidArgumentError(
-        absl::StrCat("--sample-rate is ", settings.sample_rate, ", but input ", Quoted(name),
-                     " is pinned to ", rate, "; make them equal, or leave --sample-rate out"));
+        absl::StrCat(Mention(setting::kSampleRate), " is ", settings.sample_rate, ", but input ",
+                     Quoted(name), " is pinned to ", rate, "; make them equal, or leave ",
+                     Mention(setting::kSampleRate), " out"));
   }
   const std::map<int64_t, std::string> found = pinned.empty() ? RatesAmong(info.metadata) : pinned;
   return found.size() == 1 ? found.begin()->first : 0;
@@ -67,9 +69,10 @@ absl::Status CheckSampleRate(const ServedModel& model, int64_t stated, Encoding 
       absl::StrCat(implied ? "G.711 that states no sample rate is " : "the audio's sample rate is ",
                    rate, " Hz; model ", Quoted(model.name));
   if (model.sample_rate == 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        found, " does not say which it takes. If it takes this one, load it with --sample-rate ",
-        rate));
+    const WordingScope wording(model.wording);
+    return absl::InvalidArgumentError(
+        absl::StrCat(found, " does not say which it takes. If it takes this one, load it with ",
+                     Mention(setting::kSampleRate, rate)));
   }
   return absl::InvalidArgumentError(absl::StrCat(found, " takes ", model.sample_rate,
                                                  " Hz. Resample it first",

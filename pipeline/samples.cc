@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "engine/wording.h"
 #include "pipeline/inputs.h"
 #include "pipeline/stream_memory.h"
 
@@ -113,10 +114,12 @@ absl::Status CheckFloats(const ServedModel& model, const TensorSpec& spec,
   for (const float sample : samples) past |= static_cast<int>(!(std::fabs(sample) <= most));
   if (past == 0) return absl::OkStatus();
   if (!AllFinite(samples)) return BadInput(spec, "holds NaN or infinity; expected finite samples");
+  const WordingScope wording(model.wording);
   return BadInput(spec, "holds ",
                   std::ranges::max(samples, {}, [](float x) { return std::fabs(x); }),
                   "; expected audio in [-1, 1). If it is unscaled PCM, send it as int16, or divide "
-                  "it by 32768. If the model itself takes such values, load it with --unscaled");
+                  "it by 32768. If the model itself takes such values, load it with ",
+                  Mention(setting::kUnscaled));
 }
 
 absl::Status WrongSampleType(const TensorSpec& spec, DataType found, Encoding encoding) {
@@ -157,18 +160,21 @@ absl::StatusOr<bool> DecodeUnframed(const ServedModel& model, const TensorSpec& 
   const bool is_int16 = tensor.type == DataType::kInt16;
   if (model.framed()) {
     if (!is_int16) return false;
-    return BadInput(spec,
-                    "is int16, but is not framed and so takes no PCM. If it is audio, frame it "
-                    "with --frame. If the numbers are values, send them as ",
-                    std::string(TypeName(spec.type)));
+    const WordingScope wording(model.wording);
+    return BadInput(
+        spec, "is int16, but is not framed and so takes no PCM. If it is audio, frame it with ",
+        Mention(setting::kFrame), ". If the numbers are values, send them as ",
+        std::string(TypeName(spec.type)));
   }
   if (encoding == Encoding::kFloat32) {
     if (!is_int16) return false;
     if (model.sample_rate == 0 && !model.unscaled) {
+      const WordingScope wording(model.wording);
       return BadInput(spec,
-                      "is int16, which could be PCM or plain values. For PCM, load the model "
-                      "with its rate, as in --sample-rate 16000, or state the encoding pcm16. For "
-                      "values, send them as ",
+                      "is int16, which could be PCM or plain values. For PCM, load the model with "
+                      "its rate, as in ",
+                      Mention(setting::kSampleRate, 16000),
+                      ", or state the encoding pcm16. For values, send them as ",
                       std::string(TypeName(spec.type)));
     }
     encoding = Encoding::kPcm16;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "engine/wording.h"
 #include "pipeline/inputs.h"
 #include "pipeline/sample_rate.h"
 
@@ -35,7 +36,7 @@ absl::StatusOr<FramedInput> ResolveFrame(const ModelInfo& info, const std::strin
                                          Frame frame, int64_t max_elements) {
   const auto refuse = [&](const auto&... why) {
     return absl::InvalidArgumentError(
-        absl::StrCat("--frame ", name, "=", frame.window, ":", frame.hop, ": ", why...));
+        absl::StrCat(Mention(setting::kFrame, name, frame.window, frame.hop), ": ", why...));
   };
   const std::optional<size_t> input = FindTensor(info.inputs, name);
   if (!input) return refuse("no such input; the inputs are ", TensorNames(info.inputs));
@@ -49,7 +50,7 @@ absl::StatusOr<FramedInput> ResolveFrame(const ModelInfo& info, const std::strin
   if (std::cmp_equal(spec.time_axis.value_or(-1), *axis) && frame.hop < frame.window &&
       CarriesHistory(info)) {
     return refuse("the carried state would see overlapping steps twice. Make the hop equal to the ",
-                  "window, or add --state none to run each window alone");
+                  "window, or add ", Mention(setting::kStateNone), " to run each window alone");
   }
   FramedInput framed{.input = *input, .frame = frame, .shape = spec.shape, .axis = *axis};
   std::ranges::replace(framed.shape, kAnySize, int64_t{1});
@@ -65,7 +66,8 @@ absl::StatusOr<FramedInput> ResolveFrame(const ModelInfo& info, const std::strin
 absl::StatusOr<OverlappedOutput> ResolveOverlap(const ModelInfo& info, const ChunkPlan& plan,
                                                 const std::string& name, int64_t hop) {
   const auto refuse = [&](const auto&... why) {
-    return absl::InvalidArgumentError(absl::StrCat("--overlap-add ", name, "=", hop, ": ", why...));
+    return absl::InvalidArgumentError(
+        absl::StrCat(Mention(setting::kOverlapAdd, name, hop), ": ", why...));
   };
   const std::optional<size_t> output = FindTensor(info.outputs, name);
   if (!output) return refuse("no such output; the outputs are ", TensorNames(info.outputs));
@@ -105,7 +107,8 @@ absl::Status ResolveFraming(const ModelSettings& settings, ServedModel& model) {
   if (settings.frames.empty() && settings.overlap_add.empty()) return absl::OkStatus();
   for (const auto& [name, frame] : settings.frames) {
     if (frame.hop != settings.frames.begin()->second.hop) {
-      return absl::InvalidArgumentError("--frame: all framed inputs must have the same hop");
+      return absl::InvalidArgumentError(
+          absl::StrCat(Mention(setting::kFrame), ": all framed inputs must have the same hop"));
     }
     auto framed = ResolveFrame(model.info(), name, frame, settings.model.limits.chunk_elements);
     if (!framed.ok()) return framed.status();
@@ -185,13 +188,15 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
                                                                    int64_t version,
                                                                    const std::string& path,
                                                                    const ModelSettings& settings) {
+  const WordingScope wording(settings.wording);
   auto model = Model::Load(path, settings.model);
   if (!model.ok()) return model.status();
   auto served = std::make_shared<ServedModel>(ServedModel{.name = std::move(name),
                                                           .version = version,
                                                           .model = *std::move(model),
                                                           .unscaled = settings.unscaled,
-                                                          .on_update = settings.on_update});
+                                                          .on_update = settings.on_update,
+                                                          .wording = settings.wording});
   const absl::StatusOr<int64_t> rate = FindSampleRate(served->info(), settings);
   if (const absl::Status status = rate.ok() ? ResolveFraming(settings, *served) : rate.status();
       !status.ok()) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "engine/wording.h"
 #include "pipeline/on_update.h"
 #include "pipeline/origin.h"
 
@@ -37,6 +38,8 @@ struct ModelSettings {
   bool unscaled = false;
   // For streams that come from other weights. Unset restarts them.
   std::optional<OnUpdate> on_update;
+  // How messages about the model name these settings.
+  Wording wording = AsFields;
 
   bool operator==(const ModelSettings&) const = default;
 };
@@ -74,6 +77,7 @@ struct ServedModel {
   int64_t sample_rate = 0;
   bool unscaled = false;
   std::optional<OnUpdate> on_update;
+  Wording wording = AsFields;
   // The engine's fingerprints together with the framing and the scale.
   std::string fingerprint;
   std::vector<std::string> former_fingerprints;

@@ -5,6 +5,7 @@
 #include "cli/flags/setting_flags.h"
 #include "config/model_files.h"
 #include "config/model_settings.h"
+#include "config/wording.h"
 #include "engine/explain.h"
 
 namespace runnel {
@@ -32,6 +33,12 @@ std::vector<Flag> LocalModel::Flags() {
                SettingFlags(ModelSettingTable(), given_)});
 }
 
+ModelSettings LocalModel::settings() const {
+  ModelSettings settings = Applied(given_);
+  settings.wording = AsFlags;
+  return settings;
+}
+
 absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::Load(
     const ModelSettings& settings) const {
   const absl::StatusOr<ModelFile> file = FindModel(path_);
@@ -52,6 +59,7 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
 
 std::vector<std::string> LocalModel::Explain() const {
   const absl::StatusOr<ModelFile> file = FindModel(path_);
+  const WordingScope wording(AsFlags);
   return file.ok() ? ExplainModel(file->path, settings().model) : std::vector<std::string>();
 }
 

@@ -20,7 +20,7 @@ class LocalModel {
   // MODEL and the model flags, which write into this object.
   std::vector<Flag> Flags();
 
-  ModelSettings settings() const { return Applied(given_); }
+  ModelSettings settings() const;
   absl::StatusOr<std::shared_ptr<const ServedModel>> Load(const ModelSettings& settings) const;
   // Lets `inputs`, which are loaded, say what a chunk is.
   absl::StatusOr<std::shared_ptr<const ServedModel>> LoadFor(const InputFiles& inputs,

@@ -12,6 +12,7 @@
 #include "engine/analysis/state_pairs.h"
 #include "engine/analysis/state_shapes.h"
 #include "engine/program/error.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -182,10 +183,11 @@ Findings InvestigateWithinLimits(Specialiser model, Probe first, const ModelOpti
     return Investigate(std::move(model), std::move(first), options);
   } catch (const LimitError& error) {
     if (options.state_mode == StateMode::kNone) throw;
-    throw LimitError(absl::StrCat(
-        "cannot tell what a stream must carry, since a trial went past a "
-        "limit: ",
-        error.what(), ". With --state none, which carries nothing, no trial is needed"));
+    throw LimitError(
+        absl::StrCat("cannot tell what a stream must carry, since a trial went past a "
+                     "limit: ",
+                     error.what(), ". With ", Mention(setting::kStateNone),
+                     ", which carries nothing, no trial is needed"));
   }
 }
 
@@ -223,7 +225,8 @@ Analysis Analyse(std::shared_ptr<const Graph> graph, const ModelOptions& options
   if (!search.probe) {
     if (!search.guessed_values) Refuse(search.failure);
     if (!CanWaitForFirstChunk(*graph, options)) {
-      Refuse(search.failure, "; or pass --state none, under which shapes can wait for a chunk");
+      Refuse(search.failure, "; or pass ", Mention(setting::kStateNone),
+             ", under which shapes can wait for a chunk");
     }
     model.Select(ReturnedOutputs(model, options, {}));
     return DescribeUnprobed(std::move(model), options);

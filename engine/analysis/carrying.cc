@@ -6,6 +6,7 @@
 #include "engine/analysis/axis_groups.h"
 #include "engine/analysis/initial_state.h"
 #include "engine/program/error.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -14,8 +15,15 @@ using Form = History::Form;
 using Kind = History::Kind;
 
 constexpr char kNothingToCarry[] = "nothing in the model depends on earlier steps";
-constexpr char kNoneFlag[] = "--state none to run each chunk alone, as the file does";
-constexpr char kOnlyFlag[] = "--state only to carry just the file's own state, as the file does";
+
+std::string CarryNone() {
+  return absl::StrCat(Mention(setting::kStateNone), " to run each chunk alone, as the file does");
+}
+
+std::string CarryOnlyPairs() {
+  return absl::StrCat(Mention(setting::kStateOnly),
+                      " to carry just the file's own state, as the file does");
+}
 
 bool IsFree(const Specialiser& model, const AxisGroup& axes) {
   return std::ranges::any_of(
@@ -31,7 +39,8 @@ History ChooseTime(const Specialiser& model, std::vector<History> causal) {
     history.obstacle =
         absl::StrCat("it looks back along both ", AxesText(model, history.causal_axes), " and ",
                      AxesText(model, causal[1].causal_axes), ", and either could be time");
-    history.remedy = "leave only time free with --shape, as 'any'";
+    history.remedy = absl::StrCat("leave only time free with ", Mention(setting::kShape), ", as ",
+                                  Mention(setting::kFreeSize));
   }
   return history;
 }
@@ -99,29 +108,30 @@ class Decider {
         history_(std::move(history)),
         must_carry_(options.state_mode == StateMode::kCarry),
         has_pairs_(!subject.pairs.empty()),
-        as_the_file_(has_pairs_ ? kOnlyFlag : kNoneFlag) {}
+        as_the_file_(has_pairs_ ? CarryOnlyPairs() : CarryNone()) {}
 
   Carrying Run() const {
     if (history_.kind != Kind::kBack) return WithNoHistory();
     if (options_.state_mode == StateMode::kOnly) {
-      return {.open_axes = history_.causal_axes, .obstacle = "--state only was given"};
+      return {.open_axes = history_.causal_axes,
+              .obstacle = Mention(setting::kStateOnly) + " was given"};
     }
     if (!history_.obstacle.empty()) {
-      Refuse(must_carry_ ? "--state carry cannot be right: "
+      Refuse(must_carry_ ? Mention(setting::kStateCarry) + " cannot be right: "
                          : "chunks would not add up to one long run: ",
              history_.obstacle, ". Pass ", as_the_file_, "; or ",
              history_.remedy.empty() ? "export one step with all of its state" : history_.remedy);
     }
-    const std::string pins = FlagsThatPin();
+    const std::string pins = SettingsThatPin();
     const std::string* left = NodeWithLeftOverStart();
     if (!must_carry_ && !IsPlainlyAStream()) {
-      const std::string carry = absl::StrCat("--state carry", pins);
+      const std::string carry = absl::StrCat(Mention(setting::kStateCarry), pins);
       Refuse(Situation(history_, has_pairs_), ". Pass ",
-             left == nullptr ? carry + " to keep that from chunk to chunk"
-                             : absl::StrCat(carry,
-                                            " --initial file to keep that from chunk to chunk "
-                                            "from the file's start, or ",
-                                            carry, " --initial zero from zeros"),
+             left == nullptr
+                 ? carry + " to keep that from chunk to chunk"
+                 : absl::StrCat(carry, " ", Mention(setting::kStartFromFile),
+                                " to keep that from chunk to chunk from the file's start, or ",
+                                carry, " ", Mention(setting::kStartFromZero), " from zeros"),
              ", or ", as_the_file_);
     }
     if (!pins.empty()) {
@@ -133,7 +143,9 @@ class Decider {
     if (left != nullptr) {
       Refuse(NodeText(*left),
              " starts from a value in the file, which may be learnt, or left by the exporter's "
-             "trial run. Pass --initial file to start there, or --initial zero");
+             "trial run. Pass ",
+             Mention(setting::kStartFromFile), " to start there, or ",
+             Mention(setting::kStartFromZero));
     }
     return {.sites = history_.sites,
             .timeline = history_.timeline,
@@ -146,12 +158,12 @@ class Decider {
     const std::string why =
         history_.finding.empty() && !has_pairs_ ? kNothingToCarry : history_.finding;
     if (must_carry_ && (!has_pairs_ || history_.has_hidden_layers)) {
-      Refuse("--state carry cannot be right: ", why, ". Pass ", as_the_file_);
+      Refuse(Mention(setting::kStateCarry), " cannot be right: ", why, ". Pass ", as_the_file_);
     }
     if (options_.state_mode == StateMode::kFind && !has_pairs_ &&
         history_.has_only_forward_layers) {
       Refuse("chunks would not add up to one long run: ", why,
-             ", though the model's layers run forward. Pass ", kNoneFlag,
+             ", though the model's layers run forward. Pass ", CarryNone(),
              "; or export one step with all of its state");
     }
     return {.timeline = history_.timeline, .obstacle = why};
@@ -169,13 +181,13 @@ class Decider {
   }
 
   // What is carried could differ for each value of an input that decides.
-  std::string FlagsThatPin() const {
-    std::string flags;
-    if (has_pairs_ || !history_.timeline) return flags;
+  std::string SettingsThatPin() const {
+    std::string pins;
+    if (has_pairs_ || !history_.timeline) return pins;
     for (const auto& [name, value] : subject_.first.choice.decided) {
-      absl::StrAppend(&flags, " --set ", name, "=VALUE");
+      absl::StrAppend(&pins, " ", Mention(setting::kPinned, name, "VALUE"));
     }
-    return flags;
+    return pins;
   }
 
   const std::string* NodeWithLeftOverStart() const {
@@ -195,14 +207,15 @@ class Decider {
   const History history_;
   const bool must_carry_;
   const bool has_pairs_;
-  const char* const as_the_file_;
+  const std::string as_the_file_;
 };
 
 }  // namespace
 
 Carrying DecideCarrying(const Subject& subject, const AxisRoles& roles,
                         const ModelOptions& options) {
-  if (options.state_mode == StateMode::kNone) return {.obstacle = "--state none was given"};
+  if (options.state_mode == StateMode::kNone)
+    return {.obstacle = Mention(setting::kStateNone) + " was given"};
   History history = FindHistory(subject, roles, options.state_mode == StateMode::kCarry);
   return Decider(subject, options, std::move(history)).Run();
 }

@@ -6,6 +6,7 @@
 
 #include "engine/analysis/sites.h"
 #include "engine/analysis/state_evidence.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -59,8 +60,10 @@ class CellPairFinder {
     // Each took another for its data, so one of them is wrong.
     if (pairing_.inputs.empty() && !found.empty()) {
       pairing_.errors.push_back(
-          "every input looks like the state of an unrolled cell, which leaves none for data; name "
-          "each true pair with --state OUTPUT=INPUT, or pass --state none");
+          absl::StrCat("every input looks like the state of an unrolled cell, which leaves none "
+                       "for data; name each true pair with ",
+                       Mention(setting::kStatePair, "OUTPUT", "INPUT"), ", or pass ",
+                       Mention(setting::kStateNone)));
     }
   }
 

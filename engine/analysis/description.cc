@@ -11,6 +11,7 @@
 #include "engine/analysis/initial_state.h"
 #include "engine/analysis/sites.h"
 #include "engine/ops/lower.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -249,8 +250,9 @@ std::string UnsettledText(const Findings& found) {
   return absl::StrCat("axis ", first.axis, " of input '", input.name,
                       "' is free, but results depend on how a stream is cut along it",
                       obstacle.empty() ? "" : absl::StrCat(" (", obstacle, ")"),
-                      ". Say what a chunk is with --shape ", input.name, "=",
-                      absl::StrJoin(sizes, ","), " or --frame ", input.name, "=WINDOW:HOP");
+                      ". Say what a chunk is with ",
+                      Mention(setting::kShape, input.name, absl::StrJoin(sizes, ",")), " or ",
+                      Mention(setting::kFrame, input.name, "WINDOW", "HOP"));
 }
 
 Specialiser EndTrials(Specialiser model) {

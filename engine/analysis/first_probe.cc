@@ -9,6 +9,7 @@
 #include "engine/analysis/sites.h"
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -230,15 +231,16 @@ class Search {
     const bool shape_may_help =
         furthest_.shapes.size() < 2 || furthest_.message.find('[') != std::string::npos;
     if (!shape_may_help) result_.failure = furthest_.message;
-    std::set<std::string> flags;
+    std::set<std::string> settings;
     for (const InputAxis axis : shape_may_help ? free_ : AxisGroup()) {
-      flags.insert(absl::StrCat("--shape ", model_.inputs[axis.input].name, "=SIZE,..."));
+      settings.insert(Mention(setting::kShape, model_.inputs[axis.input].name, "SIZE,..."));
     }
-    for (const std::string& name : deciding_) flags.insert(absl::StrCat("--set ", name, "=VALUE"));
-    if (flags.empty()) return;
+    for (const std::string& name : deciding_)
+      settings.insert(Mention(setting::kPinned, name, "VALUE"));
+    if (settings.empty()) return;
     absl::StrAppend(&result_.failure,
                     "; no chunk that was tried suits the model, so say what one is with ",
-                    absl::StrJoin(flags, " "));
+                    absl::StrJoin(settings, " "));
   }
 
   const Specialiser& model_;

@@ -48,7 +48,7 @@ struct History {
   bool has_hidden_layers = false;
 
   // With kBack: the sites that hold all of the history, or else what prevents carrying it, and any
-  // way round that beyond --state.
+  // way round that beyond another StateMode.
   std::set<std::string> sites;
   std::string obstacle;
   std::string remedy;

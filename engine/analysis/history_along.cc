@@ -11,6 +11,7 @@
 #include "engine/analysis/history.h"
 #include "engine/analysis/outlook.h"
 #include "engine/analysis/sites.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -280,9 +281,10 @@ class AxisStudy {
     for (const Site& site : sites_) {
       if (!IsLayer(site) || site.initial.IsConstant() || site.initial.size() == 0) continue;
       if (const std::optional<InputElement> start = InputAt(program_, site.initial.slots()[0])) {
-        const std::string flag = absl::StrCat(" --set ", program_.inputs[start->input].name, "=0");
+        const std::string pin =
+            " " + Mention(setting::kPinned, program_.inputs[start->input].name, 0);
         if (history.remedy.empty()) history.remedy = "stream from a fixed start with";
-        if (history.remedy.find(flag) == std::string::npos) history.remedy += flag;
+        if (history.remedy.find(pin) == std::string::npos) history.remedy += pin;
       }
     }
     return history;
@@ -349,7 +351,8 @@ class AxisStudy {
             .obstacle = absl::StrCat("cannot tell how the lengths of inputs '",
                                      model_.inputs[time_.axes[0].input].name, "' and '",
                                      model_.inputs[time_.axes[1].input].name, "' go together"),
-            .remedy = "give each a --shape, with lengths that cover the same time"};
+            .remedy = absl::StrCat("give each a ", Mention(setting::kShape),
+                                   ", with lengths that cover the same time")};
   }
 
   const Subject& subject_;

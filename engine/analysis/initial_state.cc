@@ -13,6 +13,7 @@
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
 #include "engine/program/fold.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -87,7 +88,8 @@ bool StartsFromFile(const Specialiser& model, const Program& program, const Site
 std::optional<Value> GivenStart(const StateSpec& state, const ModelOptions& options) {
   const auto given = options.initial.find(state.name);
   if (given == options.initial.end()) return std::nullopt;
-  const std::string subject = absl::StrCat("--initial: state '", state.name, "'");
+  const std::string subject =
+      absl::StrCat(Mention(setting::kInitial), ": state '", state.name, "'");
   return absl::EndsWithIgnoreCase(given->second, ".npy")
              ? ReadStart(subject, state, given->second)
              : ParseValue(subject, state.type, state.shape, given->second,
@@ -101,7 +103,7 @@ void CheckInitialNames(const ModelInfo& info, const ModelOptions& options) {
   }
   for (const auto& [name, text] : options.initial) {
     if (std::ranges::count(names, name) > 0) continue;
-    Refuse("--initial: the model has no state '", name, "'; ",
+    Refuse(Mention(setting::kInitial), ": the model has no state '", name, "'; ",
            names.empty() ? "it carries none" : "it carries '" + absl::StrJoin(names, "', '") + "'");
   }
 }

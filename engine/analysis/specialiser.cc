@@ -9,6 +9,7 @@
 #include "engine/analysis/typed_value.h"
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -17,36 +18,41 @@ namespace {
 constexpr int64_t kMaxDecidingElements = 16;
 
 void ExpectDeclared(const std::vector<Declaration>& declared, const std::string& name,
-                    const char* flag, const char* kind) {
+                    const std::string& setting, const char* kind) {
   if (std::ranges::count(declared, name, &Declaration::name) > 0) return;
   const auto quote = [](std::string* text, const Declaration& tensor) {
     absl::StrAppend(text, "'", tensor.name, "'");
   };
-  Refuse(flag, ": the model has no ", kind, " '", name, "'; its ", kind, "s are ",
+  Refuse(setting, ": the model has no ", kind, " '", name, "'; its ", kind, "s are ",
          absl::StrJoin(declared, ", ", quote));
 }
 
 void CheckNames(const Graph& graph, const ModelOptions& options) {
   if (options.pairs_in_order && options.state_mode == StateMode::kNone) {
-    Refuse("--state none contradicts --state in-order; drop one");
+    Refuse(Mention(setting::kStateNone), " contradicts ", Mention(setting::kPairsInOrder),
+           "; drop one");
   }
   for (const auto& [name, value] : options.pinned) {
-    ExpectDeclared(graph.inputs, name, "--set", "input");
+    ExpectDeclared(graph.inputs, name, Mention(setting::kPinned), "input");
   }
   for (const auto& [name, shape] : options.shapes) {
-    ExpectDeclared(graph.inputs, name, "--shape", "input");
+    ExpectDeclared(graph.inputs, name, Mention(setting::kShape), "input");
   }
   for (const std::string& name : options.outputs) {
-    ExpectDeclared(graph.outputs, name, "--output", "output");
+    ExpectDeclared(graph.outputs, name, Mention(setting::kOutput), "output");
   }
   for (const StatePair& pair : options.state_pairs) {
-    ExpectDeclared(graph.outputs, pair.output, "--state OUTPUT=INPUT", "output");
-    ExpectDeclared(graph.inputs, pair.input, "--state OUTPUT=INPUT", "input");
+    ExpectDeclared(graph.outputs, pair.output, Mention(setting::kStatePair, "OUTPUT", "INPUT"),
+                   "output");
+    ExpectDeclared(graph.inputs, pair.input, Mention(setting::kStatePair, "OUTPUT", "INPUT"),
+                   "input");
     if (options.pinned.contains(pair.input)) {
-      Refuse("input '", pair.input, "' is named by both --set and --state; drop one");
+      Refuse("input '", pair.input, "' is named by both ", Mention(setting::kPinned), " and ",
+             Mention(setting::kStatePair), "; drop one");
     }
     if (options.state_mode == StateMode::kNone) {
-      Refuse("--state none contradicts --state ", pair.output, "=", pair.input, "; drop one");
+      Refuse(Mention(setting::kStateNone), " contradicts ",
+             Mention(setting::kStatePair, pair.output, pair.input), "; drop one");
     }
   }
 }
@@ -67,8 +73,8 @@ std::optional<Shape> AllowedShape(const Declaration& input, const ModelOptions& 
   const Shape declared = input.shape.value_or(Shape(given->second.size(), kAnySize));
   std::optional<Shape> allowed = Intersect(declared, given->second);
   if (!allowed) {
-    Refuse("--shape: input '", input.name, "' cannot have shape ", ShapeText(given->second),
-           "; the file declares ", ShapeText(declared));
+    Refuse(Mention(setting::kShape), ": input '", input.name, "' cannot have shape ",
+           ShapeText(given->second), "; the file declares ", ShapeText(declared));
   }
   return allowed;
 }
@@ -186,9 +192,10 @@ Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions&
   for (size_t index = 0; index < graph->inputs.size(); ++index) {
     const Declaration& input = graph->inputs[index];
     if (const auto text = options.pinned.find(input.name); text != options.pinned.end()) {
-      model.pinned[input.name] = ParseValue(absl::StrCat("--set: input '", input.name, "'"),
-                                            input.type, AllowedShape(input, options), text->second,
-                                            {.max_elements = options.limits.chunk_elements});
+      model.pinned[input.name] =
+          ParseValue(absl::StrCat(Mention(setting::kPinned), ": input '", input.name, "'"),
+                     input.type, AllowedShape(input, options), text->second,
+                     {.max_elements = options.limits.chunk_elements});
       continue;
     }
     if (input.default_value && !as_state.contains(input.name)) {
@@ -196,8 +203,9 @@ Specialiser ApplyOptions(std::shared_ptr<const Graph> graph, const ModelOptions&
       continue;
     }
     if (used.contains(input.name) && !AllowedShape(input, options)) {
-      Refuse("the file does not say how many axes input '", input.name, "' has; pass --shape ",
-             input.name, "=SIZE,SIZE,... with 'any' for a free axis");
+      Refuse("the file does not say how many axes input '", input.name, "' has; pass ",
+             Mention(setting::kShape, input.name, "SIZE,SIZE,..."), " with ",
+             Mention(setting::kFreeSize), " for a free axis");
     }
     model.inputs.push_back(Open(*graph, index, options));
   }

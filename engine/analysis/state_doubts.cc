@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/analysis/state_evidence.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -117,17 +118,19 @@ class DoubtFinder {
                           PortText(pairing_.output(pair.output)));
     };
     return absl::StrCat("state must keep one shape, and this does not:\n", List(pairs, line),
-                        "Export the model with state of a fixed size, or pass --state none and "
-                        "send these inputs with each chunk");
+                        "Export the model with state of a fixed size, or pass ",
+                        Mention(setting::kStateNone), " and send these inputs with each chunk");
   }
 
   std::string DescribeCandidates(const std::vector<Candidate>& pairs) const {
     const auto line = [&](const Candidate& pair) {
-      return absl::StrCat("--state ", pairing_.output(pair.output).name, "=",
-                          pairing_.input(pair.input).name, "  (", pair.reason, ")");
+      return absl::StrCat(Mention(setting::kStatePair, pairing_.output(pair.output).name,
+                                  pairing_.input(pair.input).name),
+                          "  (", pair.reason, ")");
     };
-    std::string text = absl::StrCat("cannot tell whether these outputs are state:\n",
-                                    List(pairs, line), "Pass the flag of each pair that is. ");
+    std::string text =
+        absl::StrCat("cannot tell whether these outputs are state:\n", List(pairs, line),
+                     "Pass the ", Mention(setting::kNoun), " of each pair that is. ");
     const std::vector<Candidate> run = PairsInOrder(pairing_);
     const auto is_settled = [&](const Candidate& doubt) {
       return std::ranges::any_of(run, [&](const Candidate& pair) {
@@ -136,15 +139,15 @@ class DoubtFinder {
     };
     if (run.size() > 1 && !options_.pairs_in_order &&
         (run.size() + 1 == pairing_.inputs.size() || std::ranges::all_of(pairs, is_settled))) {
-      absl::StrAppend(&text, "Or pass --state in-order, which feeds the ", run.size(),
-                      " outputs from '", pairing_.output(run.front().output).name, "' to '",
-                      pairing_.output(run.back().output).name, "' to the inputs from '",
+      absl::StrAppend(&text, "Or pass ", Mention(setting::kPairsInOrder), ", which feeds the ",
+                      run.size(), " outputs from '", pairing_.output(run.front().output).name,
+                      "' to '", pairing_.output(run.back().output).name, "' to the inputs from '",
                       pairing_.input(run.front().input).name, "' to '",
                       pairing_.input(run.back().input).name, "'. ");
     }
-    return text +
-           "Name an output that is not with --output, or pass --state none and send every input "
-           "with each chunk";
+    return absl::StrCat(text, "Name an output that is not with ", Mention(setting::kOutput),
+                        ", or pass ", Mention(setting::kStateNone),
+                        " and send every input with each chunk");
   }
 
   Pairing& pairing_;

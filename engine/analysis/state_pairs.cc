@@ -9,6 +9,7 @@
 #include "engine/analysis/pairing.h"
 #include "engine/analysis/state_doubts.h"
 #include "engine/analysis/state_evidence.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -52,7 +53,7 @@ class PairFinder {
     return Candidate{
         static_cast<int>(input - program.inputs.data()),
         static_cast<int>(FindPort(program.outputs, pair.output) - program.outputs.data()),
-        "named by --state"};
+        "named by " + Mention(setting::kStatePair)};
   }
 
   void TakeNamedPairs() {
@@ -75,12 +76,13 @@ class PairFinder {
         if (taken != pairing_.taken.end() && taken->second.output == named->output) continue;
         problem =
             pairing_.CanFeed(named->input, named->output)
-                ? "another --state already feeds that input"
+                ? absl::StrCat("another ", Mention(setting::kStatePair),
+                               " already feeds that input")
                 : absl::StrCat("output ", PortText(pairing_.output(named->output)),
                                " does not fit input ", PortText(pairing_.input(named->input)));
       }
       pairing_.errors.push_back(
-          absl::StrCat("--state ", pair.output, "=", pair.input, ": ", problem));
+          absl::StrCat(Mention(setting::kStatePair, pair.output, pair.input), ": ", problem));
     }
   }
 
@@ -171,7 +173,8 @@ class PairFinder {
     const std::vector<Candidate> run = PairsInOrder(pairing_);
     if (run.empty() && pairing_.taken.empty()) {
       pairing_.errors.emplace_back(
-          "--state in-order: no inputs and outputs line up, once one of each is left for data");
+          absl::StrCat(Mention(setting::kPairsInOrder),
+                       ": no inputs and outputs line up, once one of each is left for data"));
     }
     for (const Candidate& pair : run) pairing_.Take(pair);
   }

@@ -1,4 +1,4 @@
-// Reads a tensor as a user types it, in `--set NAME=VALUE` and `--initial NAME=VALUE`.
+// Reads a tensor as a user types it, in ModelOptions::pinned and ModelOptions::initial.
 #pragma once
 
 #include <cstdint>

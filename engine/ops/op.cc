@@ -6,6 +6,7 @@
 
 #include "engine/graph/limits.h"
 #include "engine/ops/walk.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -69,7 +70,8 @@ Expr Op::Known(int index) const {
   }
   builder().AskFor(input);
   Refuse("input ", index, " decides a shape, so it must not depend on a stream's data; ",
-         "export it as a constant, or pin the input that it comes from with --set");
+         "export it as a constant, or pin the input that it comes from with ",
+         Mention(setting::kPinned));
 }
 
 int64_t Op::KnownInt(int index) const {

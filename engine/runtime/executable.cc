@@ -5,6 +5,7 @@
 #include "engine/ops/lower.h"
 #include "engine/program/error.h"
 #include "engine/supervisor.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -86,7 +87,8 @@ std::shared_ptr<const Executable> BuildExecutable(const Analysis& analysis, Spec
     const std::string& name = program.inputs[port].name;
     const std::optional<int> index = ChunkInput(analysis.info, name);
     if (!index) {
-      Refuse("it needs state '", name, "', which others do not; pin what decides that with --set");
+      Refuse("it needs state '", name, "', which others do not; pin what decides that with ",
+             Mention(setting::kPinned));
     }
     executable->inputs.push_back(*index);
   }

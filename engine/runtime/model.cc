@@ -16,6 +16,7 @@
 #include "engine/program/error.h"
 #include "engine/runtime/fingerprint.h"
 #include "engine/runtime/planner.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -32,7 +33,7 @@ auto Guarded(Work work, Context context) -> absl::StatusOr<decltype(work())> {
   } catch (const ValuesNeeded& needed) {
     return absl::InvalidArgumentError(absl::StrCat(context(), "a shape depends on the value of '",
                                                    absl::StrJoin(needed.inputs, "', '"),
-                                                   "'; pin it with --set"));
+                                                   "'; pin it with ", Mention(setting::kPinned)));
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(context() + "out of memory");
   } catch (const std::exception& error) {
@@ -129,6 +130,7 @@ class LoadedModel final : public Model {
     if (std::shared_ptr<const ChunkPlan> known = planner_.Find(inputs)) return known;
     absl::Status status = CheckInputs(info(), planner_.limits(), inputs);
     if (!status.ok()) return status;
+    const WordingScope wording(wording_);
     const auto context = [&] {
       std::string text = "the model cannot take a chunk with";
       for (size_t i = 0; i < inputs.size(); ++i) {
@@ -142,6 +144,7 @@ class LoadedModel final : public Model {
         context);
   }
 
+  const Wording wording_ = CurrentWording();
   mutable ChunkPlanner planner_;
 };
 

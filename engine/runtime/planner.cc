@@ -9,6 +9,7 @@
 #include "engine/program/error.h"
 #include "engine/runtime/example_values.h"
 #include "engine/runtime/stream_check.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -56,7 +57,8 @@ void CheckLayout(const Itinerary& itinerary) {
       const Shape& shape = leg.executable->output_shapes[i];
       if (ElementCount(shape) == itinerary.outputs[i].Elements(leg.grains)) continue;
       Refuse("output '", itinerary.model->info.outputs[i].name, "' of a block of ", leg.grains,
-             " has shape ", ShapeText(shape), ", out of proportion to time; pass --state none");
+             " has shape ", ShapeText(shape), ", out of proportion to time; pass ",
+             Mention(setting::kStateNone));
     }
   }
 }
@@ -206,9 +208,9 @@ int64_t ChunkPlanner::CountGrains(const Specialisation& choice) const {
                                            steps, " steps along axis ", time.axis, "; expected ");
     if (steps % time.per_grain != 0) {
       Refuse(found, "a multiple of ", time.per_grain, ", the model's stride in time",
-             analysis_.model.carried.empty()
-                 ? ""
-                 : ". With --state none, chunks of any length run alone");
+             analysis_.model.carried.empty() ? ""
+                                             : absl::StrCat(". With ", Mention(setting::kStateNone),
+                                                            ", chunks of any length run alone"));
     }
     if (steps != grains * time.per_grain) {
       Refuse(found, grains * time.per_grain, ", to go with input '",

@@ -7,6 +7,7 @@
 #include "engine/runtime/example_values.h"
 #include "engine/runtime/executable.h"
 #include "engine/runtime/executor.h"
+#include "engine/wording.h"
 
 namespace runnel {
 namespace {
@@ -114,9 +115,8 @@ void CheckStreaming(const Analysis& analysis, const ModelOptions& options, Weigh
       }
     }
     if (Differ((*got)[i], tail)) {
-      Refuse("output '", output.name,
-             "' differs between two chunks and one run over both. Pass --state none to run each "
-             "chunk alone, as the file does");
+      Refuse("output '", output.name, "' differs between two chunks and one run over both. Pass ",
+             Mention(setting::kStateNone), " to run each chunk alone, as the file does");
     }
   }
 }

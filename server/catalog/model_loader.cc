@@ -12,6 +12,7 @@
 #include <new>
 #include <set>
 
+#include "engine/wording.h"
 #include "server/files/watcher.h"
 #include "server/memory/meter.h"
 
@@ -37,7 +38,9 @@ void LogFindings(const ServedModel& model, const ModelSource& source) {
     spdlog::info("{}: takes audio at {} Hz", model.name, model.sample_rate);
   if (const std::string why = WhyNotNarrowed(model, source.settings.model.precision);
       !why.empty()) {
-    spdlog::warn("{}: runs in float32, whatever --precision says: {}", model.name, why);
+    const WordingScope wording(model.wording);
+    spdlog::warn("{}: runs in float32, whatever {} says: {}", model.name,
+                 Mention(setting::kPrecision), why);
   }
   spdlog::info("{}: {}", model.name, model.info().state_summary);
   for (const StateSpec& state : model.info().state) {

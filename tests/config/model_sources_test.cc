@@ -81,7 +81,7 @@ TEST_F(ModelSourcesTest, RefusesWhatIsAmbiguousOrMatchesNothing) {
       {"\n- models\n- other", "are both version 1 of 'sum'"},
       {"\n- models\n- name: smu", "runnel.yaml:3: no path holds a model named 'smu'"},
       {" [{path: models, name: one}]", "holds several"},
-      {" [{path: models, set: {sr: 1}}]", "--set sr=1: none of the models has"},
+      {" [{path: models, set: {sr: 1}}]", "`set: sr=1`: none of the models has"},
       {" [{path: models/sum.onnx, name: caf\xE9}]", "is not UTF-8"},
       {" []", "no model to serve"},
   };

@@ -97,13 +97,13 @@ def test_a_model_that_cannot_stream_runs_each_chunk_alone(engine, name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_model_that_would_forget_is_refused(engine, name):
-    with pytest.raises(Refused, match=f"{REFUSED[name]}.*--state none"):
+    with pytest.raises(Refused, match=f"{REFUSED[name]}.*StateMode::kNone"):
         engine.load(FOLDER / f"{name}.onnx", "find")
 
 
 def test_a_model_that_returns_its_last_step_asks_what_is_meant(engine):
     path, inputs, expected = read("keras_last")
-    with pytest.raises(Refused, match=r"--state carry.*--state none"):
+    with pytest.raises(Refused, match=r"StateMode::kCarry.*StateMode::kNone"):
         engine.load(path, "find")
     engine.load(path, "carry").run({"x": inputs["x"][:, :5]})
     assert_close(engine.run({"x": inputs["x"][:, 5:]}), expected)

@@ -29,8 +29,8 @@ OnnxBuilder PoolingFrontEnd() {
 TEST(ChunkShapesTest, AxisThatCannotBeCutIsLeftToTheUser) {
   const auto model = LoadOrThrow(PoolingFrontEnd());
   EXPECT_THAT(model->info().unsettled_shape,
-              AllOf(HasSubstr("axis 1 of input 'x'"), HasSubstr("--shape x=1,SIZE"),
-                    HasSubstr("--frame x=")));
+              AllOf(HasSubstr("axis 1 of input 'x'"), HasSubstr(R"(shapes["x"] = {1,SIZE)"),
+                    HasSubstr(R"(frames["x"] =)")));
   EXPECT_EQ(model->info().inputs[0].shape, Shape({1, kAnySize}));
   EXPECT_FALSE(model->info().inputs[0].time_axis);
 }
@@ -136,7 +136,8 @@ TEST(ChunkShapesTest, StateFollowsTheImageSizeThatTheUserGives) {
       onnx.Node("Conv", {both, onnx.Weights({1, 2, 3, 3})}, {{"pads", Sizes{1, 1, 1, 1}}});
   onnx.Output("y", onnx.Node("Relu", {next}));
   onnx.Output("next_state", next);
-  EXPECT_THAT(LoadOrThrow(onnx)->info().unsettled_shape, HasSubstr("--shape x=1,1,SIZE,SIZE"));
+  EXPECT_THAT(LoadOrThrow(onnx)->info().unsettled_shape,
+              HasSubstr(R"(shapes["x"] = {1,1,SIZE,SIZE)"));
   const auto model = LoadOrThrow(onnx, {.example_shapes = {{"x", {1, 1, 6, 9}}}});
   EXPECT_EQ(model->info().state[0].shape, Shape({1, 1, 6, 9}));
 }
@@ -156,7 +157,7 @@ TEST(ChunkShapesTest, FreeAxisWithOneTrueSizeIsFound) {
 TEST(ChunkShapesTest, AsksForAShapeWhenNoGuessFits) {
   OnnxBuilder onnx;
   onnx.Output("y", onnx.Node("Reshape", {onnx.Input("x", {kAnySize}), onnx.Ints({7, 11})}));
-  EXPECT_THAT(LoadError(onnx), HasSubstr("--shape x="));
+  EXPECT_THAT(LoadError(onnx), HasSubstr(R"(shapes["x"] =)"));
   EXPECT_EQ(LoadOrThrow(onnx, {.shapes = {{"x", {77}}}})->info().outputs[0].shape, Shape({7, 11}));
 }
 

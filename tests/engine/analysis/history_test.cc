@@ -34,7 +34,7 @@ class HistoryTest : public testing::Test {
     return StateOf(*LoadOrThrow(onnx_, options));
   }
   void ExpectCannotBeCarried(const std::string& why) {
-    EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr(why), Not(HasSubstr("--state carry"))));
+    EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr(why), Not(HasSubstr("StateMode::kCarry"))));
     EXPECT_THAT(LoadError(onnx_, kCarryAll), HasSubstr(why));
   }
 
@@ -48,7 +48,7 @@ void ExpectBakedCellIsCarried(Write write) {
   OnnxBuilder baked;
   const std::string zeros = baked.Floats({1, kWidth}, std::vector<float>(kWidth));
   baked.Output("y", write(baked, baked.Input("x", {1, kWidth}), [&](int) { return zeros; })[0]);
-  EXPECT_THAT(LoadError(baked), AllOf(HasSubstr("one step"), HasSubstr("--state carry")));
+  EXPECT_THAT(LoadError(baked), AllOf(HasSubstr("one step"), HasSubstr("StateMode::kCarry")));
 
   OnnxBuilder exposed;
   ModelOptions pairs = {.outputs = {"new0"}};
@@ -220,7 +220,8 @@ TEST_F(HistoryTest, TwoCausalAxesAreTheUsersChoice) {
       "y", onnx_.Node("Conv",
                       {onnx_.Input("x", {1, 1, kAnySize, kAnySize}), onnx_.Weights({1, 1, 3, 2})},
                       {{"pads", Sizes{2, 1, 0, 0}}}));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("either could be time"), HasSubstr("--shape")));
+  EXPECT_THAT(LoadError(onnx_),
+              AllOf(HasSubstr("either could be time"), HasSubstr("ModelOptions::shapes")));
   EXPECT_THAT(Found({.shapes = {{"x", {1, 1, kAnySize, 5}}}}), ElementsAre("Conv_0/history2"));
 }
 
@@ -297,7 +298,8 @@ TEST_F(HistoryTest, LagShorterThanAChunkIsAsTheFileSaysWhenNothingIsCarried) {
 TEST_F(HistoryTest, AFailureThatNoShapeMendsAdvisesNone) {
   const std::string x = onnx_.Input("x", {kAnySize, kAnySize});
   onnx_.Output("y", onnx_.Node("NonZero", {AddDense(onnx_, x, 8)}));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("NonZero_0"), Not(HasSubstr("--shape"))));
+  EXPECT_THAT(LoadError(onnx_),
+              AllOf(HasSubstr("NonZero_0"), Not(HasSubstr("ModelOptions::shapes"))));
 }
 
 TEST_F(HistoryTest, ExplainsWhatWasTriedUpToARefusal) {

@@ -60,17 +60,17 @@ class RandomModelCheck {
       return "past a limit";
     }
     const auto advises = [&](const char* flag) { return absl::StrContains(text, flag); };
-    EXPECT_TRUE(advises("--state none") || advises("--state only"));
+    EXPECT_TRUE(advises("StateMode::kNone") || advises("StateMode::kOnly"));
     EXPECT_TRUE(random_.LooksBack());
-    for (const auto& [flag, mode] :
-         {std::pair{"--state none", StateMode::kNone}, {"--state only", StateMode::kOnly}}) {
+    for (const auto& [flag, mode] : {std::pair{"StateMode::kNone", StateMode::kNone},
+                                     {"StateMode::kOnly", StateMode::kOnly}}) {
       const auto model = Load(mode);
       if (!advises(flag) || absl::IsResourceExhausted(model.status())) continue;
       EXPECT_TRUE(model.ok()) << model.status();
     }
     const auto carried = Load(StateMode::kCarry);
     if (absl::IsResourceExhausted(carried.status())) return "past a limit";
-    EXPECT_EQ(carried.ok(), advises("--state carry")) << carried.status();
+    EXPECT_EQ(carried.ok(), advises("StateMode::kCarry")) << carried.status();
     if (!carried.ok()) {
       EXPECT_FALSE(CanBeCarried());
       return "cannot be carried";

@@ -84,7 +84,7 @@ TEST_F(StackedStateTest, IsOnePair) {
 
 TEST_F(StackedStateTest, LandingOnOtherElementsIsRefusedUntilNamed) {
   Build(/*swapped=*/true);
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=a"), HasSubstr("--state none")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr(R"({"p", "a"})"), HasSubstr("StateMode::kNone")));
   EXPECT_THAT(Found({.state_pairs = {{"p", "a"}}}), ElementsAre("p=a"));
 }
 
@@ -191,7 +191,7 @@ TEST_F(StatePairsTest, BareCellReturnsItsState) {
 TEST_F(StatePairsTest, TwoInputsThatCouldBeStateAreListed) {
   const std::string sum = onnx_.Node("Add", {AddDense(onnx_, Row("a")), AddDense(onnx_, Row("b"))});
   onnx_.Output("p", onnx_.Node("Tanh", {sum}));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=a"), HasSubstr("--state p=b")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr(R"({"p", "a"})"), HasSubstr(R"({"p", "b"})")));
   EXPECT_THAT(Found({.state_pairs = {{"p", "b"}}}), ElementsAre("p=b"));
 }
 
@@ -240,7 +240,7 @@ TEST_F(EchoCancellerTest, DenseLayerIsNotState) {
 TEST_F(EchoCancellerTest, BesideAnotherOutputItIsLeftToTheUser) {
   onnx_.Output("y", Dense());
   onnx_.Output("level", AddDense(onnx_, h_, kWidth, 1));
-  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state y=mic"));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr(R"({"y", "mic"})"));
 }
 
 TEST_F(StatePairsTest, HighwayLayerIsNotState) {
@@ -277,7 +277,7 @@ TEST_F(SlidingBufferTest, IsStateByItsNames) {
 
 TEST_F(SlidingBufferTest, WithoutThemEachOfThreeFlagsSettlesIt) {
   Build("a", "p");
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=a"), HasSubstr("shifted")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr(R"({"p", "a"})"), HasSubstr("shifted")));
   EXPECT_THAT(Found({.state_pairs = {{"p", "a"}}}), ElementsAre("p=a"));
   EXPECT_THAT(Found({.outputs = {"y", "p"}}), IsEmpty());
   EXPECT_THAT(Found(kAsIs), IsEmpty());
@@ -285,13 +285,13 @@ TEST_F(SlidingBufferTest, WithoutThemEachOfThreeFlagsSettlesIt) {
 
 TEST_F(SlidingBufferTest, StateNamesThatDoNotMatchAreRefused) {
   Build("left_cache", "right_cache");
-  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state right_cache=left_cache"));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr(R"({"right_cache", "left_cache"})"));
 }
 
 TEST_F(SlidingBufferTest, ACacheThatGrowsIsRefused) {
   Build("cache", "new_cache", /*dropped=*/0);
   EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("a cache that grows"), HasSubstr("[1,5]"),
-                                      Not(HasSubstr("--shape")), Not(HasSubstr("="))));
+                                      Not(HasSubstr("ModelOptions::shapes")), Not(HasSubstr("="))));
   EXPECT_THAT(LoadError(onnx_, {.state_pairs = {{"new_cache", "cache"}}}),
               HasSubstr("does not fit"));
 }
@@ -303,7 +303,7 @@ TEST_F(StatePairsTest, NamedPairAddsToThoseFound) {
   onnx_.Output("y", AddDense(onnx_, total, 2, 1));
   onnx_.Output("p", h);
   onnx_.Output("q", total);
-  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state q=b"));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr(R"({"q", "b"})"));
   EXPECT_THAT(Found({.state_pairs = {{"q", "b"}}}), ElementsAre("p=a", "q=b"));
 }
 
@@ -328,8 +328,8 @@ TEST_F(StatePairsTest, StateThatIsHalfExposedIsTheUsersChoice) {
   const LayerNames exposed = AddLayer(onnx_, "GRU", Step("x"), {.h = Step("a")});
   onnx_.Output("y", AddLayer(onnx_, "RNN", exposed.y).y);
   onnx_.Output("p", exposed.h);
-  EXPECT_THAT(LoadError(onnx_),
-              AllOf(HasSubstr("'RNN_0'"), HasSubstr("--state carry"), HasSubstr("--state only")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'RNN_0'"), HasSubstr("StateMode::kCarry"),
+                                      HasSubstr("StateMode::kOnly")));
   EXPECT_THAT(Found({.state_mode = StateMode::kOnly}), ElementsAre("p=a"));
   EXPECT_THAT(Found({.state_mode = StateMode::kCarry}), ElementsAre("p=a", "RNN_0/h"));
 }
@@ -361,14 +361,15 @@ TEST_F(ChainTest, DenoisersSignalStaysData) {
 
 TEST_F(ChainTest, WithEveryNameAlikeTheUserSaysWhichIsData) {
   Build({"wav_in", "level_in"}, {"wav_out", "level_out"});
-  EXPECT_THAT(LoadError(onnx_), HasSubstr("--state level_out=level_in"));
+  EXPECT_THAT(LoadError(onnx_), HasSubstr(R"({"level_out", "level_in"})"));
   EXPECT_THAT(Found({.state_pairs = {{"level_out", "level_in"}}}),
               ElementsAre("level_out=level_in"));
 }
 
 TEST_F(ChainTest, TheOnlyDataIsNoCandidate) {
   Build({"x", "left_cache"}, {"y", "right_cache"});
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("right_cache=left_cache"), Not(HasSubstr("=x"))));
+  EXPECT_THAT(LoadError(onnx_),
+              AllOf(HasSubstr(R"({"right_cache", "left_cache"})"), Not(HasSubstr(R"("x"})"))));
 }
 
 TEST_F(ChainTest, ManyCandidatesAreCountedAndCanBePairedInOrder) {
@@ -379,7 +380,7 @@ TEST_F(ChainTest, ManyCandidatesAreCountedAndCanBePairedInOrder) {
     outputs.push_back("output_" + std::to_string(i));
   }
   Build(inputs, outputs);
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("and 9 more"), HasSubstr("--state in-order")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("and 9 more"), HasSubstr("pairs_in_order")));
   const std::vector<std::string> found = Found({.pairs_in_order = true});
   ASSERT_EQ(found.size(), 40);
   EXPECT_EQ(found.front(), "output_1=input_1");
@@ -428,7 +429,7 @@ TEST_F(StatePairsTest, AverageWithAnInitializerIsACandidateAsAnyOther) {
   const std::string total = onnx_.Node("Add", {onnx_.Input(start, {1, kWidth}), Row("x")});
   onnx_.Output("y", AddDense(onnx_, total, kWidth, 1));
   onnx_.Output("p", total);
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state p=" + start), Not(HasSubstr("=x"))));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr(R"({"p", ")" + start), Not(HasSubstr(R"("x"})"))));
 }
 
 TEST_F(StatePairsTest, UnrolledStateComesBackJoinedOnItsLastAxis) {
@@ -445,7 +446,8 @@ TEST_F(StatePairsTest, FreeAxesOfStateTakeTheSizeOfItsOutput) {
   const std::string next = onnx_.Node("Add", {onnx_.Input("r1i", Shape(4, kAnySize)), features});
   onnx_.Output("y", onnx_.Node("Conv", {next, onnx_.Weights({1, 3, 1, 1})}));
   onnx_.Output("r1o", next);
-  EXPECT_THAT(LoadOrThrow(onnx_)->info().unsettled_shape, HasSubstr("--shape x=1,2,SIZE,SIZE"));
+  EXPECT_THAT(LoadOrThrow(onnx_)->info().unsettled_shape,
+              HasSubstr(R"(shapes["x"] = {1,2,SIZE,SIZE)"));
   const Shape frame = {1, 2, 6, 9};
   for (const ModelOptions& options :
        {ModelOptions{.example_shapes = {{"x", frame}}},

@@ -61,15 +61,16 @@ class StreamingTest : public testing::Test {
   // For a model whose recurrent layers all run forward.
   void ExpectLooksAhead(const std::string& node) {
     EXPECT_THAT(LoadError(onnx_),
-                AllOf(HasSubstr("'" + node + "' looks ahead"), HasSubstr("--state none"),
-                      Not(HasSubstr("--state carry"))));
+                AllOf(HasSubstr("'" + node + "' looks ahead"), HasSubstr("StateMode::kNone"),
+                      Not(HasSubstr("StateMode::kCarry"))));
     EXPECT_THAT(LoadError(onnx_, kCarry),
-                AllOf(HasSubstr("--state carry cannot"), HasSubstr(node)));
+                AllOf(HasSubstr("StateMode::kCarry` cannot"), HasSubstr(node)));
     EXPECT_THAT(StateOf(*LoadOrThrow(onnx_, kAsIs)), IsEmpty());
   }
 
   void ExpectUsersMeanEither() {
-    EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--state carry"), HasSubstr("--state none")));
+    EXPECT_THAT(LoadError(onnx_),
+                AllOf(HasSubstr("StateMode::kCarry"), HasSubstr("StateMode::kNone")));
     EXPECT_THAT(StateOf(*LoadOrThrow(onnx_, kAsIs)), IsEmpty());
   }
 
@@ -217,7 +218,7 @@ TEST_F(StreamingTest, InputsAtDifferentRatesStreamOnceTheirLengthsAreGiven) {
   onnx_.Output("y", Gru(AddDense(onnx_, both, 2 * kWidth)));
   for (const ModelOptions& options : {ModelOptions(), kCarry}) {
     EXPECT_THAT(LoadError(onnx_, options),
-                AllOf(HasSubstr("inputs 'slow' and 'fast'"), HasSubstr("--shape")));
+                AllOf(HasSubstr("inputs 'slow' and 'fast'"), HasSubstr("ModelOptions::shapes")));
   }
 
   const auto model =
@@ -323,7 +324,7 @@ TEST_F(StreamingTest, ModelWithNothingAlongTimeStandsAlone) {
 TEST_F(StreamingTest, BidirectionalLooksAhead) {
   onnx_.Output("y", AddLayer(onnx_, "LSTM", Gru(Sequence()), {.direction = "bidirectional"}).y);
   ExpectStandsAlone("'LSTM_0' looks ahead");
-  EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("--state carry cannot"));
+  EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("StateMode::kCarry` cannot"));
   EXPECT_EQ(RunOne(*LoadOrThrow(onnx_), {NoiseTensor({6, 3, kWidth})})[0].shape,
             Shape({6, 3, kWidth}));
 }
@@ -391,7 +392,7 @@ TEST_F(StreamingTest, OneStepStartsWhereTheUserSays) {
   onnx_.Output("y", AddLayer(onnx_, "GRU", x, {.h = onnx_.Floats({1, 1, kWidth}, {1, 2, 3, 4})}).y);
   for (const ModelOptions& options : {ModelOptions(), kCarry}) {
     EXPECT_THAT(LoadError(onnx_, options),
-                AllOf(HasSubstr("--initial file"), HasSubstr("--initial zero")));
+                AllOf(HasSubstr("HiddenStart::kFile"), HasSubstr("HiddenStart::kZero")));
   }
   const auto start = [&](ModelOptions options) {
     options.state_mode = StateMode::kCarry;
@@ -414,27 +415,29 @@ TEST_F(StreamingTest, PositionsCannotBeCarried) {
   const std::string positions =
       onnx_.Node("Slice", {onnx_.Weights({64, 1, kWidth}), onnx_.Ints({0}), steps});
   onnx_.Output("y", Gru(onnx_.Node("Add", {x, positions})));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'Add_0'"), HasSubstr("--state none")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'Add_0'"), HasSubstr("StateMode::kNone")));
   EXPECT_THAT(LoadError(onnx_, kCarry), HasSubstr("'Add_0'"));
 }
 
 TEST_F(StreamingTest, KeepingOnlyTheLastStepsCannotBeCarried) {
   onnx_.Output(
       "y", Gru(onnx_.Node("Slice", {Sequence(), onnx_.Ints({-100000}), onnx_.Ints({INT64_MAX})})));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'Slice_0'"), HasSubstr("--state none")));
+  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("'Slice_0'"), HasSubstr("StateMode::kNone")));
 }
 
 TEST_F(StreamingTest, PaddingWithTheEdgeCannotBeCarried) {
   const std::string padded =
       onnx_.Node("Pad", {Sequence(), onnx_.Ints({2, 0, 0, 0, 0, 0})}, {{"mode", "edge"}});
   onnx_.Output("y", Gru(AddTimeConv(onnx_, padded, {})));
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("cannot be carried"), HasSubstr("--state none")));
+  EXPECT_THAT(LoadError(onnx_),
+              AllOf(HasSubstr("cannot be carried"), HasSubstr("StateMode::kNone")));
 }
 
 TEST_F(StreamingTest, InitialStateWithNoOutputMustBePinned) {
   const std::string x = onnx_.Input("x", {kAnySize, 1, kWidth});
   onnx_.Output("y", AddLayer(onnx_, "GRU", x, {.h = onnx_.Input("h0", {1, 1, kWidth})}).y);
-  EXPECT_THAT(LoadError(onnx_), AllOf(HasSubstr("--set h0=0"), HasSubstr("--state none")));
+  EXPECT_THAT(LoadError(onnx_),
+              AllOf(HasSubstr(R"(pinned["h0"] = "0")"), HasSubstr("StateMode::kNone")));
   ExpectStreams({.pinned = {{"h0", "0.5"}}});
 }
 

@@ -85,6 +85,11 @@ def flags_of(model):
     return [flag if value is True else f"{flag}={value}" for flag, value in flags.items()]
 
 
+def as_keys(words):
+    """The server has its models from a configuration file, and so advises that file's keys."""
+    return words.replace("--sample-rate", "`sample_rate:").replace("--unscaled", "`unscaled`")
+
+
 def write_wav(path, pcm, rate):
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, rate, 0, "NONE", ""))
@@ -140,7 +145,7 @@ def triton_client(_, server, model, samples, stated):
 @pytest.mark.parametrize(("model", "samples", "stated", "expected"), RULES)
 def test_rule(folder, server, send, model, samples, stated, expected):
     if isinstance(expected, str):
-        with pytest.raises(Refused, match=expected):
+        with pytest.raises(Refused, match=expected if send is run else as_keys(expected)):
             send(folder, server, model, samples, stated)
     else:
         found = send(folder, server, model, samples, stated)
@@ -157,7 +162,7 @@ def test_load_and_compare_keep_to_the_rules(folder, server):
             (np.float32(PCM), {}, "--unscaled"),
         ]:
             done = command.runnel(*start, *file_flags(folder, samples, **stated), status=1)
-            assert words in done.stderr
+            assert (as_keys(words) if start is load else words) in done.stderr
 
 
 def test_python_takes_bytes_unframed_and_int16_as_values_when_told(server):
