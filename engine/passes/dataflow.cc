@@ -28,28 +28,14 @@ std::optional<int> WholeBlock(const Program& program, const Slots& slots) {
   if (slots.size() != block.size || slots.high() != block.first + block.size - 1) {
     return std::nullopt;
   }
-  if (slots.IsRange()) return index;
-  std::vector<char> seen(block.size);
-  for (int64_t i = 0; i < block.size; ++i) {
-    if (seen[slots[i] - block.first]++ != 0) return std::nullopt;
-  }
-  return index;
+  return slots.At(slots.SortingOrder()).IsRange() ? std::optional(index) : std::nullopt;
 }
 
-Reordering::Reordering(const Slots& from, const Slots& to) {
-  if (from == to) return;
-  std::vector<int32_t> positions(from.size());
-  for (int32_t i = 0; i < from.size(); ++i) positions[from[i] - from.low()] = i;
-  sources_.resize(to.size());
-  for (int32_t j = 0; j < to.size(); ++j) sources_[j] = positions[to[j] - to.low()];
-}
+Reordering::Reordering(const Slots& from, const Slots& to)
+    : sources_(from == to ? IndexList::Range(0, to.size())
+                          : from.SortingOrder().At(to.Plus(-to.low()))) {}
 
-Slots Reordering::operator()(const Slots& slots) const {
-  if (sources_.empty() || slots.IsRepeat()) return slots;
-  std::vector<Slot> list(sources_.size());
-  for (size_t j = 0; j < list.size(); ++j) list[j] = slots[sources_[j]];
-  return Slots(std::move(list));
-}
+Slots Reordering::operator()(const Slots& slots) const { return slots.At(sources_); }
 
 void RemoveEmptied(Program& program) {
   std::erase_if(program.operations,

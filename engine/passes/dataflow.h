@@ -30,8 +30,7 @@ class Reordering {
   Slots operator()(const Slots& slots) const;
 
  private:
-  // Empty if the order stays.
-  std::vector<int32_t> sources_;
+  IndexList sources_;
 };
 
 // Removes the operations that have no outputs left.

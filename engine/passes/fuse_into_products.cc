@@ -11,16 +11,14 @@ constexpr size_t kMostEpilogues = 8;
 
 // The value of each of `width` columns, if `slots` are literals that are the same in every row.
 std::vector<float> ColumnValues(const Program& program, const Slots& slots, int64_t width) {
-  for (int64_t i = width; i < slots.size() && !slots.IsRepeat(); ++i) {
-    if (slots[i] != slots[i - width]) return {};
-  }
   std::vector<float> columns(width);
   for (int64_t n = 0; n < width; ++n) {
     const std::optional<float> value = program.LiteralAt(slots[n]);
     if (!value) return {};
     columns[n] = *value;
   }
-  return columns;
+  const Slots as_first_row = slots.At(IndexList::Offsets({slots.size() / width, width}, {0, 1}));
+  return slots == as_first_row ? columns : std::vector<float>();
 }
 
 // Makes `op(product, operand)` an epilogue, if it can be one. `operand` is in the product's order.

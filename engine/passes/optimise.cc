@@ -41,10 +41,9 @@ void SkipZeroTerms(Program& program) {
     const Grid& a = product->a;
     std::vector<int64_t> terms;
     for (int64_t term = 0; term < std::ssize(a.columns); ++term) {
-      const auto has_data = [&](int32_t row) {
-        return a.source[row + a.columns[term]] != kZeroSlot;
-      };
-      if (std::ranges::any_of(a.rows, has_data)) terms.push_back(term);
+      int64_t row = 0;
+      while (row < a.rows.size() && a.at(row, term) == kZeroSlot) ++row;
+      if (row < a.rows.size()) terms.push_back(term);
     }
     if (!terms.empty() && terms.size() < a.columns.size() && AllAreFinite(product->weights)) {
       KeepTerms(*product, terms);

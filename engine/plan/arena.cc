@@ -48,35 +48,45 @@ void Arena::Free(Region region) {
   if (gap != gaps_.begin()) join_next(std::prev(gap));
 }
 
-void Arena::Assign(const Slots& output, Region region, const std::vector<int32_t>& offsets) {
-  Home& home = homes_[program_.BlockOf(output.low())];
-  home.region = region;
-  home.offsets.resize(output.size());
-  for (int64_t i = 0; i < output.size(); ++i) home.offsets[output[i] - output.low()] = offsets[i];
-}
-
-void Arena::Assign(const Slots& output, Region region) {
-  homes_[program_.BlockOf(output.low())].region = region;
+void Arena::Assign(const Slots& output, Region region, const IndexList& offsets) {
+  homes_[program_.BlockOf(output.low())] = {region,
+                                            offsets.At(output.SortingOrder()).Plus(region.first)};
 }
 
 Region Arena::TakeRegionOf(int block) { return std::exchange(homes_[block], {}).region; }
 
-Places Arena::PlacesOf(const Slots& slots) const {
-  Places places(slots.size());
+IndexList Arena::Locate(const Slots& slots) const {
+  if (slots.empty()) return {};
+  if (slots.IsRepeat())
+    return IndexList::Repeat(LocateEach(Slots::Range(slots[0], 1))[0], slots.size());
+  if (!slots.parts().empty()) {
+    std::vector<IndexList> parts;
+    for (const Slots& part : slots.parts()) parts.push_back(Locate(part));
+    return IndexList::Join(std::move(parts), slots.blocks());
+  }
+  const int index = program_.BlockOf(slots.high());
+  const Block& block = program_.blocks[index];
+  const IndexList& places = homes_[index].places;
+  if (slots.low() < block.first || places.empty() || !slots.strided()) return LocateEach(slots);
+  return places.At(slots.Plus(-block.first));
+}
+
+Places Arena::LocateEach(const Slots& slots) const {
+  Places places = slots.ToVector();
   const Block* block = program_.blocks.data();
   const Home* home = nullptr;
-  for (int64_t i = 0; i < slots.size(); ++i) {
-    const Slot slot = slots[i];
+  for (Place& place : places) {
+    const Slot slot = place;
     if (slot == kZeroSlot) continue;
     if (slot < block->first || slot - block->first >= block->size) {
       const int index = program_.BlockOf(slot);
       block = &program_.blocks[index];
       home = block->values ? nullptr : &homes_[index];
     }
-    const int32_t element = slot - block->first;
-    places[i] = home == nullptr ? ~slot
-                                : home->region.first +
-                                      (home->offsets.empty() ? element : home->offsets[element]);
+    // What nothing reads, as a window may skip part of its source, has no home.
+    place = home == nullptr        ? ~slot
+            : home->places.empty() ? kZeroPlace
+                                   : home->places[slot - block->first];
   }
   return places;
 }

@@ -36,21 +36,23 @@ class Arena {
   int64_t high_water() const { return end_; }
 
   // Puts element i of `output`, a whole block, at region.first + offsets[i].
-  void Assign(const Slots& output, Region region, const std::vector<int32_t>& offsets);
-  // The same, for an output whose slots and places are both in order.
-  void Assign(const Slots& output, Region region);
+  void Assign(const Slots& output, Region region, const IndexList& offsets);
   Region RegionOf(int block) const { return homes_[block].region; }
   // The block has no place afterwards, and its region is the caller's to free or assign.
   Region TakeRegionOf(int block);
 
-  Places PlacesOf(const Slots& slots) const;
+  IndexList Locate(const Slots& slots) const;
+  // The same, written out.
+  Places PlacesOf(const Slots& slots) const { return Locate(slots).ToVector(); }
 
  private:
   struct Home {
     Region region;
-    // By slot. Empty when they are in order.
-    std::vector<int32_t> offsets;
+    // By slot.
+    IndexList places;
   };
+
+  Places LocateEach(const Slots& slots) const;
 
   const Program& program_;
   int alignment_;

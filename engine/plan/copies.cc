@@ -9,7 +9,7 @@ namespace runnel {
 namespace {
 
 // The typical distance in the arena between neighbours along an axis.
-int64_t StorageStride(const Places& places, int64_t size, int64_t stride) {
+int64_t StorageStride(const IndexList& places, int64_t size, int64_t stride) {
   constexpr int64_t kSamples = 63;
   std::vector<int64_t> distances;
   for (int64_t sample = 0; sample < kSamples; ++sample) {
@@ -23,8 +23,8 @@ int64_t StorageStride(const Places& places, int64_t size, int64_t stride) {
 }
 
 // For each element, its position in an array whose axes are ordered as they are stored now.
-std::vector<int32_t> PositionsLikeStorage(const Planner& planner, const Places& places,
-                                          const Shape& shape, int innermost) {
+IndexList PositionsLikeStorage(const Planner& planner, const IndexList& places, const Shape& shape,
+                               int innermost) {
   std::vector<int64_t> strides = Strides(shape);
   std::vector<std::pair<int64_t, int>> axes;
   axes.reserve(shape.size());
@@ -40,7 +40,77 @@ std::vector<int32_t> PositionsLikeStorage(const Planner& planner, const Places& 
     const bool is_row = stride == 1 && shape[-negated_axis] > planner.span();
     stride *= is_row ? planner.Padded(shape[-negated_axis]) : shape[-negated_axis];
   }
-  return Offsets(shape, strides);
+  return IndexList::Offsets(shape, strides);
+}
+
+// Places that are a sum of steps along the axes of `shape`, and that are `places` wherever those
+// matter, if there are any.
+std::optional<IndexList> AlongAxes(const IndexList& places, const Shape& shape) {
+  const bool has_gaps = places.low() == kAnyPlace;
+  if (!has_gaps && (places.low() < 0 || !places.strided())) return std::nullopt;
+  int64_t known = 0;
+  while (known < places.size() && places[known] == kAnyPlace) ++known;
+  if (known == places.size()) return std::nullopt;
+  std::vector<int64_t> steps = Strides(shape);
+  int64_t first = places[known];
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t position = known / steps[axis] % shape[axis];
+    const Place next = position + 1 < shape[axis] ? places[known + steps[axis]] : kAnyPlace;
+    steps[axis] = next == kAnyPlace ? 0 : int64_t{next} - places[known];
+    first -= position * steps[axis];
+  }
+  const Strided guess(first, shape, steps);
+  if (guess.low() < INT32_MIN / 2 || guess.high() > INT32_MAX / 2) return std::nullopt;
+  bool fits = has_gaps || guess == places.strided();
+  if (has_gaps) {
+    const Places list = places.ToVector();
+    const Place* next = list.data();
+    guess.ForEach(0, guess.size(), [&](int64_t place) {
+      fits &= *next == kAnyPlace || (*next == place && place >= 0);
+      ++next;
+    });
+  }
+  return fits ? std::optional(IndexList(guess)) : std::nullopt;
+}
+
+// For a grid whose source is at `places`, which follow its axes.
+Operand OperandAt(const Grid& grid, const IndexList& places) {
+  Operand operand{places.At(grid.rows).Plus(places[grid.columns[0]] - places[0])};
+  operand.terms.reserve(grid.columns.size());
+  for (const int32_t column : grid.columns) {
+    operand.terms.push_back(places[column] - places[grid.columns[0]]);
+  }
+  return operand;
+}
+
+// Places may repeat from row to row in other ways, as those of a row's taps in several blocks do.
+std::optional<Operand> MatchRows(const Grid& grid, const IndexList& places) {
+  constexpr int32_t kUnknown = INT32_MIN;
+  std::vector<int32_t> terms(grid.columns.size(), kUnknown);
+  Places starts;
+  for (int64_t i = 0; i < grid.rows.size(); ++i) {
+    const int32_t row = grid.rows[i];
+    const auto place_of = [&](size_t term) { return places[row + grid.columns[term]]; };
+    // Any term that an earlier row has settled tells where this one starts.
+    size_t known = 0;
+    while (known < terms.size() &&
+           (place_of(known) == kAnyPlace || (terms[known] == kUnknown && i > 0))) {
+      ++known;
+    }
+    if (known == terms.size() || place_of(known) < 0) return std::nullopt;
+    if (i == 0) terms[known] = 0;
+    const Place start = place_of(known) - terms[known];
+    for (size_t j = 0; j < terms.size(); ++j) {
+      const Place place = place_of(j);
+      if (place == kAnyPlace) continue;
+      if (place < 0) return std::nullopt;
+      if (terms[j] == kUnknown) terms[j] = place - start;
+      if (place - start != terms[j]) return std::nullopt;
+    }
+    starts.push_back(start);
+  }
+  std::ranges::replace(terms, kUnknown, 0);
+  return Operand{std::move(starts), std::move(terms)};
 }
 
 }  // namespace
@@ -63,22 +133,22 @@ int32_t AsWords(Planner& planner, const Slots& slots) {
 }
 
 Rows AsRows(Planner& planner, const Slots& slots, int64_t width) {
-  const Places places = planner.arena().PlacesOf(slots);
+  const IndexList places = planner.arena().Locate(slots);
   const int64_t rows = slots.size() / width;
   const int64_t stride = rows > 1 ? places[width] - int64_t{places[0]} : 0;
+  if (places.low() > kZeroPlace &&
+      places == IndexList(Strided(places[0], {rows, width}, {stride, 1}))) {
+    return {planner.Floats(places[0]), planner.Floats(stride)};
+  }
   int64_t padded = planner.Padded(width);
   // Rows a multiple of 1 KiB apart share a few sets of the cache, which makes a transpose into
   // them four times as slow.
   if (rows > 1 && !planner.wide() && padded % 256 == 0) padded += kMaxLanes;
+  const Places list = places.ToVector();
   Places spread(rows * padded, kAnyPlace);
-  bool in_place = true;
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = 0; i < width; ++i) {
-      const Place place = spread[row * padded + i] = places[row * width + i];
-      in_place &= place > kZeroPlace && place == places[0] + row * stride + i;
-    }
+    std::copy_n(&list[row * width], width, &spread[row * padded]);
   }
-  if (in_place) return {planner.Floats(places[0]), planner.Floats(stride)};
   return {planner.Floats(Copy(planner, spread)), planner.Floats(padded)};
 }
 
@@ -89,54 +159,34 @@ Address AsRun(Planner& planner, const Slots& slots) {
   return {nullptr, AsRows(planner, slots, slots.size()).first};
 }
 
-std::optional<Operand> InPlace(const Grid& grid, const Places& places) {
-  constexpr int32_t kUnknown = INT32_MIN;
-  Operand operand{.terms = std::vector<int32_t>(grid.columns.size(), kUnknown)};
-  operand.starts.reserve(grid.rows.size());
-  for (const int32_t row : grid.rows) {
-    const auto place_of = [&](size_t term) { return places[row + grid.columns[term]]; };
-    // Any term that an earlier row has settled tells where this one starts.
-    size_t known = 0;
-    while (known < grid.columns.size() &&
-           (place_of(known) == kAnyPlace ||
-            (operand.terms[known] == kUnknown && !operand.starts.empty())))
-      ++known;
-    if (known == grid.columns.size() || place_of(known) < 0) return std::nullopt;
-    if (operand.starts.empty()) operand.terms[known] = 0;
-    const Place start = place_of(known) - operand.terms[known];
-    for (size_t j = 0; j < grid.columns.size(); ++j) {
-      const Place place = place_of(j);
-      if (place == kAnyPlace) continue;
-      if (place < 0) return std::nullopt;
-      if (operand.terms[j] == kUnknown) operand.terms[j] = place - start;
-      if (place - start != operand.terms[j]) return std::nullopt;
-    }
-    operand.starts.push_back(start);
-  }
+std::optional<Operand> InPlace(const Grid& grid, const IndexList& places) {
+  const std::optional<IndexList> regular = AlongAxes(places, grid.shape);
+  std::optional<Operand> operand = regular ? OperandAt(grid, *regular) : MatchRows(grid, places);
+  if (!operand) return operand;
   // A row that starts in padding may start before the arena does.
-  const Place shift = -std::min(std::ranges::min(operand.starts), kZeroPlace);
-  for (Place& start : operand.starts) start += shift;
-  for (int32_t& term : operand.terms) term = term == kUnknown ? 0 : term - shift;
+  const Place shift = -std::min(operand->starts.low(), kZeroPlace);
+  operand->starts = operand->starts.Plus(shift);
+  for (int32_t& term : operand->terms) term -= shift;
   return operand;
 }
 
 Operand AsOperand(Planner& planner, const Grid& grid) {
-  const Places places = planner.arena().PlacesOf(grid.source);
+  const IndexList places = planner.arena().Locate(grid.source);
   std::optional<Operand> operand = InPlace(grid, places);
   return operand ? *std::move(operand) : CopyOperand(planner, grid, places);
 }
 
-Operand CopyOperand(Planner& planner, const Grid& grid, const Places& places, int innermost) {
-  const std::vector<int32_t> positions =
-      PositionsLikeStorage(planner, places, grid.shape, innermost);
-  Places from(positions.back() + 1, kAnyPlace);
+Operand CopyOperand(Planner& planner, const Grid& grid, const IndexList& places, int innermost) {
+  const IndexList positions = PositionsLikeStorage(planner, places, grid.shape, innermost);
+  Places from(positions.high() + 1, kAnyPlace);
   const std::vector<char> read = grid.ElementsRead();
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (read[i] != 0) from[positions[i]] = places[i];
-  }
-  const Place first = Copy(planner, from);
-  Operand operand;
-  for (const int32_t row : grid.rows) operand.starts.push_back(first + positions[row]);
+  const Places list = places.ToVector();
+  size_t i = 0;
+  positions.strided()->ForEach(0, positions.size(), [&](int64_t position) {
+    if (read[i] != 0) from[position] = list[i];
+    ++i;
+  });
+  Operand operand{positions.At(grid.rows).Plus(Copy(planner, from))};
   for (const int32_t column : grid.columns) operand.terms.push_back(positions[column]);
   return operand;
 }

@@ -26,17 +26,18 @@ Address AsRun(Planner& planner, const Slots& slots);
 
 // A matrix whose element (i,j) is at starts[i] + terms[j]: in `constants`, or else in the arena.
 struct Operand {
-  Places starts;
+  IndexList starts;
   std::vector<int32_t> terms;
   SharedFloats constants;
 };
 
 // `grid` as an operand in the arena, if it is one as it lies. Elements at kAnyPlace must not be
 // read.
-std::optional<Operand> InPlace(const Grid& grid, const Places& places);
+std::optional<Operand> InPlace(const Grid& grid, const IndexList& places);
 // Copies what `grid` reads of its source, which is at `places`. Axes keep the order that they have
 // in the arena, except that `innermost`, if given, becomes contiguous.
-Operand CopyOperand(Planner& planner, const Grid& grid, const Places& places, int innermost = -1);
+Operand CopyOperand(Planner& planner, const Grid& grid, const IndexList& places,
+                    int innermost = -1);
 // In place if possible.
 Operand AsOperand(Planner& planner, const Grid& grid);
 

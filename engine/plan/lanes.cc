@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
-#include <numeric>
+#include <iterator>
 
 namespace runnel {
 namespace {
@@ -17,46 +17,66 @@ bool NeedsPlacing(const Operand& operand) {
   return !operand.constants && operand.starts.size() > 1;
 }
 
-// The elements in the order of their places; ties keep theirs.
-std::vector<int32_t> StorageOrder(const Places& places) {
-  std::vector<int32_t> order(places.size());
-  const auto [low, high] = std::ranges::minmax(places);
-  if (int64_t{high} - low > 64 * std::ssize(places)) {
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int32_t i) { return places[i]; });
-    return order;
+// The starts of `operand` in the dealing's order.
+IndexList StartsIn(const Operand& operand, const Dealing& dealing) {
+  if (operand.starts.size() > 1) return operand.starts.At(dealing.order);
+  return IndexList::Repeat(operand.starts[0], dealing.order.size());
+}
+
+// In rising order, the elements that do not come `step` after the one before, or are not in the
+// arena.
+std::vector<int32_t> Breaks(const IndexList& places, int step) {
+  std::vector<int32_t> breaks;
+  const std::optional<Strided> strided = places.strided();
+  if (strided && places.low() >= 0 && strided->axes().back().stride == step) {
+    const int64_t row = strided->axes().back().size;
+    for (int64_t i = row; i < places.size(); i += row) breaks.push_back(static_cast<int32_t>(i));
+    return breaks;
   }
-  std::vector<int32_t> next(high - low + 2);
-  for (const Place place : places) ++next[place - low + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  for (int32_t i = 0; i < std::ssize(places); ++i) order[next[places[i] - low]++] = i;
-  return order;
+  const Places list = places.ToVector();
+  for (int32_t i = 1; i < std::ssize(list); ++i) {
+    if (list[i] < 0 || list[i] != int64_t{list[i - 1]} + step) breaks.push_back(i);
+  }
+  return breaks;
+}
+
+std::vector<int32_t> BeginsAfter(const std::vector<int32_t>& breaks, int64_t count, int span) {
+  std::vector<int32_t> begins;
+  begins.reserve(breaks.size() + count / span + 2);
+  int32_t next = 0;
+  for (size_t i = 0; i <= breaks.size(); ++i) {
+    const auto end = static_cast<int32_t>(i < breaks.size() ? breaks[i] : count);
+    for (; next < end; next += span) begins.push_back(next);
+    next = end;
+  }
+  begins.push_back(next);
+  return begins;
 }
 
 // Ends a vector early wherever an operand stops being contiguous, or being one value, unless
 // copying that operand is cheaper. Returns the cost.
 double CutIntoVectors(const std::vector<Operand>& operands, int span, double work,
                       Dealing& dealing) {
-  const std::vector<int32_t>& order = dealing.order;
-  std::vector<char> breaks(order.size());
-  dealing.begins = Begins(breaks, span);
+  const IndexList& order = dealing.order;
+  std::vector<int32_t> breaks;
+  dealing.begins = BeginsAfter(breaks, order.size(), span);
   double copying = 0;
   for (const Operand& operand : operands) {
     if (!NeedsPlacing(operand)) continue;
-    std::vector<char> best;
+    const IndexList starts = StartsIn(operand, dealing);
+    const std::optional<Strided> strided = starts.strided();
+    std::vector<int32_t> best;
     std::vector<int32_t> best_begins;
     for (const int step : {1, 0}) {
-      std::vector<char> more = breaks;
-      for (size_t i = 1; i < order.size(); ++i) {
-        const Place place = operand.starts[order[i]];
-        if (place < 0 || place != operand.starts[order[i - 1]] + step) more[i] = 1;
-      }
-      std::vector<int32_t> begins = Begins(more, span);
-      if (best.empty() || begins.size() < best_begins.size()) {
+      if (step == 1 && strided && strided->axes().back().stride == 0) continue;
+      std::vector<int32_t> more;
+      std::ranges::set_union(breaks, Breaks(starts, step), std::back_inserter(more));
+      std::vector<int32_t> begins = BeginsAfter(more, order.size(), span);
+      if (best_begins.empty() || begins.size() < best_begins.size()) {
         best = std::move(more);
         best_begins = std::move(begins);
       }
-      if (best_begins.size() == dealing.begins.size()) break;
+      if (best_begins.size() == dealing.begins.size() || strided) break;
     }
     const double copy =
         kCopyStart / static_cast<double>(operand.terms.size()) +
@@ -71,27 +91,28 @@ double CutIntoVectors(const std::vector<Operand>& operands, int span, double wor
   return work * dealing.vectors() + copying;
 }
 
-Place StartOf(const Operand& operand, int32_t element) {
-  return operand.starts[operand.starts.size() == 1 ? 0 : element];
-}
-
 // Writes each distinct vector out once for each term: as a table of constants, or by a copy.
 Feed LayOut(Planner& planner, const Operand& operand, const Dealing& dealing) {
   const int span = planner.span();
   Feed feed{.kind = Feed::Kind::kVectors};
   absl::flat_hash_map<std::array<Place, kMaxLanes>, int32_t> known;
   Places from;
+  const IndexList dealt = StartsIn(operand, dealing);
+  // Evenly spaced lanes are known by the first and their number.
+  const bool is_even = EvenStep(dealt, dealing.begins).has_value();
+  feed.starts.reserve(dealing.vectors());
   for (int32_t vector = 0; vector < dealing.vectors(); ++vector) {
-    std::array<Place, kMaxLanes> starts;
-    starts.fill(kAnyPlace);
-    for (int32_t i = dealing.begins[vector]; i < dealing.begins[vector + 1]; ++i) {
-      starts[i - dealing.begins[vector]] = StartOf(operand, dealing.order[i]);
-    }
-    const auto [entry, added] = known.try_emplace(starts, from.size());
+    const int32_t begin = dealing.begins[vector];
+    const int32_t count = dealing.begins[vector + 1] - begin;
+    std::array<Place, kMaxLanes> key;
+    key.fill(is_even ? count : kAnyPlace);
+    for (int32_t i = 0; i < (is_even ? 1 : count); ++i) key[i] = dealt[begin + i];
+    const auto [entry, added] = known.try_emplace(key, from.size());
     feed.starts.push_back(planner.Floats(entry->second));
     for (size_t j = 0; added && j < operand.terms.size(); ++j) {
       for (int i = 0; i < span; ++i) {
-        from.push_back(starts[i] < 0 ? starts[i] : starts[i] + operand.terms[j]);
+        const Place start = i < count ? dealt[begin + i] : kAnyPlace;
+        from.push_back(start < 0 ? start : start + operand.terms[j]);
       }
     }
   }
@@ -113,35 +134,51 @@ Feed LayOut(Planner& planner, const Operand& operand, const Dealing& dealing) {
 
 }  // namespace
 
-std::vector<int32_t> Dealing::OutputOffsets(int span) const {
+IndexList Dealing::OutputOffsets(int span) const {
+  // Most often each row of the order fills some vectors, and then part of one.
+  int32_t row_vectors = 1;
+  while (row_vectors < vectors() && begins[row_vectors] == row_vectors * span) ++row_vectors;
+  const int32_t row = begins[row_vectors];
+  bool is_regular = order.size() % row == 0 && vectors() == order.size() / row * row_vectors;
+  for (int32_t i = row_vectors; is_regular && i < vectors(); ++i) {
+    is_regular = begins[i] == begins[i - row_vectors] + row;
+  }
+  if (is_regular) {
+    return IndexList::Offsets({order.size() / row, row}, {int64_t{row_vectors} * span, 1})
+        .At(order.SortingOrder());
+  }
   std::vector<int32_t> offsets(order.size());
+  const std::vector<int32_t> elements = order.ToVector();
   for (int32_t vector = 0; vector < vectors(); ++vector) {
     for (int32_t i = begins[vector]; i < begins[vector + 1]; ++i) {
-      offsets[order[i]] = vector * span + i - begins[vector];
+      offsets[elements[i]] = vector * span + i - begins[vector];
     }
   }
   return offsets;
 }
 
-std::vector<int32_t> Begins(const std::vector<char>& breaks, int span) {
-  std::vector<int32_t> begins = {0};
-  for (int32_t i = 1; i < std::ssize(breaks); ++i) {
-    if (breaks[i] != 0 || i - begins.back() == span) begins.push_back(i);
+std::vector<int32_t> Begins(const IndexList& places, int step, int span) {
+  return BeginsAfter(Breaks(places, step), places.size(), span);
+}
+
+std::optional<int64_t> EvenStep(const IndexList& places, const std::vector<int32_t>& begins) {
+  const std::optional<Strided> strided = places.strided();
+  if (!strided) return std::nullopt;
+  const Strided::Axis row = strided->axes().back();
+  int64_t row_end = row.size;
+  for (const int32_t begin : begins) {
+    if (begin > row_end) return std::nullopt;
+    if (begin == row_end) row_end += row.size;
   }
-  begins.push_back(static_cast<int32_t>(breaks.size()));
-  return begins;
+  return row.stride;
 }
 
 bool HasStep(const Operand& operand, const Dealing& dealing, int step) {
-  for (int32_t vector = 0; vector < dealing.vectors(); ++vector) {
-    const int32_t begin = dealing.begins[vector];
-    const Place first = StartOf(operand, dealing.order[begin]);
-    if (first < 0) return false;
-    for (int32_t i = begin + 1; i < dealing.begins[vector + 1]; ++i) {
-      if (StartOf(operand, dealing.order[i]) != first + (i - begin) * step) return false;
-    }
-  }
-  return true;
+  const IndexList starts = StartsIn(operand, dealing);
+  if (starts.low() < 0) return false;
+  if (dealing.vectors() == starts.size()) return true;
+  if (const std::optional<int64_t> even = EvenStep(starts, dealing.begins)) return *even == step;
+  return std::ranges::includes(dealing.begins, Breaks(starts, step));
 }
 
 int32_t PlaceOutput(Planner& planner, const Slots& output, const Dealing& dealing) {
@@ -155,7 +192,7 @@ Dealing Deal(const std::vector<Operand>& operands, int64_t count, int span, doub
   const double good_enough = 1.4 * work * static_cast<double>(count + span - 1) / span;
   Dealing best;
   double best_cost = 0;
-  const auto consider = [&](std::vector<int32_t> order) {
+  const auto consider = [&](IndexList order) {
     if (order == best.order) return;
     Dealing dealing{std::move(order)};
     const double cost = CutIntoVectors(operands, span, work, dealing);
@@ -165,12 +202,10 @@ Dealing Deal(const std::vector<Operand>& operands, int64_t count, int span, doub
   };
   for (const Operand& operand : operands) {
     if (!NeedsPlacing(operand)) continue;
-    consider(StorageOrder(operand.starts));
+    consider(operand.starts.SortingOrder());
     if (best_cost <= good_enough) return best;
   }
-  std::vector<int32_t> as_listed(count);
-  std::iota(as_listed.begin(), as_listed.end(), 0);
-  consider(std::move(as_listed));
+  consider(IndexList::Range(0, count));
   return best;
 }
 
@@ -182,9 +217,10 @@ Feed FeedFor(Planner& planner, const Operand& operand, const Dealing& dealing, b
   }
   Feed feed{.kind = as_vectors ? Feed::Kind::kVectors : Feed::Kind::kSplats,
             .terms = operand.terms};
+  const IndexList dealt = StartsIn(operand, dealing);
   feed.starts.reserve(dealing.vectors());
   for (int32_t vector = 0; vector < dealing.vectors(); ++vector) {
-    feed.starts.push_back(StartOf(operand, dealing.order[dealing.begins[vector]]));
+    feed.starts.push_back(dealt[dealing.begins[vector]]);
   }
   if (operand.constants) {
     feed.base.constants = planner.Hold(operand.constants);

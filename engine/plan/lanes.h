@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/plan/copies.h"
@@ -10,17 +11,19 @@ namespace runnel {
 
 struct Dealing {
   // The elements, in the order in which they are computed.
-  std::vector<int32_t> order;
+  IndexList order;
   // Where each vector begins in `order`, and then the end. A vector may be part empty.
   std::vector<int32_t> begins;
 
   int32_t vectors() const { return static_cast<int32_t>(begins.size()) - 1; }
   // For each element, its offset in an output that stores whole vectors of `span`.
-  std::vector<int32_t> OutputOffsets(int span) const;
+  IndexList OutputOffsets(int span) const;
 };
 
-// A dealing's `begins`, if a vector also ends before each element that `breaks` marks.
-std::vector<int32_t> Begins(const std::vector<char>& breaks, int span);
+// Where each vector begins, and then the end, if a vector takes places that are `step` apart.
+std::vector<int32_t> Begins(const IndexList& places, int step, int span);
+// The step between the places within every vector of these `begins`, if their strides tell.
+std::optional<int64_t> EvenStep(const IndexList& places, const std::vector<int32_t>& begins);
 // Whether the starts within every vector are `step` apart.
 bool HasStep(const Operand& operand, const Dealing& dealing, int step);
 // Gives `output` room for the dealing's vectors, and returns where the first is.

@@ -48,7 +48,7 @@ std::vector<int32_t> Connect(Planner& planner, Layer& layer, const Grid& grid) {
                         weights.depth <= Layer::kDeepestToSkip &&
                         planner.packer().AreFinite(weights);
     layer.terms = planner.Floats(std::move(operand.terms));
-    return planner.Floats(std::move(operand.starts));
+    return planner.Floats(operand.starts.ToVector());
   }
   const Rows rows = AsRows(planner, grid.Elements(), weights.depth);
   std::vector<int32_t> starts(grid.rows.size());

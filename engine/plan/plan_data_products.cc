@@ -20,7 +20,8 @@ Grid GridOf(const DataProduct& product, const Side& side, const Shape& rows,
             const std::vector<int64_t>& strides) {
   const Shape shape = side.term_stride != 1 ? Shape{product.count, product.k, side.size}
                                             : Shape{product.count, side.size, product.k};
-  return {side.slots, shape, Offsets(rows, strides), Offsets({product.k}, {side.term_stride})};
+  return {side.slots, shape, IndexList::Offsets(rows, strides),
+          Offsets({product.k}, {side.term_stride})};
 }
 
 // A step for each matrix costs more than it saves if that is tiny.
@@ -48,15 +49,15 @@ void PlanTiles(Planner& planner, const DataProduct& product, const Side& across,
   const bool by_columns = &across.slots == &product.a;
   planner.arena().Assign(
       output, region,
-      Offsets({count, product.m, product.n},
-              {down.size * pitch, by_columns ? 1 : pitch, by_columns ? pitch : 1}));
+      IndexList::Offsets({count, product.m, product.n},
+                         {down.size * pitch, by_columns ? 1 : pitch, by_columns ? pitch : 1}));
   const Rows out = {region.first, pitch};
   for (int64_t i = 0; i < count; ++i) {
-    const auto starts = rows.starts.begin() + i * down.size;
     planner.Add(ProductStep{
         .layer = {Panels::InArena(k, across.size, {weights[i * k], weights.stride}), rows.terms},
         .count = down.size,
-        .starts = {starts, starts + down.size},
+        .starts = rows.starts.At(IndexList::Range(static_cast<int32_t>(i * down.size), down.size))
+                      .ToVector(),
         .out = {out[i * down.size], pitch}});
   }
 }

@@ -16,11 +16,9 @@ Operand OperandOf(Planner& planner, const Slots& slots) {
   const Slots distinct = slots.IsRepeat() ? Slots::Range(slots[0], 1) : slots;
   const Block& block = program.blocks[program.BlockOf(slots.high())];
   if (block.values && slots.low() >= block.first) {
-    Places starts(distinct.size());
-    for (int64_t i = 0; i < distinct.size(); ++i) starts[i] = distinct[i] - block.first;
-    return {std::move(starts), {0}, block.values};
+    return {distinct.Plus(-block.first), {0}, block.values};
   }
-  return {planner.arena().PlacesOf(distinct), {0}};
+  return {planner.arena().Locate(distinct), {0}};
 }
 
 // Drops the table of a feed that needs none.

@@ -31,13 +31,6 @@ Finish FinishOf(Planner& planner, const Product::Epilogue& epilogue) {
   }
 }
 
-// Where each vector of rows begins, and then the end, if a vector takes rows that are `step` apart.
-std::vector<int32_t> RowVectors(const std::vector<int32_t>& rows, int32_t step, int span) {
-  std::vector<char> breaks(rows.size());
-  for (size_t i = 1; i < rows.size(); ++i) breaks[i] = rows[i] - rows[i - 1] != step ? 1 : 0;
-  return Begins(breaks, span);
-}
-
 // How many elements are read by a window that slides within each of `channels` of `output`, after
 // at most `maps` element-wise steps. Zero if there is none.
 int64_t WindowReads(const Planner& planner, const Slots& output, int64_t channels, int maps = 2) {
@@ -83,41 +76,38 @@ bool PlanRowsInLanes(Planner& planner, const Product& product, const Slots& outp
   const std::vector<int64_t> strides = Strides(a.shape);
   const auto axis = std::ranges::find(strides, a.rows[1] - a.rows[0]);
   if (axis == strides.end()) return false;
-  Dealing dealing{Offsets({step.count}, {1}), RowVectors(a.rows, a.rows[1] - a.rows[0], span)};
+  Dealing dealing{IndexList::Range(0, step.count), Begins(a.rows, a.rows[1] - a.rows[0], span)};
   const int64_t width = product.weights.columns;
   const double budget = ProductCycles(step.layer, step.count, false, span) -
                         ProductCycles(step.layer, dealing.vectors(), true, span) -
                         CyclesLostLater(planner, output, width);
   if (budget < 0) return false;
-  const Places places = planner.arena().PlacesOf(a.source);
+  const IndexList places = planner.arena().Locate(a.source);
   std::optional<Operand> rows = InPlace(a, places);
-  if (!rows || RowVectors(rows->starts, 1, span).size() > dealing.begins.size()) {
+  if (!rows || Begins(rows->starts, 1, span).size() > dealing.begins.size()) {
     if (budget < kCyclesToTranspose * static_cast<double>(a.source.size() + product.other.size())) {
       return false;
     }
     rows = CopyOperand(planner, a, places, static_cast<int>(axis - strides.begin()));
   }
-  dealing.begins = RowVectors(rows->starts, 1, span);
+  dealing.begins = Begins(rows->starts, 1, span);
 
   step.layer.terms = std::move(rows->terms);
   step.column_stride = dealing.vectors() * span;
   for (int32_t i = 0; i < dealing.vectors(); ++i) {
     step.starts.push_back(rows->starts[dealing.begins[i]]);
   }
-  std::vector<int32_t> offsets;
-  offsets.reserve(output.size());
-  for (const int32_t row : dealing.OutputOffsets(span)) {
-    for (int32_t column = 0; column < width; ++column) {
-      offsets.push_back(row + column * step.column_stride);
-    }
-  }
+  const IndexList offsets = dealing.OutputOffsets(span).Spread(width, step.column_stride);
   const Region region = planner.arena().Allocate(width * step.column_stride);
   planner.arena().Assign(output, region, offsets);
   step.out = {region.first, span};
   if (!product.other.empty()) {
-    const Places other = planner.arena().PlacesOf(product.other);
+    // In the order of their new places, which is most often that of their old ones too.
+    const IndexList order = offsets.SortingOrder();
+    const Places other = planner.arena().Locate(product.other).At(order).ToVector();
+    const Places to = offsets.At(order).ToVector();
     Places from(region.size, kAnyPlace);
-    for (size_t i = 0; i < other.size(); ++i) from[offsets[i]] = other[i];
+    for (size_t i = 0; i < other.size(); ++i) from[to[i]] = other[i];
     step.other = {Copy(planner, from), span};
   }
   return true;

@@ -130,18 +130,26 @@ Places WithoutPadding(Planner& planner, const Reduce& reduce) {
 // Nothing if the lanes of any vector meet padding at different terms.
 std::optional<VectorsByTerms> SortByTerms(const Grid& grid, const Places& places,
                                           const Dealing& dealing) {
+  const IndexList rows = grid.rows.At(dealing.order);
   const auto terms_of = [&](int32_t index) {
-    const Place* row = &places[grid.rows[dealing.order[index]]];
+    const Place* row = &places[rows[index]];
     TermSet terms = 0;
     for (size_t j = 0; j < grid.columns.size(); ++j) {
       terms |= TermSet{row[grid.columns[j]] != kAnyPlace} << j;
     }
     return terms;
   };
+  // Lanes that go through the channels meet the same padding.
+  const int64_t step = EvenStep(rows, dealing.begins).value_or(-1);
+  const auto is_alike = [](Place a, Place b) { return (a == kAnyPlace) == (b == kAnyPlace); };
+  const bool lanes_agree =
+      step >= 0 && std::equal(places.begin() + step, places.end(), places.begin(), is_alike);
   VectorsByTerms sorted;
   for (int32_t vector = 0; vector < dealing.vectors(); ++vector) {
     const TermSet terms = terms_of(dealing.begins[vector]);
-    for (int32_t i = dealing.begins[vector] + 1; i < dealing.begins[vector + 1]; ++i) {
+    if (terms == 0) return std::nullopt;
+    for (int32_t i = dealing.begins[vector] + 1; !lanes_agree && i < dealing.begins[vector + 1];
+         ++i) {
       if (terms_of(i) != terms) return std::nullopt;
     }
     sorted[terms].push_back(vector);
@@ -153,7 +161,8 @@ std::optional<VectorsByTerms> SortByTerms(const Grid& grid, const Places& places
 // the edges. That saves both the padded copy and the terms that would read it.
 bool PlanAroundPadding(Planner& planner, const Reduce& reduce, const Slots& output) {
   const Places places = WithoutPadding(planner, reduce);
-  std::optional<Operand> windows = places.empty() ? std::nullopt : InPlace(reduce.a, places);
+  std::optional<Operand> windows =
+      places.empty() ? std::nullopt : InPlace(reduce.a, IndexList(places));
   if (!windows) return false;
   std::vector<Operand> operands = {*std::move(windows)};
   if (reduce.b) operands.push_back(OperandOf(planner, *reduce.b));

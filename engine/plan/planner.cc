@@ -39,7 +39,7 @@ Rows Planner::ScratchRows(int64_t rows, int64_t width) {
 Rows Planner::OutputRows(const Slots& output, int64_t width) {
   const int64_t rows = output.size() / width;
   const Region region = arena_.Allocate(rows * Padded(width));
-  arena_.Assign(output, region, Offsets({rows, width}, {Padded(width), 1}));
+  arena_.Assign(output, region, IndexList::Offsets({rows, width}, {Padded(width), 1}));
   return {Floats(region.first), Floats(Padded(width))};
 }
 
@@ -52,7 +52,7 @@ int32_t Planner::OutputRun(const Slots& output) {
 }
 
 int32_t Planner::OutputRun(const Slots& output, Region region) {
-  arena_.Assign(output, region, Offsets({output.size()}, {WordsEach(output)}));
+  arena_.Assign(output, region, IndexList::Offsets({output.size()}, {WordsEach(output)}));
   return Floats(region.first);
 }
 

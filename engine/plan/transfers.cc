@@ -1,6 +1,7 @@
 #include "engine/plan/transfers.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "engine/plan/copies.h"
@@ -14,17 +15,33 @@ namespace {
 // Runs shorter than this on average cost more to start than to move.
 constexpr int64_t kShortestRun = kMaxLanes;
 
+bool Overlap(const Slots& a, const Slots& b) { return a.low() <= b.high() && a.high() >= b.low(); }
+
+// Marks in `read` the slots of `input` that are among `slots`. If there are `used` marks, only the
+// slots that have one count.
+void MarkSlots(const Slots& slots, const std::vector<char>& used, const Slots& input,
+               std::vector<char>& read) {
+  if (!Overlap(slots, input)) return;
+  const bool uses_all = used.empty() || std::memchr(used.data(), 0, used.size()) == nullptr;
+  if (uses_all && slots.IsRange()) {
+    std::fill(read.begin() + (std::max(slots.low(), input.low()) - input.low()),
+              read.begin() + (std::min(slots.high(), input.high()) - input.low() + 1), 1);
+  } else if (uses_all && !slots.parts().empty()) {
+    for (const Slots& part : slots.parts()) MarkSlots(part, {}, input, read);
+  } else {
+    const std::vector<Slot> list = slots.ToVector();
+    for (size_t i = 0; i < list.size(); ++i) {
+      const int64_t at = list[i] - input.low();
+      if (at >= 0 && at < input.size() && (uses_all || used[i] != 0)) read[at] = 1;
+    }
+  }
+}
+
 // Nonzero for each slot of `input` that an operation, an output or a check reads.
 std::vector<char> SlotsRead(const Program& program, const Slots& input) {
   std::vector<char> read(input.size());
-  const auto overlaps = [&](const Slots& slots) {
-    return slots.low() <= input.high() && slots.high() >= input.low();
-  };
   const auto mark = [&](const Slots& slots, const std::vector<char>& used = {}) {
-    for (int64_t i = 0; overlaps(slots) && i < slots.size(); ++i) {
-      const int64_t at = slots[i] - input.low();
-      if (at >= 0 && at < input.size() && (used.empty() || used[i] != 0)) read[at] = 1;
-    }
+    MarkSlots(slots, used, input, read);
   };
   for (const Operation& operation : program.operations) {
     const Grid* grid = std::visit(Overloaded{[](const Product& product) { return &product.a; },
@@ -32,7 +49,7 @@ std::vector<char> SlotsRead(const Program& program, const Slots& input) {
                                              [](const auto&) -> const Grid* { return nullptr; }},
                                   operation.primitive);
     for (const Slots* operand : Operands(operation.primitive)) {
-      const bool in_part = grid != nullptr && operand == &grid->source && overlaps(*operand);
+      const bool in_part = grid != nullptr && operand == &grid->source && Overlap(*operand, input);
       mark(*operand, in_part ? grid->ElementsRead() : std::vector<char>());
     }
   }

@@ -128,7 +128,7 @@ Value ReduceRows(Builder& builder, ReduceOp op, const Value& x, DataType type) {
   const Value body = Slice(builder, x, 1, 0, terms * sums);
   Grid grid{body.slots(),
             {rows, terms, sums},
-            Offsets({rows, sums}, {terms * sums, 1}),
+            IndexList::Offsets({rows, sums}, {terms * sums, 1}),
             Offsets({terms}, {sums})};
   const Value partial =
       builder.Emit(Reduce{.op = op, .a = std::move(grid), .type = type}, type, {rows, sums});

@@ -134,7 +134,11 @@ void Builder::Spend(int64_t bytes) {
   }
 }
 
-int64_t Builder::Reserve(const Shape& shape) {
+int64_t Builder::Reserve(const Shape& shape) { return Reserve(shape, sizeof(float)); }
+
+void Builder::ReserveStrided(const Shape& shape) { Reserve(shape, 1); }
+
+int64_t Builder::Reserve(const Shape& shape, int64_t bytes_each) {
   if (shape.size() > kMaxRank) {
     throw LimitError(absl::StrCat("a tensor has ", shape.size(), " axes; the limit is ", kMaxRank));
   }
@@ -148,7 +152,7 @@ int64_t Builder::Reserve(const Shape& shape) {
     throw LimitError(absl::StrCat("a tensor of shape ", ShapeText(shape), " is past the limit of ",
                                   kMaxSlots, " elements"));
   }
-  Spend(ElementCount(filled) * int64_t{sizeof(float)});
+  Spend(ElementCount(filled) * bytes_each);
   return ElementCount(shape);
 }
 

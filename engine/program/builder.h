@@ -62,6 +62,9 @@ class Builder {
   // Counts a tensor of `shape` against the memory limit, and returns its number of elements.
   // Call it before allocating anything whose size comes from the model.
   int64_t Reserve(const Shape& shape);
+  // The same for slots that are held as strides or as a join, which cost less: a plan's tables have
+  // an entry for each vector of them.
+  void ReserveStrided(const Shape& shape);
   // A constant becomes a literal.
   Slots SlotsOf(const Value& value);
   // Returns new slots for outputs of these sizes, held as `types` are, or else as float32.
@@ -72,6 +75,7 @@ class Builder {
  private:
   Slots AddLiteral(const SharedFloats& values);
   Slots AddExactLiteral(const Value& value);
+  int64_t Reserve(const Shape& shape, int64_t bytes_each);
   void Spend(int64_t bytes);
 
   Program program_;

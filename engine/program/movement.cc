@@ -11,46 +11,41 @@
 namespace runnel {
 namespace {
 
-Value::Elements Hold(std::vector<Slot> list) { return Slots(std::move(list)); }
 template <class T>
 Value::Elements Hold(std::vector<T> values) {
   return std::make_shared<const std::vector<T>>(std::move(values));
 }
 
-// A value of `shape` made of the elements of `x` whose offsets `walk` passes to its argument. `x`
-// is not held as weights.
-template <class Walk>
-Value Pick(const Value& x, Shape shape, Walk walk) {
-  const int64_t count = ElementCount(shape);
-  const auto pick = [&](const auto& source) {
-    std::vector<std::decay_t<decltype(source[0])>> picked(count);
-    auto* next = picked.data();
-    walk([&](int64_t offset) { *next++ = source[offset]; });
-    return Hold(std::move(picked));
-  };
-  Value::Elements elements =
-      std::visit(Overloaded{[&](const Slots& slots) { return pick(slots); },
-                            [&](const SharedWeights&) { return Value::Elements(); },
-                            [&](const auto& values) { return pick(*values); }},
-                 x.elements());
-  return {x.type(), std::move(shape), std::move(elements)};
+// The elements at `positions` of `x`, which is not held as weights.
+Value Pick(const Value& x, Shape shape, const IndexList& positions) {
+  const Overloaded pick{[&](const Slots& slots) { return Value::Elements(slots.At(positions)); },
+                        [&](const SharedWeights&) { return Value::Elements(); },
+                        [&](const auto& values) {
+                          std::remove_cvref_t<decltype(*values)> picked;
+                          picked.reserve(positions.size());
+                          for (const int32_t at : positions.ToVector())
+                            picked.push_back((*values)[at]);
+                          return Hold(std::move(picked));
+                        }};
+  return {x.type(), std::move(shape), std::visit(pick, x.elements())};
 }
 
 Value View(Builder& builder, const Value& x, const Shape& shape,
            const std::vector<int64_t>& strides, int64_t offset = 0) {
   const int64_t count = ElementCount(shape);
-  if (count > x.size()) builder.Reserve(shape);
+  if (count > x.size()) builder.ReserveStrided(shape);
   const Strided positions(offset, shape, strides);
   if (positions.IsRun() && count == x.size()) return Reshape(x, shape);
   if (std::optional<Value> view = ViewWeights(builder, x, shape, positions)) return *view;
-  if (!x.IsConstant() && x.slots().IsRepeat() && x.size() > 0) {
-    return {x.type(), shape, Slots::Repeat(x.slots()[0], count)};
+  if (!x.IsConstant()) {
+    const std::optional<Strided> source = x.slots().strided();
+    if (const std::optional<Strided> view = source ? source->At(positions) : std::nullopt) {
+      if (count <= x.size() && !view->IsRun()) builder.ReserveStrided(shape);
+      return {x.type(), shape, Slots(*view)};
+    }
   }
-  if (!x.IsConstant() && x.slots().IsRange() && positions.IsRun() && count > 0) {
-    return {x.type(), shape, Slots::Range(x.slots()[offset], count)};
-  }
-  if (count <= x.size()) builder.Reserve(shape);
-  return Pick(x, shape, [&](auto visit) { positions.ForEach(0, count, visit); });
+  builder.Reserve(shape);
+  return Pick(x, shape, IndexList(positions));
 }
 
 void CheckAxis(const Value& x, int axis) {
@@ -76,18 +71,21 @@ Value::Elements Interleave(const std::vector<const Source*>& parts, int64_t bloc
 }
 
 Value Join(Builder& builder, const std::vector<Value>& parts, int axis, const Shape& shape) {
-  const int64_t count = builder.Reserve(shape);
   const int64_t blocks = CountBefore(shape, axis);
   const DataType type = parts[0].type();
+  if (!parts[0].IsConstant()) {
+    builder.ReserveStrided(shape);
+    std::vector<Slots> lists(parts.size());
+    std::ranges::transform(parts, lists.begin(), &Value::slots);
+    return {type, shape, Slots::Join(std::move(lists), blocks)};
+  }
+  const int64_t count = builder.Reserve(shape);
   const auto each = [&](auto accessor) {
     std::vector<decltype(&std::invoke(accessor, parts[0]))> sources;
     sources.reserve(parts.size());
     for (const Value& part : parts) sources.push_back(&std::invoke(accessor, part));
     return sources;
   };
-  if (!parts[0].IsConstant()) {
-    return {type, shape, Interleave<Slot>(each(&Value::slots), blocks, count)};
-  }
   if (type == DataType::kFloat64) {
     return {type, shape, Interleave<double>(each(&Value::doubles), blocks, count)};
   }
@@ -106,12 +104,7 @@ std::vector<int64_t> Strides(const Shape& shape) {
 }
 
 std::vector<int32_t> Offsets(const Shape& shape, const std::vector<int64_t>& strides) {
-  std::vector<int32_t> offsets(ElementCount(shape));
-  int32_t* next = offsets.data();
-  Strided(0, shape, strides).ForEach(0, std::ssize(offsets), [&](int64_t offset) {
-    *next++ = static_cast<int32_t>(offset);
-  });
-  return offsets;
+  return IndexList::Offsets(shape, strides).ToVector();
 }
 
 Shape BroadcastShapes(const Shape& a, const Shape& b) {
@@ -197,13 +190,12 @@ Value Take(Builder& builder, const Value& x, int axis, const std::vector<int64_t
   const int64_t blocks = CountBefore(shape, axis);
   const int64_t run = Strides(shape)[axis];
   builder.Reserve(shape);
-  return Pick(x, shape, [&](auto visit) {
-    for (int64_t block = 0; block < blocks; ++block) {
-      for (const int64_t position : positions) {
-        for (int64_t i = 0; i < run; ++i) visit((block * size + position) * run + i);
-      }
-    }
-  });
+  std::vector<int32_t> rows;
+  for (int64_t block = 0; block < blocks && run > 0; ++block) {
+    for (const int64_t at : positions)
+      rows.push_back(static_cast<int32_t>((block * size + at) * run));
+  }
+  return Pick(x, shape, IndexList(std::move(rows)).Spread(run, 1));
 }
 
 Value Concat(Builder& builder, const std::vector<Value>& parts, int axis) {

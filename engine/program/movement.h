@@ -10,7 +10,7 @@ namespace runnel {
 
 // Row-major.
 std::vector<int64_t> Strides(const Shape& shape);
-// The offset of each element of an array of `shape` with these `strides`, in row-major order.
+// IndexList::Offsets, written out.
 std::vector<int32_t> Offsets(const Shape& shape, const std::vector<int64_t>& strides);
 // NumPy's rule.
 Shape BroadcastShapes(const Shape& a, const Shape& b);

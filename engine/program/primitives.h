@@ -21,7 +21,7 @@ namespace runnel {
 struct Grid {
   Slots source;
   Shape shape;
-  std::vector<int32_t> rows;
+  IndexList rows;
   std::vector<int32_t> columns;
 
   Slot at(int64_t row, int64_t column) const { return source[rows[row] + columns[column]]; }

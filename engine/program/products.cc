@@ -40,7 +40,7 @@ Value MultiplyByWeights(Builder& builder, Grid a, const Matrix& weights) {
 
 Grid RowsOf(const Value& a) {
   const int64_t k = a.shape().back();
-  return {a.slots(), a.shape(), Offsets({a.size() / k}, {k}), Offsets({k}, {1})};
+  return {a.slots(), a.shape(), IndexList::Offsets({a.size() / k}, {k}), Offsets({k}, {1})};
 }
 
 // a [...,k] is data, and b [k,n], or [n,k] if `transposed`, a constant.
@@ -72,8 +72,9 @@ Value MultiplyBatches(Builder& builder, const Value& a, const Value& b, const Sh
   std::vector<int64_t> b_strides = BroadcastStrides(b.shape(), b_shape);
   a_strides.back() = 0;
   b_strides.end()[-2] = 0;
-  Grid left{builder.SlotsOf(a), a.shape(), Offsets(shape, a_strides), Offsets({k}, {1})};
-  Grid right{builder.SlotsOf(b), b.shape(), Offsets(shape, b_strides), Offsets({k}, {n})};
+  Grid left{builder.SlotsOf(a), a.shape(), IndexList::Offsets(shape, a_strides), Offsets({k}, {1})};
+  Grid right{builder.SlotsOf(b), b.shape(), IndexList::Offsets(shape, b_strides),
+             Offsets({k}, {n})};
   return builder.Emit(Reduce{ReduceOp::kSum, std::move(left), std::move(right)}, DataType::kFloat32,
                       shape);
 }
@@ -217,18 +218,19 @@ Value Convolve(Builder& builder, const Value& x, const Value& weights, const Win
 
   if (!weights.IsConstant() || (groups > 1 && outputs < kNarrowestGroupProduct)) {
     const Shape each = Joined({batch, groups, outputs}, sweep.positions);
-    windows.rows =
-        Offsets(each, Joined({sweep.batch_stride, group_stride, 0}, sweep.position_strides));
-    Grid factors{builder.SlotsOf(weights), weights.shape(),
-                 Offsets(each, Joined({0, outputs * taps, taps}, Shape(kernel.size(), 0))),
-                 Offsets({taps}, {1})};
+    windows.rows = IndexList::Offsets(
+        each, Joined({sweep.batch_stride, group_stride, 0}, sweep.position_strides));
+    Grid factors{
+        builder.SlotsOf(weights), weights.shape(),
+        IndexList::Offsets(each, Joined({0, outputs * taps, taps}, Shape(kernel.size(), 0))),
+        Offsets({taps}, {1})};
     const Value result = builder.Emit(
         Reduce{ReduceOp::kSum, std::move(windows), std::move(factors)}, DataType::kFloat32, shape);
     return AsResult(builder, result, x.type());
   }
 
   const Shape stops = Joined({batch}, sweep.positions);
-  windows.rows = Offsets(stops, Joined({sweep.batch_stride}, sweep.position_strides));
+  windows.rows = IndexList::Offsets(stops, Joined({sweep.batch_stride}, sweep.position_strides));
   const Matrix matrix = Matrix::ByColumns(weights.AsWeights(), taps);
   std::vector<Value> parts;
   for (int64_t group = 0; group < groups; ++group) {
@@ -244,10 +246,10 @@ Value Pool(Builder& builder, ReduceOp op, const Value& x, const Shape& kernel,
   const Sweep sweep = SweepOver(x, kernel, window);
   const Shape shape = Joined({x.shape()[0], x.shape()[1]}, sweep.positions);
   if (builder.Reserve(shape) == 0) return AsResult(builder, Zeros(builder, shape), x.type());
-  Grid windows{
-      builder.SlotsOf(x), x.shape(),
-      Offsets(shape, Joined({sweep.batch_stride, sweep.channel_stride}, sweep.position_strides)),
-      Offsets(kernel, sweep.tap_strides)};
+  Grid windows{builder.SlotsOf(x), x.shape(),
+               IndexList::Offsets(shape, Joined({sweep.batch_stride, sweep.channel_stride},
+                                                sweep.position_strides)),
+               Offsets(kernel, sweep.tap_strides)};
   return AsResult(builder, builder.Emit(Reduce{op, std::move(windows)}, DataType::kFloat32, shape),
                   x.type());
 }

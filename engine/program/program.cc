@@ -1,25 +1,66 @@
 #include "engine/program/program.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 #include "engine/program/overloaded.h"
 
 namespace runnel {
+namespace {
+
+// Adds the first `count` marks to those that are `shift` further on. From the back, a word at a
+// time.
+void MarkShifted(char* marks, int64_t count, int64_t shift) {
+  constexpr int64_t kWord = sizeof(uint64_t);
+  for (; count >= kWord; count -= kWord) {
+    uint64_t from = 0;
+    uint64_t to = 0;
+    std::memcpy(&from, marks + count - kWord, kWord);
+    std::memcpy(&to, marks + count - kWord + shift, kWord);
+    to |= from;
+    std::memcpy(marks + count - kWord + shift, &to, kWord);
+  }
+  while (count-- > 0) marks[count + shift] |= marks[count];
+}
+
+}  // namespace
 
 Slots Grid::Elements() const {
-  std::vector<Slot> slots;
-  slots.reserve(rows.size() * columns.size());
-  for (const int32_t row : rows) {
-    for (const int32_t column : columns) slots.push_back(source[row + column]);
+  const IndexList offsets(columns);
+  const std::optional<Strided> row = offsets.strided();
+  if (row) {
+    IndexList all = rows.Plus(offsets[0]);
+    for (const Strided::Axis axis : row->axes()) all = all.Spread(axis.size, axis.stride);
+    return source.At(all);
   }
-  return Slots(std::move(slots));
+  std::vector<int32_t> all;
+  all.reserve(rows.size() * columns.size());
+  for (const int32_t first : rows.ToVector()) {
+    for (const int32_t column : columns) all.push_back(first + column);
+  }
+  return source.At(std::move(all));
 }
 
 std::vector<char> Grid::ElementsRead() const {
   std::vector<char> read(source.size());
-  char* flags = read.data();
-  for (const int32_t column : columns) {
-    for (const int32_t row : rows) flags[row + column] = 1;
+  const std::optional<Strided> strided = rows.strided();
+  const std::vector<int32_t> firsts = strided ? std::vector{rows.low()} : rows.ToVector();
+  for (const int32_t first : firsts) {
+    for (const int32_t column : columns) read[first + column] = 1;
+  }
+  if (!strided) return read;
+  // The lowest row's marks spread along each axis of the rows in turn, doubling as they go.
+  int64_t end = rows.low() + std::ranges::max(columns) + 1;
+  for (size_t i = strided->axes().size(); i-- > 0;) {
+    const Strided::Axis axis = strided->axes()[i];
+    for (int64_t done = 1; done < axis.size;) {
+      const int64_t more = std::min(done, axis.size - done);
+      const int64_t shift = more * std::abs(axis.stride);
+      MarkShifted(read.data(), end, shift);
+      end += shift;
+      done += more;
+    }
   }
   return read;
 }
@@ -84,9 +125,10 @@ std::vector<int> Program::BlocksOf(const Slots& slots) const {
     for (int block = first; block <= last; ++block) found.push_back(block);
     return found;
   }
+  for (const Slots& part : slots.parts())
+    std::ranges::copy(BlocksOf(part), std::back_inserter(found));
   const Block* current = nullptr;
-  for (int64_t i = 0; i < slots.size(); ++i) {
-    const Slot slot = slots[i];
+  for (const Slot slot : slots.parts().empty() ? slots.ToVector() : std::vector<Slot>()) {
     if (slot == kZeroSlot) continue;  // Padding would otherwise start a search in every row.
     if (current != nullptr && slot >= current->first && slot - current->first < current->size) {
       continue;

@@ -1,6 +1,8 @@
 #include "engine/program/strided.h"
 
 #include <cstdlib>
+#include <functional>
+#include <numeric>
 
 namespace runnel {
 namespace {
@@ -39,6 +41,26 @@ Strided::Strided(int64_t first, const std::vector<int64_t>& shape,
                  const std::vector<int64_t>& strides)
     : Strided(first, AxesOf(shape, strides)) {}
 
+std::optional<Strided> Strided::Of(std::span<const int32_t> list) {
+  if (list.empty()) return Run(0, 0);
+  const int64_t first = list[0];
+  std::vector<Axis> axes;
+  for (int64_t inner = 1; inner < std::ssize(list); inner *= axes.front().size) {
+    Axis axis{2, list[inner] - first};
+    while (axis.size * inner < std::ssize(list) &&
+           list[axis.size * inner] == first + axis.size * axis.stride) {
+      ++axis.size;
+    }
+    if (std::ssize(list) % (axis.size * inner) != 0) return std::nullopt;
+    // Each block of the inner axes must be the one before it, moved by the stride.
+    for (int64_t i = inner; inner > 1 && i < axis.size * inner; ++i) {
+      if (list[i] != list[i - inner] + axis.stride) return std::nullopt;
+    }
+    axes.insert(axes.begin(), axis);
+  }
+  return Strided(first, axes);
+}
+
 int64_t Strided::operator[](int64_t i) const {
   int64_t offset = first_;
   for (size_t axis = axes_.size() - 1; axis > 0; --axis) {
@@ -48,8 +70,8 @@ int64_t Strided::operator[](int64_t i) const {
   return offset + i * axes_[0].stride;
 }
 
-std::vector<int64_t> Strided::IndexOf(int64_t i) const {
-  std::vector<int64_t> index(axes_.size());
+Strided::Index Strided::IndexOf(int64_t i) const {
+  Index index;
   for (size_t axis = axes_.size(); axis-- > 0; i /= axes_[axis].size) {
     index[axis] = i % axes_[axis].size;
   }
@@ -60,8 +82,8 @@ std::vector<int64_t> Strided::IndexOf(int64_t i) const {
 // next, and together they must never run off the end of any.
 std::optional<Strided> Strided::At(const Strided& positions) const {
   if (positions.size() == 0) return positions;
-  std::vector<int64_t> least = IndexOf(positions.first());
-  std::vector<int64_t> most = least;
+  Index least = IndexOf(positions.first());
+  Index most = least;
   std::vector<Axis> result;
   for (auto [size, stride] : positions.axes()) {
     const auto place = std::ssize(result);
@@ -83,6 +105,24 @@ std::optional<Strided> Strided::At(const Strided& positions) const {
     }
   }
   return Strided((*this)[positions.first()], result);
+}
+
+std::optional<Strided> Strided::SortingOrder() const {
+  std::vector<size_t> by_stride(axes_.size());
+  std::iota(by_stride.begin(), by_stride.end(), 0);
+  std::ranges::stable_sort(by_stride, std::greater(), [&](size_t i) { return axes_[i].stride; });
+  std::vector<Axis> order(axes_.size());
+  int64_t reach = 0;
+  for (size_t i = axes_.size(); i-- > 0;) {
+    const Axis axis = axes_[by_stride[i]];
+    if (axis.stride != 0 && axis.stride <= reach) return std::nullopt;
+    reach += (axis.size - 1) * axis.stride;
+    order[i] = {axis.size, 1};
+    for (size_t inner = by_stride[i] + 1; inner < axes_.size(); ++inner) {
+      order[i].stride *= axes_[inner].size;
+    }
+  }
+  return Strided(0, order);
 }
 
 }  // namespace runnel

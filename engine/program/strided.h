@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace runnel {
@@ -22,6 +24,8 @@ class Strided {
   Strided(int64_t first, const std::vector<Axis>& axes);
   Strided(int64_t first, const std::vector<int64_t>& shape, const std::vector<int64_t>& strides);
   static Strided Run(int64_t first, int64_t count) { return {first, {Axis{count, 1}}}; }
+  // The strides of `list`, if it has any.
+  static std::optional<Strided> Of(std::span<const int32_t> list);
 
   int64_t first() const { return first_; }
   // At least one. Only a lone axis may have a size of 0 or 1, and then its stride is 1.
@@ -36,6 +40,8 @@ class Strided {
   // The elements at `positions`, if they are strided too. A transpose of a slice is; the middle of
   // a flattened transpose is not.
   std::optional<Strided> At(const Strided& positions) const;
+  // The positions that put it in rising order, ties keeping theirs, unless its axes interleave.
+  std::optional<Strided> SortingOrder() const;
 
   // Calls `visit(offset, length)` for the `count` elements from `from`, a row of the last axis at a
   // time.
@@ -45,7 +51,7 @@ class Strided {
     const Axis row = axes_.back();
     int64_t skipped = from % row.size;
     int64_t offset = (*this)[from - skipped];
-    std::vector<int64_t> index = IndexOf(from);
+    Index index = IndexOf(from);
     while (count > 0) {
       const int64_t length = std::min(row.size - skipped, count);
       visit(offset + skipped * row.stride, length);
@@ -72,7 +78,9 @@ class Strided {
   bool operator==(const Strided&) const = default;
 
  private:
-  std::vector<int64_t> IndexOf(int64_t i) const;
+  // Each axis but a lone one at least doubles the size.
+  using Index = std::array<int64_t, 64>;
+  Index IndexOf(int64_t i) const;
 
   int64_t first_;
   std::vector<Axis> axes_;
