@@ -22,7 +22,7 @@ function(runnel_export name)
 endfunction()
 
 runnel_export(engine TARGETS runnel_engine
-  HEADERS engine/explain.h engine/model.h engine/model_info.h engine/model_options.h engine/tensor.h
+  HEADERS engine/explain.h engine/model.h engine/model_info.h engine/model_options.h engine/precision.h engine/tensor.h
           engine/wording.h)
 runnel_export(pipeline TARGETS runnel_pipeline
   HEADERS pipeline/checkpoint.h pipeline/chunk.h pipeline/chunk_task.h pipeline/description.h

@@ -7,7 +7,7 @@ add_library(Runnel::engine ALIAS runnel_engine)
 # A unity build takes a folder at a time. Each kernel stays alone, since it includes itself once for
 # each instruction set.
 set_target_properties(runnel_engine PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(folder analysis graph onnx ops passes plan program runtime)
+foreach(folder algebra analysis graph onnx ops passes plan program runtime structure values)
   file(GLOB sources ${folder}/*.cc)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
 endforeach()

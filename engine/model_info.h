@@ -50,7 +50,7 @@ struct ModelInfo {
   // What a stream carries and why, as a sentence for users.
   std::string state_summary;
   // Set when the model has state and a free axis that cannot be cut, so that only the user can say
-  // what a chunk is. Names the axis and the flag. A server must not serve such a model.
+  // what a chunk is. Names the axis and the setting. A server must not serve such a model.
   std::string unsettled_shape;
   // Hex digest of the weights and of the options that change results. Stable across releases.
   std::string fingerprint;

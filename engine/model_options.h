@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/precision.h"
 #include "engine/tensor.h"
 
 namespace runnel {
@@ -23,8 +24,6 @@ enum class HiddenStart : uint8_t {
   kFile,
   kZero,
 };
-
-enum class Precision : uint8_t { kFloat32, kBFloat16, kInt8 };
 
 struct StatePair {
   std::string output;

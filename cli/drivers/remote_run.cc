@@ -63,8 +63,9 @@ absl::Status RemoteRun::Open(client::StreamOptions options) {
     };
   }
   absl::StatusOr<std::vector<client::Stream>> streams = client_.OpenAll(all_options);
-  if (streams.ok()) streams_ = *std::move(streams);
-  return streams.status();
+  if (!streams.ok()) return streams.status();
+  streams_ = *std::move(streams);
+  return absl::OkStatus();
 }
 
 absl::Status RemoteRun::FixOutputs(ModelDescription& model) {

@@ -11,7 +11,7 @@
 #include "engine/analysis/state_names.h"
 #include "engine/analysis/state_pairs.h"
 #include "engine/analysis/state_shapes.h"
-#include "engine/program/error.h"
+#include "engine/error.h"
 #include "engine/wording.h"
 
 namespace runnel {

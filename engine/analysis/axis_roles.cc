@@ -7,7 +7,7 @@
 #include "engine/analysis/outlook.h"
 #include "engine/analysis/sites.h"
 #include "engine/analysis/state_shapes.h"
-#include "engine/program/error.h"
+#include "engine/error.h"
 
 namespace runnel {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "engine/analysis/axis_groups.h"
 #include "engine/analysis/initial_state.h"
-#include "engine/program/error.h"
+#include "engine/error.h"
 #include "engine/wording.h"
 
 namespace runnel {

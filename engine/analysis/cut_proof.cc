@@ -7,13 +7,11 @@
 #include "engine/analysis/dataflow.h"
 #include "engine/analysis/numbering.h"
 #include "engine/analysis/sites.h"
+#include "engine/error.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
 
 namespace runnel {
 namespace {
-
-using Kind = CutVerdict::Kind;
 
 // With the shortest chunk this makes a prime, which few patterns along time divide.
 constexpr int64_t kFewestExtraGrains = 10;
@@ -78,31 +76,31 @@ class Prover {
     const std::optional<Probe> whole = model_.Try(timeline_.WithGrains(choice, all));
     if (!tail || !head || !whole || !HasState(tail->program, whole->program) ||
         !HasState(head->program, whole->program)) {
-      return {Kind::kForgets};
+      return {CutVerdict::Kind::kForgets};
     }
     for (const Port& output : whole->program.outputs) {
       if (FindTimeIn(output, all, FindPort(head->program.outputs, output.name), many)) continue;
       const auto node = NodeThatDropsSteps(head->program, many, whole->program, all);
-      return {Kind::kLooksAhead,
+      return {CutVerdict::Kind::kLooksAhead,
               node.value_or(ProducerOf(whole->program, output.slots.low()).node)};
     }
 
     const Stretch one = Number(whole->program, 0, all, nullptr);
     const Stretch a = Number(head->program, 0, many, nullptr);
-    if (const auto node = CompareSteps(a, one)) return {Kind::kLooksAhead, *node};
+    if (const auto node = CompareSteps(a, one)) return {CutVerdict::Kind::kLooksAhead, *node};
     const Stretch b = Number(tail->program, many, few, &a);
-    if (const auto node = CompareSteps(b, one)) return {Kind::kForgets, *node};
+    if (const auto node = CompareSteps(b, one)) return {CutVerdict::Kind::kForgets, *node};
     const Stretch c = Number(tail->program, many + few, few, &b);
-    if (const auto node = CompareSteps(c, one)) return {Kind::kForgets, *node};
+    if (const auto node = CompareSteps(c, one)) return {CutVerdict::Kind::kForgets, *node};
     for (const Port& output : whole->program.outputs) {
       if (timeline_.outputs.contains(output.name) || output.name == kRandomState) continue;
       // Over a single step a mean is a mere copy, so only the long run can show the node.
       if (const std::optional<Slot> slot = CompareEnds(output, c, one)) {
-        return {Kind::kLooksAhead, Blame(one, *slot, {&a, &b, &c})};
+        return {CutVerdict::Kind::kLooksAhead, Blame(one, *slot, {&a, &b, &c})};
       }
     }
     if (const auto node = NodeThatWillCapTime(head->program, whole->program)) {
-      return {Kind::kForgets, *node};
+      return {CutVerdict::Kind::kForgets, *node};
     }
     timeline_.slots_per_grain =
         std::max<int64_t>(1, (std::ssize(one.numbers) - std::ssize(a.numbers)) / (all - many));
@@ -260,12 +258,12 @@ CutVerdict ProveCut(const Specialiser& model, const Specialisation& choice,
                     int64_t longest_pad) {
   // Most models that fail do so on short runs, which are far cheaper.
   CutVerdict verdict = Prover(model, timeline, pairs).Run(choice, kFewestExtraGrains);
-  if (verdict.kind == Kind::kCuts && longest_pad > kFewestExtraGrains) {
+  if (verdict.kind == CutVerdict::Kind::kCuts && longest_pad > kFewestExtraGrains) {
     verdict = Prover(model, timeline, pairs).Run(choice, longest_pad);
   }
-  if (verdict.kind != Kind::kCuts) return verdict;
+  if (verdict.kind != CutVerdict::Kind::kCuts) return verdict;
   const std::optional<std::string> node = NodeThatCapsTime(model, choice, verdict.timeline);
-  return node ? CutVerdict{Kind::kForgets, *node, verdict.grains} : verdict;
+  return node ? CutVerdict{CutVerdict::Kind::kForgets, *node, verdict.grains} : verdict;
 }
 
 }  // namespace runnel

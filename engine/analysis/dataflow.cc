@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "engine/program/overloaded.h"
+#include "engine/overloaded.h"
 
 namespace runnel {
 namespace {

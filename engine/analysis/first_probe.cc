@@ -7,8 +7,8 @@
 
 #include "engine/analysis/axis_groups.h"
 #include "engine/analysis/sites.h"
+#include "engine/error.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
 #include "engine/wording.h"
 
 namespace runnel {

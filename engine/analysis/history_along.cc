@@ -293,8 +293,8 @@ class AxisStudy {
   // Results may depend on a chunk's length by design, as when attention covers a cache and all of
   // the chunk so far. Then it is enough that no history is lost.
   History BesideOwnState(const CutVerdict& verdict, const View& view) const {
-    const History uncut{
-        .finding = absl::StrCat(NodeText(verdict.node), " depends on where a chunk starts")};
+    History uncut{.finding =
+                      absl::StrCat(NodeText(verdict.node), " depends on where a chunk starts")};
     // The axis is not time unless the state advances along it.
     if (!view.advances_state) return uncut;
     std::vector<Site> hidden;

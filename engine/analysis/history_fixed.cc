@@ -13,8 +13,6 @@
 namespace runnel {
 namespace {
 
-using Form = History::Form;
-
 bool SlidesAWindow(const Node& node) {
   return node.op.ends_with("Conv") || node.op.ends_with("Pool");
 }
@@ -45,6 +43,14 @@ bool IsContinued(const Program& program, const Site& site) {
     return next.kind == Site::Kind::kCell && !next.initial.IsConstant() &&
            next.initial.slots() == site.last.slots();
   });
+}
+
+// Whether its only sites are centred windows, one of them along two axes. Then the last three axes
+// of an input are channels, rows and columns, and following every pixel would show nothing else.
+bool SeesImages(const Program& program) {
+  const auto share_node = [](const Site& a, const Site& b) { return a.node == b.node; };
+  return std::ranges::all_of(program.sites, &Site::centred) &&
+         std::ranges::adjacent_find(program.sites, share_node) != program.sites.end();
 }
 
 // A fixed axis along which answers or layers run forward.
@@ -157,7 +163,7 @@ class FixedStudy {
 
   std::optional<History> OneStep(const std::vector<Site>& sites, bool has_layer) const {
     const auto as_one_step = [](History history) {
-      history.form = Form::kOneStep;
+      history.form = History::Form::kOneStep;
       return history;
     };
     for (const Length& time : Loosen(/*one_step=*/true)) {
@@ -230,7 +236,9 @@ class FixedStudy {
     std::vector<Block> blocks;
     for (int input = 0; input < std::ssize(model_.inputs); ++input) {
       const Shape& declared = model_.inputs[input].declared;
-      for (int axis = 0; axis < std::ssize(declared) && IsData(input); ++axis) {
+      const int64_t axes =
+          std::ssize(declared) - (declared.size() > 3 && SeesImages(program_) ? 3 : 0);
+      for (int axis = 0; axis < axes && IsData(input); ++axis) {
         const InputAxis at{input, axis};
         if (subject_.first.choice.size(at) > 1 && !Contains(ruled_out_.axes, at)) {
           blocks.push_back(BlockAlong(at));
@@ -267,13 +275,13 @@ class FixedStudy {
         blocks.empty()) {
       return {};
     }
-    Form form = Form::kBlock;
+    History::Form form = History::Form::kBlock;
     if (std::ranges::any_of(blocks, &Block::LooksOnlyBack)) {
       std::erase_if(blocks, [](const Block& block) { return !block.LooksOnlyBack(); });
       if (blocks.size() == 2 && ArePaddedAlike(blocks[0].sites, blocks[1].sites))
         return {.finding = kImage};
     } else if (must_carry_) {
-      form = Form::kWindow;
+      form = History::Form::kWindow;
       std::erase_if(blocks, [&](const Block& block) {
         return block.backward_layer.empty() &&
                (has_layer ? std::ranges::none_of(block.sites, IsRecurrent) : block.sites.empty());
@@ -346,7 +354,7 @@ class FixedStudy {
         if (!time.has_layers && !time.has_sites) continue;
         History history = FindHistoryAlong(subject_, time);
         if (history.kind != History::Kind::kBack) continue;
-        history.form = Form::kBlock;
+        history.form = History::Form::kBlock;
         return history;
       }
     }
@@ -364,7 +372,7 @@ class FixedStudy {
       if (is_causal) axes.push_back({block.axis});
       if (axes.empty() && hidden.empty()) continue;
       History history = CarryUnproven(subject_, subject_.first.choice, axes, hidden);
-      history.form = Form::kBlock;
+      history.form = History::Form::kBlock;
       if (history.kind == History::Kind::kBack) return history;
     }
     return {};

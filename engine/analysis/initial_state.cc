@@ -9,10 +9,10 @@
 #include <fstream>
 
 #include "engine/analysis/typed_value.h"
+#include "engine/error.h"
 #include "engine/npy.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
-#include "engine/program/fold.h"
+#include "engine/values/fold.h"
 #include "engine/wording.h"
 
 namespace runnel {

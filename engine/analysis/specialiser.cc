@@ -7,8 +7,8 @@
 #include "engine/analysis/cell_sizes.h"
 #include "engine/analysis/state_names.h"
 #include "engine/analysis/typed_value.h"
+#include "engine/error.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
 #include "engine/wording.h"
 
 namespace runnel {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/program/error.h"
-#include "engine/program/fold.h"
+#include "engine/error.h"
+#include "engine/values/fold.h"
 
 namespace runnel {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/program/value.h"
+#include "engine/values/value.h"
 
 namespace runnel {
 

@@ -12,8 +12,8 @@
 #include <variant>
 #include <vector>
 
-#include "engine/program/value.h"
-#include "engine/program/weight_pool.h"
+#include "engine/values/value.h"
+#include "engine/values/weight_pool.h"
 
 namespace runnel {
 

@@ -6,7 +6,7 @@
 #include <queue>
 #include <set>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
 
 namespace runnel {
 namespace {

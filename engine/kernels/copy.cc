@@ -36,7 +36,7 @@ HWY_INLINE void CopyTransposed(const CopyStep::Transpose& move, float* arena) {
   }
 }
 
-void RunCopy(const CopyStep& step, const Batch& batch) {
+void RunCopy(const CopyStep& step, const ArenaBatch& batch) {
   const auto* patterns = step.patterns.data();
   for (int stream = 0; stream < batch.arenas; ++stream) {
     float* arena = batch[stream];
@@ -47,7 +47,7 @@ void RunCopy(const CopyStep& step, const Batch& batch) {
     for (const CopyStep::Transpose& move : step.transposes) CopyTransposed(move, arena);
     RUNNEL_UNROLL
     for (const auto [from, to] : step.floats) arena[to] = arena[from];
-    if (batch.wide) {
+    if (batch.interleaved) {
       for (const auto [value, to] : step.fills) Write(Splat(value), arena + to);
     } else {
       for (const auto [value, to] : step.fills) arena[to] = value;
@@ -63,7 +63,7 @@ HWY_AFTER_NAMESPACE();
 namespace runnel {
 
 HWY_EXPORT(RunCopy);
-void RunStep(const CopyStep& step, const Batch& batch) {
+void RunStep(const CopyStep& step, const ArenaBatch& batch) {
   HWY_DYNAMIC_DISPATCH(RunCopy)(step, batch);
 }
 

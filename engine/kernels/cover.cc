@@ -16,7 +16,7 @@ constexpr int kPairWidth = 2 * Panels::kLargePitch;
 class Cover {
  public:
   Cover(const TileSet& tiles, const TileSet::Kernels& kernels, const Panels& panels, TileJob& job,
-        int rows, const Batch& batch)
+        int rows, const ArenaBatch& batch)
       : tiles_(tiles),
         kernels_(kernels),
         panels_(panels),
@@ -24,8 +24,8 @@ class Cover {
         rows_(rows),
         batch_(batch),
         weights_(panels.data.In(batch.arena)),
-        // A wide vector is one column.
-        column_bits_(batch.wide ? 0 : std::countr_zero<unsigned>(tiles.lanes)) {}
+        // An interleaved vector is one column.
+        column_bits_(batch.interleaved ? 0 : std::countr_zero<unsigned>(tiles.lanes)) {}
 
   // With `streams`, a panel that one tile covers is fetched ahead of its use.
   void Run(bool streams) {
@@ -42,7 +42,7 @@ class Cover {
 
   // A row or two is bound by reading the weights, and does best with two thin panels at once.
   bool PairsUp() const {
-    return !batch_.wide && rows_ <= 2 && panels_.last_panel > 0 &&
+    return !batch_.interleaved && rows_ <= 2 && panels_.last_panel > 0 &&
            panels_.panel_width == Panels::kLargePitch &&
            ColumnsIn(tiles_.most_vectors[rows_]) == kPairWidth;
   }
@@ -84,11 +84,11 @@ class Cover {
   // In strips of a few vectors. Meanwhile the next panel, up to `next_end`, is on its way to L2.
   void CoverPanel(int column, const float* next_end) {
     const int most = MostVectorsInTile();
-    const int vectors = batch_.wide ? std::min(job_.pitch, panels_.width - column)
-                                    : VectorsIn(panels_.WidthAt(column));
+    const int vectors = batch_.interleaved ? std::min(job_.pitch, panels_.width - column)
+                                           : VectorsIn(panels_.WidthAt(column));
     const int64_t fetched_by_tile = int64_t{job_.words} * kMaxLanes;
     for (int done = 0, width = 0; done < vectors; done += width) {
-      width = batch_.wide
+      width = batch_.interleaved
                   ? static_cast<int>(std::bit_floor<unsigned>(std::min(vectors - done, most)))
                   : NextPiece(vectors - done, most);
       const float* strip = PanelAt(column) + ColumnsIn(done);
@@ -105,7 +105,7 @@ class Cover {
   const Panels& panels_;
   TileJob& job_;
   const int rows_;
-  const Batch& batch_;
+  const ArenaBatch& batch_;
   const float* const weights_;
   const int column_bits_;
 };
@@ -113,15 +113,15 @@ class Cover {
 }  // namespace
 
 void CoverRows(const TileSet& tiles, const Panels& panels, TileJob& job, int rows,
-               const Batch& batch) {
-  const bool streams = !batch.wide && rows <= TileSet::kMaxRows && panels.is_packed() &&
+               const ArenaBatch& batch) {
+  const bool streams = !batch.interleaved && rows <= TileSet::kMaxRows && panels.is_packed() &&
                        panels.IsLarge() && panels.precision == Precision::kFloat32;
   Cover(tiles, tiles.by_precision[static_cast<int>(panels.precision)], panels, job, rows, batch)
       .Run(streams);
 }
 
 void CoverRowSkippingZeros(const TileSet& tiles, const Panels& panels, TileJob& job,
-                           const Batch& batch) {
+                           const ArenaBatch& batch) {
   std::array<int32_t, Layer::kDeepestToSkip + kMaxLanes> terms;
   const int count = tiles.list_terms(job.in[0], panels.depth, terms.data());
   // A tile takes at least one term.

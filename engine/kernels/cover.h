@@ -13,11 +13,11 @@ inline int NextPiece(int left, int most) {
 
 // `job` points at the block's `rows`.
 void CoverRows(const TileSet& tiles, const Panels& panels, TileJob& job, int rows,
-               const Batch& batch);
+               const ArenaBatch& batch);
 
 // A lone row takes as long as reading the weights does, and after a ReLU most are not needed. A
 // term of zero adds nothing to a sum, so the bits stay the same.
 void CoverRowSkippingZeros(const TileSet& tiles, const Panels& panels, TileJob& job,
-                           const Batch& batch);
+                           const ArenaBatch& batch);
 
 }  // namespace runnel

@@ -24,8 +24,8 @@ void CastIndices(const ExactStep& step, float* arena, int64_t unit) {
 
 }  // namespace
 
-void RunStep(const ExactStep& step, const Batch& batch) {
-  const int64_t unit = batch.wide ? VectorLanes() : 1;
+void RunStep(const ExactStep& step, const ArenaBatch& batch) {
+  const int64_t unit = batch.interleaved ? VectorLanes() : 1;
   const int count = step.terms_each;
   for (int stream = 0; stream < batch.streams; ++stream) {
     float* arena = batch.Home(stream);
@@ -56,8 +56,8 @@ void RunStep(const ExactStep& step, const Batch& batch) {
   }
 }
 
-uint64_t NonFiniteDoubles(Stretch stretch, const Batch& batch) {
-  const int64_t unit = batch.wide ? VectorLanes() : 1;
+uint64_t NonFiniteDoubles(Stretch stretch, const ArenaBatch& batch) {
+  const int64_t unit = batch.interleaved ? VectorLanes() : 1;
   uint64_t found = 0;
   for (int stream = 0; stream < batch.streams; ++stream) {
     const float* words = batch.Home(stream) + stretch.in_arena;

@@ -1,5 +1,5 @@
 // Elements of the exact types in an arena. Their two words lie `unit` floats apart: 1 if the arena
-// is narrow, and a vector if it is wide.
+// is separate, and a vector if it is interleaved.
 #pragma once
 
 #include <algorithm>
@@ -42,6 +42,6 @@ inline int64_t ClampedRow(float index, int32_t rows) {
 }
 
 // As NonFiniteStreams, for the words of float64 elements.
-uint64_t NonFiniteDoubles(Stretch stretch, const Batch& batch);
+uint64_t NonFiniteDoubles(Stretch stretch, const ArenaBatch& batch);
 
 }  // namespace runnel

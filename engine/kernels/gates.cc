@@ -134,7 +134,8 @@ struct Unit {
 };
 
 template <CellKind kKind, bool kPlain, Pass kPass>
-HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
+HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows,
+                        const ArenaBatch& batch) {
   const int64_t span = layer.span;
   const bool ragged = layer.lengths.first != 0;
   const bool peeps = layer.peepholes.first != 0;
@@ -166,7 +167,7 @@ HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows, const
 }
 
 template <CellKind kKind, bool kPlain, Pass... kPasses>
-void RunPasses(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
+void RunPasses(const RecurrenceStep& layer, const StepRows& rows, const ArenaBatch& batch) {
   (RunPass<kKind, kPlain, kPasses>(layer, rows, batch), ...);
 }
 
@@ -235,7 +236,7 @@ auto SmallKernel(CellKind kind) {
   return kByKind[static_cast<int>(kind)];
 }
 
-void Quantize(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch) {
+void Quantize(const RecurrenceStep& layer, const StepRows& rows, const ArenaBatch& batch) {
   for (int stream = 0; stream < batch.arenas; ++stream) {
     float* arena = batch[stream];
     Vec low = Splat(0);

@@ -14,10 +14,11 @@ struct StepRows {
   Rows h_out;
 };
 
-using GateKernel = void (*)(const RecurrenceStep& layer, const StepRows& rows, const Batch& batch);
+using GateKernel = void (*)(const RecurrenceStep& layer, const StepRows& rows,
+                            const ArenaBatch& batch);
 
 struct GateKernels {
-  // Writes h as DynamicQuantizeLinear would round it, to scratch_h and h_step. Narrow only.
+  // Writes h as DynamicQuantizeLinear would round it, to scratch_h and h_step. Separate only.
   GateKernel quantize;
   // Writes a GRU's reset gate times h, to scratch_h.
   GateKernel reset;

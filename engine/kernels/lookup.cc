@@ -3,8 +3,8 @@
 
 namespace runnel {
 
-void RunStep(const LookupStep& step, const Batch& batch) {
-  const int64_t unit = batch.wide ? VectorLanes() : 1;
+void RunStep(const LookupStep& step, const ArenaBatch& batch) {
+  const int64_t unit = batch.interleaved ? VectorLanes() : 1;
   const int64_t table_unit = step.in_state || step.table.constants != nullptr ? 1 : unit;
   for (int stream = 0; stream < batch.streams; ++stream) {
     float* arena = batch.Home(stream);

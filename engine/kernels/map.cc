@@ -267,7 +267,7 @@ HWY_NOINLINE void RunBlocks(const MapStep& step, float* arena, int64_t stride, i
 }
 
 // The vectors from `first` on, which are fewer than a block, of every arena.
-void RunRest(const MapStep& step, const Batch& batch, int first) {
+void RunRest(const MapStep& step, const ArenaBatch& batch, int first) {
   const int rest = step.vectors - first;
   if (batch.arenas >= kUsualBlock && !step.in_place) {
     for (int stream = 0; stream < batch.arenas; stream += kUsualBlock) {
@@ -286,7 +286,7 @@ void RunRest(const MapStep& step, const Batch& batch, int first) {
   }
 }
 
-void RunMap(const MapStep& step, const Batch& batch) {
+void RunMap(const MapStep& step, const ArenaBatch& batch) {
   const int large = step.vectors - step.vectors % kLargeBlock;
   const int whole = step.vectors - step.vectors % kUsualBlock;
   for (int stream = 0; whole > 0 && stream < batch.arenas; ++stream) {
@@ -304,7 +304,9 @@ HWY_AFTER_NAMESPACE();
 namespace runnel {
 
 HWY_EXPORT(RunMap);
-void RunStep(const MapStep& step, const Batch& batch) { HWY_DYNAMIC_DISPATCH(RunMap)(step, batch); }
+void RunStep(const MapStep& step, const ArenaBatch& batch) {
+  HWY_DYNAMIC_DISPATCH(RunMap)(step, batch);
+}
 
 }  // namespace runnel
 #endif

@@ -8,13 +8,13 @@
 namespace runnel {
 namespace {
 
-// Each element of a wide row is a cache line, so fewer rows stay in L1 across the columns.
-constexpr int kWideBlockRows = 24;
+// Each element of an interleaved row is a cache line, so fewer rows stay in L1 across the columns.
+constexpr int kInterleavedBlockRows = 24;
 
 // Goes through the rows of one stream after another.
 class RowCursor {
  public:
-  RowCursor(const Layer& layer, const LayerRows& rows, const Batch& batch)
+  RowCursor(const Layer& layer, const LayerRows& rows, const ArenaBatch& batch)
       : layer_(layer), rows_(rows), arena_(batch.arena), stride_(batch.stride) {}
 
   // Points `job` at the next `count` rows.
@@ -62,8 +62,9 @@ class RowCursor {
 
 }  // namespace
 
-void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, const Batch& batch) {
-  const int block_rows = batch.wide ? kWideBlockRows : TileJob::kMaxRows;
+void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows,
+              const ArenaBatch& batch) {
+  const int block_rows = batch.interleaved ? kInterleavedBlockRows : TileJob::kMaxRows;
   TileJob job;
   job.terms = layer.terms.data();
   job.words = layer.weights.words;
@@ -84,8 +85,8 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, c
   }
 }
 
-void RunStep(const ProductStep& step, const Batch& batch) {
-  const bool wide = batch.wide || step.column_stride != 0;
+void RunStep(const ProductStep& step, const ArenaBatch& batch) {
+  const bool interleaved = batch.interleaved || step.column_stride != 0;
   const LayerRows rows = {.count = static_cast<int>(step.starts.size()),
                           .starts = step.starts.data(),
                           .out = step.out,
@@ -93,11 +94,11 @@ void RunStep(const ProductStep& step, const Batch& batch) {
                           .column_stride = step.column_stride};
   const int together = step.layer.weights.is_packed() ? batch.arenas : 1;
   for (int stream = 0; stream < batch.arenas; stream += together) {
-    Multiply(Tiles(wide), step.layer, rows,
+    Multiply(Tiles(interleaved), step.layer, rows,
              {.arena = batch[stream],
               .stride = batch.stride,
               .arenas = together,
-              .wide = wide,
+              .interleaved = interleaved,
               .backwards = batch.backwards});
   }
 }

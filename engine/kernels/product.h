@@ -20,6 +20,7 @@ struct LayerRows {
   int32_t column_stride = 0;
 };
 
-void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows, const Batch& batch);
+void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows,
+              const ArenaBatch& batch);
 
 }  // namespace runnel

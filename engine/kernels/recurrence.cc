@@ -10,10 +10,10 @@ namespace {
 
 class LayerRun {
  public:
-  LayerRun(const RecurrenceStep& layer, const Batch& batch)
+  LayerRun(const RecurrenceStep& layer, const ArenaBatch& batch)
       : layer_(layer),
         batch_(batch),
-        tiles_(Tiles(batch.wide)),
+        tiles_(Tiles(batch.interleaved)),
         gates_(GatesFor(layer)),
         rows_{.h_in = layer.first_h, .c_in = layer.first_c} {}
 
@@ -58,7 +58,7 @@ class LayerRun {
     for (int stream = 0; stream < batch_.arenas; ++stream) {
       for (int row = 0; row < layer_.batch; ++row) {
         const float* lengths = batch_[stream] + layer_.lengths[row];
-        for (int lane = 0; lane < (batch_.wide ? tiles_.lanes : 1); ++lane) {
+        for (int lane = 0; lane < (batch_.interleaved ? tiles_.lanes : 1); ++lane) {
           longest = std::max(longest, lengths[lane]);
         }
       }
@@ -106,7 +106,7 @@ class LayerRun {
   }
 
   const RecurrenceStep& layer_;
-  Batch batch_;
+  ArenaBatch batch_;
   const TileSet& tiles_;
   GateKernels gates_;
   StepRows rows_;
@@ -123,13 +123,13 @@ bool RecurrenceStep::SharesWeights() const {
   return std::ranges::all_of(std::array{&input, &recurrent, &candidate}, is_shared);
 }
 
-void RunStep(const RecurrenceStep& step, const Batch& batch) {
+void RunStep(const RecurrenceStep& step, const ArenaBatch& batch) {
   if (step.SharesWeights()) {
     LayerRun(step, batch).Run();
     return;
   }
   for (int stream = 0; stream < batch.arenas; ++stream) {
-    LayerRun(step, {batch[stream], 0, 1, batch.wide, batch.backwards}).Run();
+    LayerRun(step, {batch[stream], 0, 1, batch.interleaved, batch.backwards}).Run();
   }
 }
 

@@ -24,7 +24,7 @@ HWY_INLINE Vec Combine(Vec total, Vec term) {
 
 // A few vectors at a time, of one stream or of several, so that no sum waits for itself.
 template <ReduceOp kOp, Factor kFactor = Factor::kNone>
-void ReduceBatch(const ReduceStep& step, const Batch& batch) {
+void ReduceBatch(const ReduceStep& step, const ArenaBatch& batch) {
   constexpr int kGroup = 4;
   const Feed& a = step.operands.front();
   const Feed& b = step.operands.back();
@@ -117,7 +117,7 @@ void FilterArena(const ReduceStep& step, float* arena) {
   }
 }
 
-void RunReduce(const ReduceStep& step, const Batch& batch) {
+void RunReduce(const ReduceStep& step, const ArenaBatch& batch) {
   const bool splats = step.operands.back().splats();
   if (!step.spacings.empty()) {
     const auto filter = splats ? FilterArena<true> : FilterArena<false>;
@@ -140,7 +140,7 @@ HWY_AFTER_NAMESPACE();
 namespace runnel {
 
 HWY_EXPORT(RunReduce);
-void RunStep(const ReduceStep& step, const Batch& batch) {
+void RunStep(const ReduceStep& step, const ArenaBatch& batch) {
   HWY_DYNAMIC_DISPATCH(RunReduce)(step, batch);
 }
 

@@ -11,10 +11,10 @@ namespace {
 // The updates of one stream, and the table that they go into.
 class RowWriter {
  public:
-  RowWriter(const RowUpdates& updates, const Batch& batch, int stream)
+  RowWriter(const RowUpdates& updates, const ArenaBatch& batch, int stream)
       : updates_(updates),
         arena_(batch.Home(stream)),
-        unit_(batch.wide ? VectorLanes() : 1),
+        unit_(batch.interleaved ? VectorLanes() : 1),
         held_(HeldAs(updates.type)),
         words_(int64_t{updates.width} * WordsPerElement(held_)) {}
 
@@ -76,7 +76,7 @@ class RowWriter {
 
 }  // namespace
 
-void RunStep(const ScatterStep& step, const Batch& batch) {
+void RunStep(const ScatterStep& step, const ArenaBatch& batch) {
   for (int stream = 0; stream < batch.streams; ++stream) {
     const RowWriter writer(step.updates, batch, stream);
     const int64_t unit = writer.unit();
@@ -89,7 +89,7 @@ void RunStep(const ScatterStep& step, const Batch& batch) {
   }
 }
 
-void ApplyPatch(const StatePatch& patch, const Batch& batch, int stream) {
+void ApplyPatch(const StatePatch& patch, const ArenaBatch& batch, int stream) {
   const RowWriter writer(patch.updates, batch, stream);
   for (int64_t i = 0; i < patch.updates.count; ++i) {
     float* row = batch.states[stream] + patch.offset + writer.StartOf(i);
@@ -98,7 +98,7 @@ void ApplyPatch(const StatePatch& patch, const Batch& batch, int stream) {
   }
 }
 
-void UndoPatch(const StatePatch& patch, const Batch& batch, int stream) {
+void UndoPatch(const StatePatch& patch, const ArenaBatch& batch, int stream) {
   const RowWriter writer(patch.updates, batch, stream);
   for (int64_t i = patch.updates.count - 1; i >= 0; --i) {
     CopyWords(writer.InArena(patch.saved, i), writer.unit(), writer.words(),
@@ -106,7 +106,7 @@ void UndoPatch(const StatePatch& patch, const Batch& batch, int stream) {
   }
 }
 
-bool IsSoundPatch(const StatePatch& patch, const Batch& batch, int stream) {
+bool IsSoundPatch(const StatePatch& patch, const ArenaBatch& batch, int stream) {
   const DataType type = patch.updates.type;
   const RowWriter writer(patch.updates, batch, stream);
   for (int64_t i = 0; i < patch.updates.count && IsFloat(type); ++i) {

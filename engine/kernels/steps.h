@@ -1,8 +1,9 @@
 // What the kernels run: plain tables of offsets, made and checked by the planner.
 //
 // Offsets count floats from the start of an arena, which is laid out in one of two ways:
-//   narrow: features in lanes. Each stream has an arena, and an element is one float.
-//   wide:   streams in lanes. A vector of streams shares an arena, and an element is one vector.
+//   separate:    features in lanes. Each stream has an arena, and an element is one float.
+//   interleaved: streams in lanes. A vector of streams shares an arena, and an element is one
+//   vector.
 // Both do the same arithmetic in the same order. Kernels read and write whole vectors, so every
 // buffer is padded to one; what the spare lanes hold does not matter.
 #pragma once
@@ -12,13 +13,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <variant>
 #include <vector>
 
-#include "engine/model_options.h"
-
+#include "engine/precision.h"
 #include "engine/program/cell.h"
-#include "engine/program/map_op.h"
+#include "engine/values/map_op.h"
 
 namespace runnel {
 
@@ -26,22 +27,22 @@ inline constexpr int kMaxLanes = 16;
 // Operands plus instructions in one map.
 inline constexpr int kMaxMapRegisters = 64;
 
-// The arenas that a step runs on: one for each stream if narrow, a single one if wide.
-struct Batch {
+// The arenas that a step runs on: one for each stream if separate, a single one if interleaved.
+struct ArenaBatch {
   float* arena;
   int64_t stride;
   int arenas;
-  bool wide;
+  bool interleaved;
   // Which way to go through weights. Turning round finds the last ones read still in cache.
   bool backwards;
-  // If wide, the lanes past these repeat the last stream, or hold anything.
+  // If interleaved, the lanes past these repeat the last stream, or hold anything.
   int streams;
   // Each stream's own.
   float* const* states;
 
   float* operator[](int index) const { return arena + index * stride; }
   // For scalar work: where a stream's elements start.
-  float* Home(int stream) const { return wide ? arena + stream : (*this)[stream]; }
+  float* Home(int stream) const { return interleaved ? arena + stream : (*this)[stream]; }
 };
 
 // An offset into `constants`, or into the arena if there are none.
@@ -165,10 +166,10 @@ struct Panels {
 
   Panels() = default;
   Panels(int64_t depth, int64_t width, Precision precision);
-  // A stream's own matrix, as one panel that is read where it lies. Narrow only.
+  // A stream's own matrix, as one panel that is read where it lies. Separate only.
   static Panels InArena(int64_t depth, int64_t width, Rows rows);
 
-  // The last panel may be narrower.
+  // The last panel may be thinner.
   int32_t WidthAt(int32_t column) const { return std::min(panel_width, padded_width - column); }
   int32_t PitchAt(int32_t column) const { return is_packed() ? WidthAt(column) : arena_pitch; }
   bool is_packed() const { return data.constants != nullptr; }
@@ -197,7 +198,7 @@ struct Finish {
   Address columns;
 };
 
-// Term k of a row's sum is at the row's start plus terms[k]. Below float32, which is narrow only,
+// Term k of a row's sum is at the row's start plus terms[k]. Below float32, which is separate only,
 // rows are contiguous and are first packed into `packed_rows`, as the weights are.
 struct Layer {
   static constexpr int kDeepestToSkip = 4096;
@@ -221,8 +222,8 @@ struct ProductStep {
   Rows out;
   // For the one finish that may take rows.
   Rows other;
-  // In a narrow arena: if not zero, each start is that of a vector of rows, and this is the
-  // distance from one column of the output to the next. It fills the lanes that a narrow layer
+  // In a separate arena: if not zero, each start is that of a vector of rows, and this is the
+  // distance from one column of the output to the next. It fills the lanes that a thin layer
   // would leave empty.
   int32_t column_stride = 0;
 };
@@ -347,7 +348,7 @@ struct ExactStep {
 
 struct Plan;
 
-// The executor runs this one itself. Narrow only.
+// The executor runs this one itself. Separate only.
 struct WhileStep {
   std::shared_ptr<const Plan> body;
   // The body's state, which starts with whether it is to run.
@@ -358,19 +359,21 @@ struct WhileStep {
 using Step = std::variant<CopyStep, MapStep, ReduceStep, ProductStep, RecurrenceStep, LookupStep,
                           ScatterStep, TopKStep, ExactStep, WhileStep>;
 
-// Floats in a vector of the instruction set in use.
+// The instruction set in use.
+std::string_view TargetName();
+// Floats in one of its vectors.
 int VectorLanes();
 // Whether that instruction set, on this CPU, has dot products of this precision.
 bool HasDotProducts(Precision precision);
 
-void RunStep(const CopyStep& step, const Batch& batch);
-void RunStep(const MapStep& step, const Batch& batch);
-void RunStep(const ReduceStep& step, const Batch& batch);
-void RunStep(const ProductStep& step, const Batch& batch);
-void RunStep(const RecurrenceStep& step, const Batch& batch);
-void RunStep(const LookupStep& step, const Batch& batch);
-void RunStep(const ScatterStep& step, const Batch& batch);
-void RunStep(const TopKStep& step, const Batch& batch);
-void RunStep(const ExactStep& step, const Batch& batch);
+void RunStep(const CopyStep& step, const ArenaBatch& batch);
+void RunStep(const MapStep& step, const ArenaBatch& batch);
+void RunStep(const ReduceStep& step, const ArenaBatch& batch);
+void RunStep(const ProductStep& step, const ArenaBatch& batch);
+void RunStep(const RecurrenceStep& step, const ArenaBatch& batch);
+void RunStep(const LookupStep& step, const ArenaBatch& batch);
+void RunStep(const ScatterStep& step, const ArenaBatch& batch);
+void RunStep(const TopKStep& step, const ArenaBatch& batch);
+void RunStep(const ExactStep& step, const ArenaBatch& batch);
 
 }  // namespace runnel

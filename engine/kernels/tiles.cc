@@ -54,10 +54,10 @@ enum class Reading : uint8_t { kShared, kStreaming, kSkipping };
 // Far enough to hide the latency of main memory.
 constexpr int kTermsAhead = 32;
 
-// Narrow: each sum is a vector of columns; activations are broadcast and weights loaded.
-// Wide: each sum is one column for a vector of streams; weights are broadcast and activations
-// loaded.
-template <bool kWide, int kRows, int kVectors, Precision kPrecision,
+// Separate: each sum is a vector of columns; activations are broadcast and weights loaded.
+// Interleaved: each sum is one column for a vector of streams; weights are broadcast and
+// activations loaded.
+template <bool kInterleaved, int kRows, int kVectors, Precision kPrecision,
           Reading kReading = Reading::kShared>
 struct Tile {
   Vec sums[kRows][kVectors];
@@ -65,11 +65,13 @@ struct Tile {
   // An implicit constructor lacks the target's attributes, which NEON's vectors need in theirs.
   HWY_INLINE Tile() {}
 
-  static int64_t NextColumn(const TileJob& job) { return kWide ? job.column_stride : kLanes; }
+  static int64_t NextColumn(const TileJob& job) {
+    return kInterleaved ? job.column_stride : kLanes;
+  }
 
   // Where vector `v` of a row of weights is, from that row's start.
   static int64_t Place(int64_t v, int64_t upper_half) {
-    if (kWide) return v;
+    if (kInterleaved) return v;
     const int64_t beyond = v * kLanes - Panels::kLargePitch;
     return beyond < 0 ? v * kLanes : upper_half + beyond;
   }
@@ -96,7 +98,7 @@ struct Tile {
         RUNNEL_UNROLL
         for (int i = 0; i < kVectors * kLanes; i += kMaxLanes) __builtin_prefetch(ahead + i);
         ahead += pitch;
-      } else if (kRows > 2 && !kWide) {
+      } else if (kRows > 2 && !kInterleaved) {
         __builtin_prefetch(ahead, 0, 2);
         ahead += kMaxLanes;
       }
@@ -133,13 +135,13 @@ struct Tile {
     Vec held[kHeld];
     RUNNEL_UNROLL
     for (int i = 0; i < kHeld; ++i) {
-      held[i] = kHoldRows ? ReadOrSplat<!kWide>(in[i] + term)
-                          : ReadOrSplat<kWide>(weights + Place(i, upper_half));
+      held[i] = kHoldRows ? ReadOrSplat<!kInterleaved>(in[i] + term)
+                          : ReadOrSplat<kInterleaved>(weights + Place(i, upper_half));
     }
     RUNNEL_UNROLL
     for (int j = 0; j < kPassing; ++j) {
-      Vec passing = kHoldRows ? ReadOrSplat<kWide>(weights + Place(j, upper_half))
-                              : ReadOrSplat<!kWide>(in[j] + term);
+      Vec passing = kHoldRows ? ReadOrSplat<kInterleaved>(weights + Place(j, upper_half))
+                              : ReadOrSplat<!kInterleaved>(in[j] + term);
       if (kHeld > 1) KeepInRegister(passing);
       RUNNEL_UNROLL
       for (int i = 0; i < kHeld; ++i) {
@@ -158,8 +160,9 @@ struct Tile {
       const int at = vector + v;
       RUNNEL_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Vec operand = kTakesRows ? Read(job.other[row + r] + at * NextColumn(job))
-                                       : ReadOrSplat<kWide>(columns + (kWide ? at : at * kLanes));
+        const Vec operand =
+            kTakesRows ? Read(job.other[row + r] + at * NextColumn(job))
+                       : ReadOrSplat<kInterleaved>(columns + (kInterleaved ? at : at * kLanes));
         sums[r][v] = Finished<kKind>(sums[r][v], operand);
       }
     }
@@ -218,50 +221,52 @@ int ListTerms(const float* row, int depth, int32_t* terms) {
   return count;
 }
 
-constexpr bool Fits(bool wide, int rows, int vectors) {
+constexpr bool Fits(bool interleaved, int rows, int vectors) {
   if (rows == 0 || vectors == 0 || rows * vectors + std::min(rows, vectors) >= kRegisters) {
     return false;
   }
   if (kFewShapes && (rows > 2 || vectors > 4)) return false;
-  return wide ? vectors <= kLanes && std::has_single_bit<unsigned>(vectors)
-              : vectors <= Panels::kMostVectors;
+  return interleaved ? vectors <= kLanes && std::has_single_bit<unsigned>(vectors)
+                     : vectors <= Panels::kMostVectors;
 }
 
-template <bool kWide, int kRows, int kVectors>
+template <bool kInterleaved, int kRows, int kVectors>
 constexpr void AddTile(TileSet& set) {
-  if constexpr (Fits(kWide, kRows, kVectors)) {
-    set.by_precision[0][kRows][kVectors] = Tile<kWide, kRows, kVectors, Precision::kFloat32>::Run;
-    if constexpr (kRows == 1 && !kWide) {
+  if constexpr (Fits(kInterleaved, kRows, kVectors)) {
+    set.by_precision[0][kRows][kVectors] =
+        Tile<kInterleaved, kRows, kVectors, Precision::kFloat32>::Run;
+    if constexpr (kRows == 1 && !kInterleaved) {
       set.skipping[1][kVectors] =
           Tile<false, 1, kVectors, Precision::kFloat32, Reading::kSkipping>::Run;
     }
-    if constexpr (!kWide && kRows > 2 && kVectors * kLanes <= Panels::kLargePitch &&
+    if constexpr (!kInterleaved && kRows > 2 && kVectors * kLanes <= Panels::kLargePitch &&
                   2 * kVectors * kLanes > Panels::kLargePitch) {
       set.streaming[kRows][kVectors] =
           Tile<false, kRows, kVectors, Precision::kFloat32, Reading::kStreaming>::Run;
     }
-    if constexpr (kHasDots && !kWide) {
+    if constexpr (kHasDots && !kInterleaved) {
       set.by_precision[1][kRows][kVectors] =
-          Tile<kWide, kRows, kVectors, Precision::kBFloat16>::Run;
-      set.by_precision[2][kRows][kVectors] = Tile<kWide, kRows, kVectors, Precision::kInt8>::Run;
+          Tile<kInterleaved, kRows, kVectors, Precision::kBFloat16>::Run;
+      set.by_precision[2][kRows][kVectors] =
+          Tile<kInterleaved, kRows, kVectors, Precision::kInt8>::Run;
     }
     set.most_rows[kVectors] = std::max(set.most_rows[kVectors], kRows);
     set.most_vectors[kRows] = std::max(set.most_vectors[kRows], kVectors);
   }
 }
 
-template <bool kWide, int... kShapes>
+template <bool kInterleaved, int... kShapes>
 constexpr TileSet MakeTiles(std::integer_sequence<int, kShapes...> /*shapes*/) {
   TileSet set{.lanes = kLanes, .list_terms = ListTerms};
-  (AddTile<kWide, kShapes / kMaxLanes + 1, kShapes % kMaxLanes + 1>(set), ...);
+  (AddTile<kInterleaved, kShapes / kMaxLanes + 1, kShapes % kMaxLanes + 1>(set), ...);
   return set;
 }
 
-const TileSet* TilesFor(bool wide) {
+const TileSet* TilesFor(bool interleaved) {
   constexpr auto kShapes = std::make_integer_sequence<int, TileSet::kMaxRows * kMaxLanes>();
-  static constexpr TileSet kNarrow = MakeTiles<false>(kShapes);
-  static constexpr TileSet kWide = MakeTiles<true>(kShapes);
-  return wide ? &kWide : &kNarrow;
+  static constexpr TileSet kSeparate = MakeTiles<false>(kShapes);
+  static constexpr TileSet kInterleaved = MakeTiles<true>(kShapes);
+  return interleaved ? &kInterleaved : &kSeparate;
 }
 
 }  // namespace
@@ -272,7 +277,7 @@ HWY_AFTER_NAMESPACE();
 namespace runnel {
 
 HWY_EXPORT(TilesFor);
-const TileSet& Tiles(bool wide) { return *HWY_DYNAMIC_DISPATCH(TilesFor)(wide); }
+const TileSet& Tiles(bool interleaved) { return *HWY_DYNAMIC_DISPATCH(TilesFor)(interleaved); }
 
 bool HasDotProducts(Precision precision) {
   if (Tiles(false).by_precision[static_cast<int>(precision)][1][1] == nullptr) return false;

@@ -19,7 +19,7 @@ struct TileJob {
   int32_t pitch;
   // From a row's start to its weights past Panels::kLargePitch, which may be in the next panel.
   int64_t upper_half;
-  // In a wide tile, from one column to the next in `out` and `other`.
+  // In an interleaved tile, from one column to the next in `out` and `other`.
   int32_t column_stride;
   // In the next panel. A tile of many rows has time to fetch one cache line for each term.
   const float* ahead;
@@ -39,14 +39,14 @@ struct TileSet {
   static constexpr int kMaxRows = 8;
 
   int lanes;
-  // By rows, then vectors; null where the tile would spill. A wide tile has a power of two of
-  // vectors.
+  // By rows, then vectors; null where the tile would spill. An interleaved tile has a power of two
+  // of vectors.
   using Kernels = std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1>;
   std::array<Kernels, 3> by_precision;
-  // Narrow, float32, for three rows or more on a large matrix whose panel is read once: fetches all
-  // of it ahead of its use, and then the start of the next.
+  // Separate, float32, for three rows or more on a large matrix whose panel is read once: fetches
+  // all of it ahead of its use, and then the start of the next.
   Kernels streaming;
-  // Narrow, float32, one row: each term's weights are in the panel's row of that number, so that
+  // Separate, float32, one row: each term's weights are in the panel's row of that number, so that
   // terms can be left out.
   Kernels skipping;
   // Lists the terms of a contiguous row that are not zero, with room for a vector more, and returns
@@ -56,6 +56,6 @@ struct TileSet {
   std::array<int, kMaxRows + 1> most_vectors;
 };
 
-const TileSet& Tiles(bool wide);
+const TileSet& Tiles(bool interleaved);
 
 }  // namespace runnel

@@ -83,8 +83,8 @@ void SelectBest(const TopKStep& step, const float* row, int64_t unit, float* scr
 
 }  // namespace
 
-void RunStep(const TopKStep& step, const Batch& batch) {
-  const int64_t unit = batch.wide ? VectorLanes() : 1;
+void RunStep(const TopKStep& step, const ArenaBatch& batch) {
+  const int64_t unit = batch.interleaved ? VectorLanes() : 1;
   const int64_t stride = WordsPerElement(step.held) * unit;
   // One stream at a time uses the first arena's.
   float* scratch = batch.arena + step.scratch;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/kernels/targets.h"
-#include "engine/model.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/kernels/transfer.cc"
@@ -79,8 +78,8 @@ void Deinterleave(const float* vectors, int count, std::span<float* const> strea
 // The floats before the last vector of a run, which is never empty.
 int WholeVectors(int count) { return (count - 1) / kLanes * kLanes; }
 
-void Load(std::span<const float* const> streams, Stretch stretch, const Batch& batch) {
-  if (batch.wide) return Interleave(streams, stretch.count, batch.arena + stretch.in_arena);
+void Load(std::span<const float* const> streams, Stretch stretch, const ArenaBatch& batch) {
+  if (batch.interleaved) return Interleave(streams, stretch.count, batch.arena + stretch.in_arena);
   const int whole = WholeVectors(stretch.count);
   const int64_t stride = batch.stride;
   float* to = batch.arena + stretch.in_arena;
@@ -91,8 +90,9 @@ void Load(std::span<const float* const> streams, Stretch stretch, const Batch& b
   }
 }
 
-void Store(std::span<float* const> streams, Stretch stretch, const Batch& batch) {
-  if (batch.wide) return Deinterleave(batch.arena + stretch.in_arena, stretch.count, streams);
+void Store(std::span<float* const> streams, Stretch stretch, const ArenaBatch& batch) {
+  if (batch.interleaved)
+    return Deinterleave(batch.arena + stretch.in_arena, stretch.count, streams);
   const int whole = WholeVectors(stretch.count);
   const int64_t stride = batch.stride;
   const float* from = batch.arena + stretch.in_arena;
@@ -105,8 +105,8 @@ void Store(std::span<float* const> streams, Stretch stretch, const Batch& batch)
   }
 }
 
-uint64_t FindNonFinite(Stretch stretch, const Batch& batch) {
-  const int count = batch.wide ? stretch.count * kLanes : stretch.count;
+uint64_t FindNonFinite(Stretch stretch, const ArenaBatch& batch) {
+  const int count = batch.interleaved ? stretch.count * kLanes : stretch.count;
   const int whole = WholeVectors(count);
   const Mask in_last = hn::FirstN(Floats(), count - whole);
   uint64_t streams = 0;
@@ -120,7 +120,7 @@ uint64_t FindNonFinite(Stretch stretch, const Batch& batch) {
     uint8_t bits[8] = {};
     hn::StoreMaskBits(Floats(), hn::IsNaN(found), bits);
     const uint64_t lanes = bits[0] | bits[1] << 8;
-    streams |= batch.wide ? lanes : std::min<uint64_t>(lanes, 1) << arena;
+    streams |= batch.interleaved ? lanes : std::min<uint64_t>(lanes, 1) << arena;
   }
   return streams;
 }
@@ -141,21 +141,21 @@ HWY_EXPORT(FindNonFinite);
 HWY_EXPORT(CountLanes);
 HWY_EXPORT(NameTarget);
 
-void LoadStreams(std::span<const float* const> streams, Stretch stretch, const Batch& batch) {
+void LoadStreams(std::span<const float* const> streams, Stretch stretch, const ArenaBatch& batch) {
   HWY_DYNAMIC_DISPATCH(Load)(streams, stretch, batch);
 }
 
-void StoreStreams(std::span<float* const> streams, Stretch stretch, const Batch& batch) {
+void StoreStreams(std::span<float* const> streams, Stretch stretch, const ArenaBatch& batch) {
   HWY_DYNAMIC_DISPATCH(Store)(streams, stretch, batch);
 }
 
-uint64_t NonFiniteStreams(Stretch stretch, const Batch& batch) {
+uint64_t NonFiniteStreams(Stretch stretch, const ArenaBatch& batch) {
   return HWY_DYNAMIC_DISPATCH(FindNonFinite)(stretch, batch);
 }
 
 int VectorLanes() { return HWY_DYNAMIC_DISPATCH(CountLanes)(); }
 
-std::string_view InstructionSet() { return HWY_DYNAMIC_DISPATCH(NameTarget)(); }
+std::string_view TargetName() { return HWY_DYNAMIC_DISPATCH(NameTarget)(); }
 
 }  // namespace runnel
 #endif

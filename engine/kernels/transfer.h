@@ -15,11 +15,11 @@ struct Stretch {
 };
 
 // May overwrite up to a vector past the stretch.
-void LoadStreams(std::span<const float* const> streams, Stretch stretch, const Batch& batch);
+void LoadStreams(std::span<const float* const> streams, Stretch stretch, const ArenaBatch& batch);
 // A null stream is skipped.
-void StoreStreams(std::span<float* const> streams, Stretch stretch, const Batch& batch);
+void StoreStreams(std::span<float* const> streams, Stretch stretch, const ArenaBatch& batch);
 
 // A bit for each stream that has a NaN or an infinity there.
-uint64_t NonFiniteStreams(Stretch stretch, const Batch& batch);
+uint64_t NonFiniteStreams(Stretch stretch, const ArenaBatch& batch);
 
 }  // namespace runnel

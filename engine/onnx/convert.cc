@@ -4,9 +4,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "engine/error.h"
 #include "engine/graph/limits.h"
 #include "engine/onnx/functions.h"
-#include "engine/program/error.h"
 
 namespace runnel {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
 
 namespace runnel {
 namespace {

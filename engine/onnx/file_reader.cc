@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
 
 namespace runnel {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string>
 
-#include "engine/program/weight_pool.h"
+#include "engine/values/weight_pool.h"
 
 namespace runnel {
 

@@ -2,7 +2,7 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
 
 namespace runnel {
 namespace {

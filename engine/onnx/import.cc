@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <tuple>
 
+#include "engine/error.h"
 #include "engine/graph/baked_cells.h"
 #include "engine/graph/counts.h"
 #include "engine/graph/defaults.h"
@@ -14,7 +15,6 @@
 #include "engine/onnx/skim.h"
 #include "engine/ops/fold.h"
 #include "engine/ops/table.h"
-#include "engine/program/error.h"
 
 namespace runnel {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/error.h"
 #include "engine/graph/limits.h"
 #include "engine/onnx/external_data.h"
 #include "engine/onnx/skim.h"
-#include "engine/program/error.h"
 
 namespace runnel {
 namespace {

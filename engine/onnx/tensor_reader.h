@@ -11,8 +11,8 @@
 
 #include "engine/onnx/digest.h"
 #include "engine/onnx/file_reader.h"
-#include "engine/program/value.h"
-#include "engine/program/weight_pool.h"
+#include "engine/values/value.h"
+#include "engine/values/weight_pool.h"
 
 namespace runnel {
 

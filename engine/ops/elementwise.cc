@@ -1,9 +1,9 @@
 // Arithmetic, comparison, logic and conversion.
 #include <limits>
 
+#include "engine/algebra/movement.h"
 #include "engine/graph/limits.h"
 #include "engine/ops/families.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {

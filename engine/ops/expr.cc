@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
+#include "engine/algebra/products.h"
 #include "engine/graph/limits.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/movement.h"
-#include "engine/program/products.h"
 
 namespace runnel {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/algebra/movement.h"
 #include "engine/ops/walk.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {

@@ -1,10 +1,10 @@
 // Gathers and scatters. With constant indices they are mere movement.
 #include <algorithm>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/by_data.h"
+#include "engine/algebra/movement.h"
 #include "engine/ops/families.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/by_data.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {

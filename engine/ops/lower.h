@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/error.h"
 #include "engine/graph/graph.h"
 #include "engine/ops/purpose.h"
-#include "engine/program/error.h"
 #include "engine/program/program.h"
 
 namespace runnel {

@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "engine/program/arithmetic.h"
+#include "engine/algebra/arithmetic.h"
 
 namespace runnel {
 namespace {

@@ -1,4 +1,5 @@
 // The operators in domain com.microsoft that ONNX Runtime's optimiser and quantiser write.
+#include "engine/algebra/products.h"
 #include "engine/ops/activations.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/families.h"
@@ -6,7 +7,6 @@
 #include "engine/ops/normalization.h"
 #include "engine/ops/quantization.h"
 #include "engine/ops/recurrent.h"
-#include "engine/program/products.h"
 
 namespace runnel {
 namespace {

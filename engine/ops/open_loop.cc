@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/by_data.h"
+#include "engine/algebra/movement.h"
 #include "engine/ops/ragged.h"
 #include "engine/ops/subgraphs.h"
 #include "engine/ops/subprogram.h"
 #include "engine/ops/walk.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/by_data.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
@@ -105,6 +105,7 @@ class OpenLoop {
 
   std::vector<Expr> Trip(Subprogram::Variables& inner, const std::vector<Expr>& initial) const {
     std::vector<Expr> now;
+    now.reserve(initial.size());
     for (const Expr& variable : initial) now.push_back(inner.Get(now.size(), variable));
     const Expr trip = now[1];
     if (!is_bound_) RequireEnd(op_, LessOrEqual(bound_, trip), bound_);

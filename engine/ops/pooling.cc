@@ -4,7 +4,7 @@
 
 #include "engine/ops/families.h"
 #include "engine/ops/sliding.h"
-#include "engine/program/fold.h"
+#include "engine/values/fold.h"
 
 namespace runnel {
 namespace {

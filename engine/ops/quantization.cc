@@ -1,12 +1,12 @@
 #include "engine/ops/quantization.h"
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
+#include "engine/algebra/products.h"
 #include "engine/ops/convolution.h"
 #include "engine/ops/families.h"
 #include "engine/ops/walk.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/fold.h"
-#include "engine/program/movement.h"
-#include "engine/program/products.h"
+#include "engine/values/fold.h"
 
 namespace runnel {
 namespace {

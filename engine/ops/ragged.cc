@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/by_data.h"
 #include "engine/ops/table.h"
 #include "engine/ops/walk.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/by_data.h"
 
 namespace runnel {
 namespace {
@@ -141,6 +141,7 @@ Expr RaggedShape(const Op& op, const Ragged& tensor) {
 std::optional<Item> Prefixed(const Op& op, const Ragged& last) {
   if (last.is_sequence || last.padded.Axis(op.Int("axis")) != last.axis) return std::nullopt;
   std::vector<Expr> parts;
+  parts.reserve(op.input_count());
   for (int i = 0; i < op.input_count() - 1; ++i) parts.push_back(op.Input(i));
   parts.push_back(last.padded);
   const Expr whole = Concat(parts, last.axis);

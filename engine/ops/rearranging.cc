@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <functional>
 
+#include "engine/algebra/movement.h"
 #include "engine/ops/families.h"
 #include "engine/ops/history.h"
 #include "engine/ops/moving_slice.h"
 #include "engine/ops/walk.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
@@ -49,7 +49,7 @@ Expr PadFromItself(const Op& op, const Expr& x, std::string_view mode, int axis,
   x.builder().NoteTrailingPad(after);
   std::vector<int64_t> positions = Iota(-before, size + after);
   for (int64_t& position : positions) position = Source(mode, position, size);
-  const Expr padded = kept.Take(axis, positions);
+  Expr padded = kept.Take(axis, positions);
   if (op.walk().purpose() != Purpose::kTrial || before == 0 || x.IsConstant()) return padded;
   const Expr front = kept.ZerosOf(padded.Slice(axis, 0, before).shape());
   const Expr joined = op.Wrap(

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "engine/algebra/recurrence.h"
 #include "engine/ops/activations.h"
 #include "engine/ops/families.h"
-#include "engine/program/recurrence.h"
 
 namespace runnel {
 namespace {

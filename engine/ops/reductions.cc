@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "engine/algebra/by_data.h"
 #include "engine/ops/families.h"
-#include "engine/program/by_data.h"
 
 namespace runnel {
 namespace {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "engine/algebra/movement.h"
 #include "engine/ops/families.h"
-#include "engine/program/fourier.h"
-#include "engine/program/movement.h"
+#include "engine/structure/fourier.h"
 
 namespace runnel {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "engine/algebra/products.h"
 #include "engine/ops/op.h"
-#include "engine/program/products.h"
 
 namespace runnel {
 

@@ -1,8 +1,8 @@
 #include "engine/ops/subgraphs.h"
 
+#include "engine/algebra/arithmetic.h"
 #include "engine/ops/ragged.h"
 #include "engine/ops/walk.h"
-#include "engine/program/arithmetic.h"
 
 namespace runnel {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/ops/walk.h"
-#include "engine/program/overloaded.h"
+#include "engine/overloaded.h"
 
 namespace runnel {
 namespace {

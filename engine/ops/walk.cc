@@ -8,7 +8,7 @@
 #include "engine/ops/history.h"
 #include "engine/ops/ragged.h"
 #include "engine/ops/table.h"
-#include "engine/program/overloaded.h"
+#include "engine/overloaded.h"
 
 namespace runnel {
 namespace {
@@ -90,7 +90,7 @@ Item Walk::Get(ValueId id) const {
 }
 
 void Walk::Compute(const Body& body, const std::vector<ValueId>& values) {
-  for (const Node* node : Schedule(body, values)) LowerNode(*node);
+  for (const Node* node : NodesToLower(body, values)) LowerNode(*node);
 }
 
 void Walk::ComputeAll(const Node& node) {
@@ -115,9 +115,9 @@ std::vector<Item> Walk::Call(const Body& body, std::vector<Item> arguments,
   return results;
 }
 
-const std::vector<const Node*>& Walk::Schedule(const Body& body,
-                                               const std::vector<ValueId>& values) {
-  const auto [entry, is_new] = schedules_.try_emplace({&body, values});
+const std::vector<const Node*>& Walk::NodesToLower(const Body& body,
+                                                   const std::vector<ValueId>& values) {
+  const auto [entry, is_new] = nodes_to_lower_.try_emplace({&body, values});
   if (!is_new) return entry->second;
   entry->second = NodesFor(body, values);
   for (const ValueId id : values) NoteUse(id, Use::kAsItIs);

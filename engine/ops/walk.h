@@ -79,7 +79,8 @@ class Walk {
                          const std::vector<ValueId>& values);
 
  private:
-  const std::vector<const Node*>& Schedule(const Body& body, const std::vector<ValueId>& values);
+  const std::vector<const Node*>& NodesToLower(const Body& body,
+                                               const std::vector<ValueId>& values);
   Builder& BuilderAt(size_t depth) const {
     return depth == 0 ? builder_ : scopes_[depth - 1]->builder_;
   }
@@ -98,7 +99,7 @@ class Walk {
   std::vector<std::optional<Item>> items_;
   std::vector<const Node*> producers_;
   std::vector<Use> uses_;
-  std::map<std::pair<const Body*, std::vector<ValueId>>, std::vector<const Node*>> schedules_;
+  std::map<std::pair<const Body*, std::vector<ValueId>>, std::vector<const Node*>> nodes_to_lower_;
   const Node* current_ = nullptr;
   int64_t work_ = 0;
 };

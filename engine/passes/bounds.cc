@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/program/fold.h"
+#include "engine/values/fold.h"
 
 namespace runnel {
 namespace {

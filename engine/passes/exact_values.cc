@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "engine/overloaded.h"
 #include "engine/passes/bounds.h"
-#include "engine/program/overloaded.h"
 
 namespace runnel {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
 #include "engine/passes/optimise.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/passes/dataflow.h"
-#include "engine/program/sparse.h"
+#include "engine/structure/sparse.h"
 
 namespace runnel {
 
@@ -51,12 +51,13 @@ void SkipZeroTerms(Program& program) {
   }
 }
 
-void Optimise(Program& program) {
+OptimisedProgram Optimise(Program& program) {
   Prune(program);
   SkipZeroTerms(program);
   FuseIntoProducts(program);
   FuseMaps(program);
   Prune(program);
+  return {program, Dataflow(program)};
 }
 
 }  // namespace runnel

@@ -2,6 +2,7 @@
 // that plans for different chunk lengths may be rewritten differently.
 #pragma once
 
+#include "engine/passes/dataflow.h"
 #include "engine/program/program.h"
 
 namespace runnel {
@@ -16,6 +17,14 @@ void FuseIntoProducts(Program& program);
 // cell's gates become one map.
 void FuseMaps(Program& program);
 
-void Optimise(Program& program);
+// What the planner takes. Its maps are joined and its operations renumbered, so nothing that reads
+// a program as lowered may have it.
+struct OptimisedProgram {
+  const Program& program;
+  Dataflow flow;
+};
+
+// In place.
+OptimisedProgram Optimise(Program& program);
 
 }  // namespace runnel

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
 
 namespace runnel {
 

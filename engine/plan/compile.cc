@@ -5,18 +5,18 @@
 #include <numeric>
 
 #include "engine/kernels/tiles.h"
+#include "engine/overloaded.h"
 #include "engine/passes/dataflow.h"
 #include "engine/passes/exact_values.h"
 #include "engine/passes/missing_values.h"
 #include "engine/passes/optimise.h"
 #include "engine/plan/cost.h"
 #include "engine/plan/transfers.h"
-#include "engine/program/overloaded.h"
 
 namespace runnel {
 namespace {
 
-// The arenas of a narrow batch may take this much, or as much as the weights that they share.
+// The arenas of a separate batch may take this much, or as much as the weights that they share.
 constexpr int64_t kBatchBytes = 256 << 10;
 // Past this, a batch would be read from memory, and is not tried.
 constexpr int64_t kLargestBatchBytes = 8 << 20;
@@ -24,65 +24,65 @@ constexpr int64_t kLargestBatchBytes = 8 << 20;
 constexpr int64_t kMostCachedWeightBytes = 640 << 10;
 constexpr int64_t kL1BatchBytes = 40 << 10;
 constexpr int64_t kTileRows = 6;
-constexpr int64_t kMostWideDataProduct = 64 << 10;
+constexpr int64_t kMostInterleavedDataProduct = 64 << 10;
 
-Schedule MakeSchedule(Planner planner, const StateTraffic& traffic) {
+Layout MakeLayout(Planner planner, const StateTraffic& traffic) {
   traffic.PlanLoads(planner);
   planner.PlanOperations();
   traffic.PlanStores(planner);
   // Room to read a vector from any place. An odd number of cache lines spreads the streams' copies
   // of one value over the cache's sets.
   const int64_t lines = planner.Floats(planner.arena().high_water()) / kMaxLanes + 2;
-  planner.schedule().arena_floats = (lines | 1) * kMaxLanes;
-  return std::move(planner.schedule());
+  planner.layout().arena_floats = (lines | 1) * kMaxLanes;
+  return std::move(planner.layout());
 }
 
-int NarrowBatchSize(const Plan& plan, int64_t weight_bytes) {
-  const int64_t arena_bytes = plan.narrow.arena_floats * int64_t{sizeof(float)};
+int SeparateBatchSize(const Plan& plan, int64_t weight_bytes) {
+  const int64_t arena_bytes = plan.separate.arena_floats * int64_t{sizeof(float)};
   int64_t streams = std::max(kBatchBytes, weight_bytes) / arena_bytes;
   if (weight_bytes <= kMostCachedWeightBytes) {
     const int64_t tiles = std::max<int64_t>(kL1BatchBytes / arena_bytes / kTileRows, 1);
     streams = std::min(streams, tiles * kTileRows);
   }
   // A subprogram makes its own batches, of the streams that take it.
-  if (std::ranges::any_of(plan.narrow.steps, [](const Step& step) {
+  if (std::ranges::any_of(plan.separate.steps, [](const Step& step) {
         return std::holds_alternative<WhileStep>(step);
       })) {
     streams = kLargestBatchBytes / arena_bytes;
   }
   // A long sequence passes through the cache in order, so its arena need not fit there.
-  if (MostlyWaitsOnItself(plan.narrow, plan.lanes)) {
+  if (MostlyWaitsOnItself(plan.separate, plan.lanes)) {
     streams =
         std::max(streams, std::min<int64_t>(TileSet::kMaxRows, kLargestBatchBytes / arena_bytes));
   }
-  return static_cast<int>(std::clamp<int64_t>(streams, 1, Schedule::kMostStreams));
+  return static_cast<int>(std::clamp<int64_t>(streams, 1, Layout::kMostStreams));
 }
 
 // A vector of streams cannot share a step in which each has its own matrix or scale.
-bool CanRunWide(const Schedule& narrow) {
+bool CanRunInterleaved(const Layout& separate) {
   const auto is_plain = [](const Layer& layer) {
     return layer.weights.precision == Precision::kFloat32;
   };
-  const Overloaded can_run_wide{
+  const Overloaded can_run_interleaved{
       [&](const ProductStep& step) {
-        // Wide, a product of two streams' values is a reduction, at half the speed of tiles.
-        return is_plain(step.layer) &&
-               (step.layer.weights.is_packed() || MultiplyAdds(step, 1) <= kMostWideDataProduct);
+        // Interleaved, a product of two streams' values is a reduction, at half the speed of tiles.
+        return is_plain(step.layer) && (step.layer.weights.is_packed() ||
+                                        MultiplyAdds(step, 1) <= kMostInterleavedDataProduct);
       },
       [&](const RecurrenceStep& step) {
         return step.SharesWeights() && !step.cell.quantize_hidden && is_plain(step.input) &&
                is_plain(step.recurrent);
       },
       [](const WhileStep&) { return false; }, [](const auto&) { return true; }};
-  return std::ranges::all_of(narrow.steps,
-                             [&](const Step& step) { return std::visit(can_run_wide, step); });
+  return std::ranges::all_of(
+      separate.steps, [&](const Step& step) { return std::visit(can_run_interleaved, step); });
 }
 
 }  // namespace
 
 std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBinding>& state,
                                     const ModelOptions& options, WeightStore& weights,
-                                    Layout layout) {
+                                    LayoutChoice choice) {
   std::vector<int> chunk_inputs(program.inputs.size());
   std::iota(chunk_inputs.begin(), chunk_inputs.end(), 0);
   for (const StateBinding& binding : state) {
@@ -92,29 +92,30 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
   AdmitMissingValues(program, chunk_inputs, options.limits.memory_bytes);
   SeparateExactValues(program);
   const StateTraffic traffic(program, state);
-  Optimise(program);
-  const Dataflow flow(program);
+  const OptimisedProgram optimised = Optimise(program);
   Packer packer(weights, options);
-  const auto schedule = [&](bool wide) {
-    return MakeSchedule(Planner(program, flow, wide, packer, options.limits.memory_bytes), traffic);
+  const auto layout = [&](bool interleaved) {
+    return MakeLayout(Planner(optimised, interleaved, packer, options.limits.memory_bytes),
+                      traffic);
   };
 
-  Plan plan{.lanes = VectorLanes(), .narrow = schedule(false), .shifts = traffic.shifts()};
+  Plan plan{.lanes = VectorLanes(), .separate = layout(false), .shifts = traffic.shifts()};
   for (const Check& check : program.checks) plan.check_messages.push_back(check.message);
-  for (const Step& step : plan.narrow.steps) plan.multiply_adds += MultiplyAdds(step, 1);
-  const int64_t arena_bytes = plan.narrow.arena_floats * int64_t{sizeof(float)};
-  plan.narrow.streams = NarrowBatchSize(plan, packer.packed_bytes());
+  for (const Step& step : plan.separate.steps) plan.multiply_adds += MultiplyAdds(step, 1);
+  const int64_t arena_bytes = plan.separate.arena_floats * int64_t{sizeof(float)};
+  plan.separate.streams = SeparateBatchSize(plan, packer.packed_bytes());
 
-  const int64_t largest_wide = std::min(kLargestBatchBytes, options.limits.memory_bytes / 16);
-  if (CanRunWide(plan.narrow) && arena_bytes * plan.lanes <= largest_wide) {
-    Schedule wide = schedule(true);
-    wide.streams = plan.lanes;
+  const int64_t largest_interleaved =
+      std::min(kLargestBatchBytes, options.limits.memory_bytes / 16);
+  if (CanRunInterleaved(plan.separate) && arena_bytes * plan.lanes <= largest_interleaved) {
+    Layout interleaved = layout(true);
+    interleaved.streams = plan.lanes;
     const double streams =
-        EstimateCycles(wide, plan.lanes) / (1 + EstimateCycles(plan.narrow, plan.lanes));
-    plan.wide_from =
+        EstimateCycles(interleaved, plan.lanes) / (1 + EstimateCycles(plan.separate, plan.lanes));
+    plan.interleaved_from =
         std::max(2, static_cast<int>(std::ceil(std::min<double>(streams, kMaxLanes + 1))));
-    if (layout == Layout::kWideIfPossible) plan.wide_from = 1;
-    if (plan.wide_from <= plan.lanes) plan.wide = std::move(wide);
+    if (choice == LayoutChoice::kInterleavedIfPossible) plan.interleaved_from = 1;
+    if (plan.interleaved_from <= plan.lanes) plan.interleaved = std::move(interleaved);
   }
   return std::make_shared<const Plan>(std::move(plan));
 }
@@ -122,10 +123,10 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
 int64_t MultiplyAdds(const Plan& plan) { return plan.multiply_adds; }
 
 int64_t ArenaBytes(const Plan& plan) {
-  const int64_t floats = std::max(plan.narrow.arena_floats * plan.narrow.streams,
-                                  plan.wide ? plan.wide->arena_floats : 0);
+  const int64_t floats = std::max(plan.separate.arena_floats * plan.separate.streams,
+                                  plan.interleaved ? plan.interleaved->arena_floats : 0);
   int64_t inner = 0;
-  for (const Step& step : plan.narrow.steps) {
+  for (const Step& step : plan.separate.steps) {
     if (const auto* loop = std::get_if<WhileStep>(&step)) inner += ArenaBytes(*loop->body);
   }
   return floats * int64_t{sizeof(float)} + inner;

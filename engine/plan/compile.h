@@ -20,13 +20,13 @@ struct StateBinding {
   int64_t offset;
 };
 
-// Tests check the wide layout where it would not be chosen.
-enum class Layout : uint8_t { kFastest, kWideIfPossible };
+// Tests check the interleaved layout where it would not be chosen.
+enum class LayoutChoice : uint8_t { kFastest, kInterleavedIfPossible };
 
 // The plan shares packed weights through `weights`, and keeps them alive. Throws ModelError.
 std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBinding>& state,
                                     const ModelOptions& options, WeightStore& weights,
-                                    Layout layout = Layout::kFastest);
+                                    LayoutChoice choice = LayoutChoice::kFastest);
 
 int64_t MultiplyAdds(const Plan& plan);
 // For the largest batch.

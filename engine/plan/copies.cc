@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "engine/program/movement.h"
+#include "engine/algebra/movement.h"
 
 namespace runnel {
 namespace {
@@ -143,7 +143,7 @@ Rows AsRows(Planner& planner, const Slots& slots, int64_t width) {
   int64_t padded = planner.Padded(width);
   // Rows a multiple of 1 KiB apart share a few sets of the cache, which makes a transpose into
   // them four times as slow.
-  if (rows > 1 && !planner.wide() && padded % 256 == 0) padded += kMaxLanes;
+  if (rows > 1 && !planner.interleaved() && padded % 256 == 0) padded += kMaxLanes;
   const Places list = places.ToVector();
   Places spread(rows * padded, kAnyPlace);
   for (int64_t row = 0; row < rows; ++row) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/program/overloaded.h"
+#include "engine/overloaded.h"
 
 namespace runnel {
 namespace {
@@ -18,7 +18,7 @@ constexpr int64_t kMostMultiplyAdds = int64_t{1} << 40;
 
 class Estimator {
  public:
-  Estimator(bool wide, int lanes) : wide_(wide), lanes_(lanes) {}
+  Estimator(bool interleaved, int lanes) : interleaved_(interleaved), lanes_(lanes) {}
 
   double operator()(const CopyStep& step) const {
     double cycles =
@@ -38,8 +38,8 @@ class Estimator {
     return std::ssize(step.operands[0].starts) * (3.0 + std::ssize(step.operands[0].terms));
   }
   double operator()(const ProductStep& step) const {
-    return ProductCycles(step.layer, std::ssize(step.starts), wide_ || step.column_stride != 0,
-                         lanes_);
+    return ProductCycles(step.layer, std::ssize(step.starts),
+                         interleaved_ || step.column_stride != 0, lanes_);
   }
   double operator()(const RecurrenceStep& step) const {
     const int64_t vectors = (step.span + lanes_ - 1) / lanes_;
@@ -56,28 +56,28 @@ class Estimator {
            (is_copied ? MoveRows(1, int64_t{updates.rows} * updates.width) : 0);
   }
   double operator()(const TopKStep& step) const {
-    return step.rows *
-           (wide_ ? (4.0 * step.length + 100.0 * step.k) * lanes_ : step.length + 100.0 * step.k);
+    return step.rows * (interleaved_ ? (4.0 * step.length + 100.0 * step.k) * lanes_
+                                     : step.length + 100.0 * step.k);
   }
   double operator()(const ExactStep& step) const {
-    return 12.0 * std::ssize(step.terms) * (wide_ ? lanes_ : 1);
+    return 12.0 * std::ssize(step.terms) * (interleaved_ ? lanes_ : 1);
   }
   double operator()(const WhileStep& step) const {
-    return EstimateCycles(step.body->narrow, lanes_);
+    return EstimateCycles(step.body->separate, lanes_);
   }
   double operator()(const Transfer& run) const {
-    return 15 + run.count * (wide_ ? 5.0 : 2.0 / lanes_);
+    return 15 + run.count * (interleaved_ ? 5.0 : 2.0 / lanes_);
   }
 
  private:
   double MoveRows(int64_t count, int64_t width) const {
-    return count * (wide_ ? (5.0 + width) * lanes_ : 10.0 + 1.0 * width / lanes_);
+    return count * (interleaved_ ? (5.0 + width) * lanes_ : 10.0 + 1.0 * width / lanes_);
   }
   double Rows(const Layer& layer, int64_t rows) const {
-    return ProductCycles(layer, rows, wide_, lanes_);
+    return ProductCycles(layer, rows, interleaved_, lanes_);
   }
 
-  bool wide_;
+  bool interleaved_;
   int lanes_;
 };
 
@@ -101,35 +101,35 @@ int64_t MultiplyAdds(const Step& step, int unit) {
   return std::visit(count, step);
 }
 
-double ProductCycles(const Layer& layer, int64_t rows, bool wide, int lanes) {
-  const int64_t vectors = wide ? layer.weights.width : (layer.weights.width + lanes - 1) / lanes;
+double ProductCycles(const Layer& layer, int64_t rows, bool interleaved, int lanes) {
+  const int64_t vectors =
+      interleaved ? layer.weights.width : (layer.weights.width + lanes - 1) / lanes;
   // With one row or one vector in a tile, every multiply-add needs a load of its own.
-  const double each = (wide ? rows : vectors) == 1 ? 0.62 : 0.52;
-  // Measured: a narrow row pays this much to find its stream and its tile.
-  const double start = wide ? 3 : 10;
+  const double each = (interleaved ? rows : vectors) == 1 ? 0.62 : 0.52;
+  // Measured: a separate row pays this much to find its stream and its tile.
+  const double start = interleaved ? 3 : 10;
   return rows *
          (start + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
 }
 
-double EstimateCycles(const Schedule& schedule, int lanes) {
-  const Estimator estimate(schedule.wide, lanes);
+double EstimateCycles(const Layout& layout, int lanes) {
+  const Estimator estimate(layout.interleaved, lanes);
   double cycles = 0;
-  for (const Transfer& run : schedule.loads) cycles += estimate(run);
-  for (const Step& step : schedule.steps) cycles += kStepStart + std::visit(estimate, step);
-  for (const Transfer& run : schedule.stores) cycles += estimate(run);
-  return schedule.arena_floats * int64_t{sizeof(float)} > kCacheBytes ? cycles * kOutOfCache
-                                                                      : cycles;
+  for (const Transfer& run : layout.loads) cycles += estimate(run);
+  for (const Step& step : layout.steps) cycles += kStepStart + std::visit(estimate, step);
+  for (const Transfer& run : layout.stores) cycles += estimate(run);
+  return layout.arena_floats * int64_t{sizeof(float)} > kCacheBytes ? cycles * kOutOfCache : cycles;
 }
 
-bool MostlyWaitsOnItself(const Schedule& schedule, int lanes) {
+bool MostlyWaitsOnItself(const Layout& layout, int lanes) {
   double cycles = 0;
-  for (const Step& step : schedule.steps) {
+  for (const Step& step : layout.steps) {
     const auto* layer = std::get_if<RecurrenceStep>(&step);
     if (layer != nullptr && layer->steps > 1 && layer->batch <= 2) {
-      cycles += Estimator(schedule.wide, lanes)(*layer);
+      cycles += Estimator(layout.interleaved, lanes)(*layer);
     }
   }
-  return 3 * cycles > EstimateCycles(schedule, lanes);
+  return 3 * cycles > EstimateCycles(layout, lanes);
 }
 
 }  // namespace runnel

@@ -1,4 +1,4 @@
-// Roughly what a schedule's steps cost.
+// Roughly what a layout's steps cost.
 #pragma once
 
 #include "engine/plan/plan.h"
@@ -8,14 +8,14 @@ namespace runnel {
 // For one stream, if an element of the step's arena is `unit` floats.
 int64_t MultiplyAdds(const Step& step, int unit);
 
-// Cycles for `rows` through `layer`. If `wide`, each is a vector of rows.
-double ProductCycles(const Layer& layer, int64_t rows, bool wide, int lanes);
+// Cycles for `rows` through `layer`. If `interleaved`, each is a vector of rows.
+double ProductCycles(const Layer& layer, int64_t rows, bool interleaved, int lanes);
 
 // Cycles for one arena in a full batch, on a core that does two vector multiply-adds a cycle. Only
-// the ratio between two schedules is used.
-double EstimateCycles(const Schedule& schedule, int lanes);
+// the ratio between two layouts is used.
+double EstimateCycles(const Layout& layout, int lanes);
 
 // Whether most of the work is in recurrent layers with too few rows of their own to fill a tile.
-bool MostlyWaitsOnItself(const Schedule& schedule, int lanes);
+bool MostlyWaitsOnItself(const Layout& layout, int lanes);
 
 }  // namespace runnel

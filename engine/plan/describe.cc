@@ -79,7 +79,7 @@ class Describer {
                          std::string(TypeName(step.type)), ": ", std::string(OpName(step.op)))};
   }
   StepInfo operator()(const WhileStep& step) const {
-    const size_t steps = step.body->narrow.steps.size();
+    const size_t steps = step.body->separate.steps.size();
     if (step.most_trips == 1) return {"branch", absl::StrCat(steps, " steps")};
     return {"loop", absl::StrCat("up to ", step.most_trips, " trips of ", steps, " steps")};
   }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/program/matrix.h"
+#include "engine/values/matrix.h"
 
 namespace runnel {
 

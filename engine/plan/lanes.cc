@@ -210,7 +210,7 @@ Dealing Deal(const std::vector<Operand>& operands, int64_t count, int span, doub
 }
 
 Feed FeedFor(Planner& planner, const Operand& operand, const Dealing& dealing, bool may_splat) {
-  // Constants are single floats even in the wide layout, and have no padding to read past.
+  // Constants are single floats even in the interleaved layout, and have no padding to read past.
   const bool as_vectors = !operand.constants && HasStep(operand, dealing, 1);
   if (!as_vectors && !(may_splat && HasStep(operand, dealing, 0))) {
     return LayOut(planner, operand, dealing);

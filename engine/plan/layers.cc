@@ -1,7 +1,7 @@
 #include "engine/plan/layers.h"
 
+#include "engine/algebra/movement.h"
 #include "engine/plan/copies.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
@@ -43,8 +43,8 @@ std::vector<int32_t> Connect(Planner& planner, Layer& layer, const Grid& grid) {
   const Panels& weights = layer.weights;
   if (weights.precision == Precision::kFloat32) {
     Operand operand = AsOperand(planner, grid);
-    layer.skips_zeros = !planner.wide() && weights.is_packed() && operand.terms == layer.terms &&
-                        weights.floats() >= kFewestWeightsToSkip &&
+    layer.skips_zeros = !planner.interleaved() && weights.is_packed() &&
+                        operand.terms == layer.terms && weights.floats() >= kFewestWeightsToSkip &&
                         weights.depth <= Layer::kDeepestToSkip &&
                         planner.packer().AreFinite(weights);
     layer.terms = planner.Floats(std::move(operand.terms));

@@ -6,10 +6,10 @@
 #include <set>
 #include <utility>
 
+#include "engine/overloaded.h"
 #include "engine/plan/layers.h"
-#include "engine/program/derived_weights.h"
-#include "engine/program/overloaded.h"
-#include "engine/program/weight_pool.h"
+#include "engine/values/derived_weights.h"
+#include "engine/values/weight_pool.h"
 
 namespace runnel {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <optional>
 
+#include "engine/error.h"
 #include "engine/plan/int8_scales.h"
-#include "engine/program/error.h"
 
 namespace runnel {
 namespace {

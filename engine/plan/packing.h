@@ -12,7 +12,7 @@
 #include "engine/kernels/steps.h"
 #include "engine/model_options.h"
 #include "engine/plan/weight_store.h"
-#include "engine/program/matrix.h"
+#include "engine/values/matrix.h"
 
 namespace runnel {
 

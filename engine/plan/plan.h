@@ -34,10 +34,10 @@ struct StateShift {
 };
 
 // How to run a program in one layout. The arena's first vector must hold zeros.
-struct Schedule {
+struct Layout {
   static constexpr int kMostStreams = 64;
 
-  bool wide = false;
+  bool interleaved = false;
   int64_t arena_floats = 0;
   // Streams that go through the steps together.
   int streams = 1;
@@ -56,10 +56,10 @@ struct Schedule {
 
 struct Plan {
   int lanes;
-  Schedule narrow;
-  // Only where it is faster, which is from `wide_from` streams up.
-  std::optional<Schedule> wide;
-  int wide_from = 0;
+  Layout separate;
+  // Only where it is faster, which is from `interleaved_from` streams up.
+  std::optional<Layout> interleaved;
+  int interleaved_from = 0;
   // Done in order, before the stores.
   std::vector<StateShift> shifts;
   std::vector<std::string> check_messages;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/algebra/movement.h"
 #include "engine/plan/copies.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
@@ -70,7 +70,7 @@ void PlanOperation(Planner& planner, const DataProduct& product,
   const auto [count, m, k, n] = std::tuple(product.count, product.m, product.k, product.n);
   const Side a = {product.a, m, k, 1};
   const Side b = {product.b, n, 1, n};
-  if (planner.wide() || !SuitsTiles(product)) {
+  if (planner.interleaved() || !SuitsTiles(product)) {
     const Reduce sums = {ReduceOp::kSum, GridOf(product, a, {count, m, n}, {m * k, k, 0}),
                          GridOf(product, b, {count, m, n}, {k * n, 0, 1})};
     PlanOperation(planner, sums, outputs);

@@ -1,10 +1,10 @@
 // Plans products.
 #include <algorithm>
 
+#include "engine/algebra/movement.h"
 #include "engine/plan/cost.h"
 #include "engine/plan/lanes.h"
 #include "engine/plan/layers.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {

@@ -1,17 +1,17 @@
 // Plans recurrent layers.
 #include <algorithm>
 
+#include "engine/algebra/movement.h"
 #include "engine/plan/copies.h"
 #include "engine/plan/layers.h"
-#include "engine/program/movement.h"
 
 namespace runnel {
 namespace {
 
-// Rows of input sums that are computed ahead. Narrow rows must be many, to share the cost of
-// reading the weights; wide rows are large, and must stay in L1.
-constexpr int64_t kNarrowRowsAhead = 48;
-constexpr int64_t kWideRowsAhead = 3;
+// Rows of input sums that are computed ahead. Separate rows must be many, to share the cost of
+// reading the weights; interleaved rows are large, and must stay in L1.
+constexpr int64_t kSeparateRowsAhead = 48;
+constexpr int64_t kInterleavedRowsAhead = 3;
 
 // For up to `rows` rows at a time. See Layer for `row_step`.
 Layer LayerOf(Planner& planner, const CellProduct& product, int64_t rows,
@@ -49,7 +49,8 @@ Slots RepeatEach(const Slots& slots, int64_t count) {
 const float* PaddedWeights(Planner& planner, const Recurrence& layer) {
   const int64_t hidden = layer.hidden;
   const int64_t padded = planner.Padded(hidden);
-  if (planner.wide() || layer.batch > 1 || !layer.lengths.empty() || layer.cell.quantize_hidden ||
+  if (planner.interleaved() || layer.batch > 1 || !layer.lengths.empty() ||
+      layer.cell.quantize_hidden ||
       padded > int64_t{RecurrenceStep::kMostPaddedVectors} * planner.span()) {
     return nullptr;
   }
@@ -78,7 +79,7 @@ void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<
                       .steps = static_cast<int32_t>(layer.steps),
                       .batch = static_cast<int32_t>(layer.batch),
                       .span = planner.Floats(hidden)};
-  const int64_t rows_ahead = planner.wide() ? kWideRowsAhead : kNarrowRowsAhead;
+  const int64_t rows_ahead = planner.interleaved() ? kInterleavedRowsAhead : kSeparateRowsAhead;
   step.steps_ahead =
       static_cast<int32_t>(std::clamp<int64_t>(rows_ahead / layer.batch, 1, layer.steps));
   std::optional<Address> x_step;

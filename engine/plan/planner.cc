@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/program/movement.h"
-#include "engine/program/overloaded.h"
+#include "engine/algebra/movement.h"
+#include "engine/overloaded.h"
 #include "engine/supervisor.h"
 
 namespace runnel {
@@ -14,16 +14,16 @@ constexpr int64_t kMostArenaBytes = int64_t{4} << 30;
 
 }  // namespace
 
-Planner::Planner(const Program& program, const Dataflow& flow, bool wide, Packer& packer,
+Planner::Planner(const OptimisedProgram& optimised, bool interleaved, Packer& packer,
                  int64_t memory_bytes)
-    : program_(program),
-      flow_(flow),
+    : program_(optimised.program),
+      flow_(optimised.flow),
       packer_(packer),
-      span_(wide ? 1 : VectorLanes()),
-      unit_(wide ? VectorLanes() : 1),
+      span_(interleaved ? 1 : VectorLanes()),
+      unit_(interleaved ? VectorLanes() : 1),
       arena_(program, span_,
              std::min(memory_bytes, kMostArenaBytes) / int64_t{sizeof(float)} / unit_),
-      schedule_{.wide = wide} {}
+      layout_{.interleaved = interleaved} {}
 
 std::vector<int32_t> Planner::Floats(Places places) const {
   for (Place& place : places) place *= unit_;
@@ -57,8 +57,8 @@ int32_t Planner::OutputRun(const Slots& output, Region region) {
 }
 
 void Planner::Add(Step step) {
-  schedule_.steps.push_back(std::move(step));
-  schedule_.nodes.push_back(node_);
+  layout_.steps.push_back(std::move(step));
+  layout_.nodes.push_back(node_);
 }
 
 void Planner::PlanOperations() {

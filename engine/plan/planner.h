@@ -1,11 +1,11 @@
-// What the parts of the planner share while they make one schedule.
+// What the parts of the planner share while they make one layout.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "engine/passes/dataflow.h"
+#include "engine/passes/optimise.h"
 #include "engine/plan/arena.h"
 #include "engine/plan/packing.h"
 #include "engine/plan/plan.h"
@@ -14,15 +14,15 @@ namespace runnel {
 
 class Planner {
  public:
-  Planner(const Program& program, const Dataflow& flow, bool wide, Packer& packer,
+  Planner(const OptimisedProgram& optimised, bool interleaved, Packer& packer,
           int64_t memory_bytes);
 
   const Program& program() const { return program_; }
   const Dataflow& flow() const { return flow_; }
   Arena& arena() { return arena_; }
   Packer& packer() { return packer_; }
-  Schedule& schedule() { return schedule_; }
-  bool wide() const { return schedule_.wide; }
+  Layout& layout() { return layout_; }
+  bool interleaved() const { return layout_.interleaved; }
 
   // Elements in a vector.
   int span() const { return span_; }
@@ -43,9 +43,9 @@ class Planner {
   // Places the elements of `output` side by side, and returns where the first is.
   int32_t OutputRun(const Slots& output);
   int32_t OutputRun(const Slots& output, Region region);
-  // Keeps `constants` alive for as long as the schedule.
+  // Keeps `constants` alive for as long as the layout.
   const float* Hold(SharedConstants constants) {
-    return schedule_.constants.emplace_back(std::move(constants)).get();
+    return layout_.constants.emplace_back(std::move(constants)).get();
   }
   const float* Hold(const SharedFloats& values) { return Hold({values, values->data()}); }
 
@@ -64,7 +64,7 @@ class Planner {
   int span_;
   int unit_;
   Arena arena_;
-  Schedule schedule_;
+  Layout layout_;
   int operation_ = 0;
   std::string node_;
   std::vector<Region> scratch_;

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <numeric>
 
+#include "engine/algebra/movement.h"
+#include "engine/overloaded.h"
 #include "engine/plan/copies.h"
 #include "engine/plan/plan_by_data.h"
-#include "engine/program/movement.h"
-#include "engine/program/overloaded.h"
 
 namespace runnel {
 namespace {
@@ -89,7 +89,7 @@ void PlanLoad(Planner& planner, const Slots& input, const std::vector<char>& rea
   planner.arena().Assign(input, region, offsets);
   for (Transfer& run : runs) {
     run.in_arena = planner.Floats(region.first + run.in_arena);
-    planner.schedule().loads.push_back(run);
+    planner.layout().loads.push_back(run);
   }
 }
 
@@ -120,7 +120,7 @@ void PlanStore(Planner& planner, const Slots& output, const std::vector<int32_t>
   }
   for (Transfer& run : runs) {
     run.in_arena = planner.Floats(run.in_arena);
-    planner.schedule().stores.push_back(run);
+    planner.layout().stores.push_back(run);
   }
 }
 
@@ -266,7 +266,7 @@ void StateTraffic::PlanStores(Planner& planner) const {
   }
   for (const auto& [scatter, index, offset] : patches_) {
     const int64_t words = scatter.updates.size() * WordsPerElement(scatter.type);
-    planner.schedule().patches.push_back(
+    planner.layout().patches.push_back(
         {.updates = PlanUpdates(planner, scatter),
          .index = index,
          .offset = offset,
@@ -274,7 +274,7 @@ void StateTraffic::PlanStores(Planner& planner) const {
          .may_be_missing = program.outputs[bindings_[index].output].may_be_missing});
   }
   for (const Check& check : program.checks) {
-    planner.schedule().checks.push_back(AsRows(planner, Slots::Range(check.ok, 1), 1).first);
+    planner.layout().checks.push_back(AsRows(planner, Slots::Range(check.ok, 1), 1).first);
   }
 }
 

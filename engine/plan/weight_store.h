@@ -9,7 +9,7 @@
 #include <mutex>
 #include <span>
 
-#include "engine/program/weights.h"
+#include "engine/values/weights.h"
 
 namespace runnel {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
 #include "engine/program/program.h"
 
 namespace runnel {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "engine/program/cell.h"
-#include "engine/program/map_op.h"
-#include "engine/program/matrix.h"
-#include "engine/program/slots.h"
-#include "engine/program/value.h"
+#include "engine/values/map_op.h"
+#include "engine/values/matrix.h"
+#include "engine/values/slots.h"
+#include "engine/values/value.h"
 
 namespace runnel {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "engine/program/overloaded.h"
+#include "engine/overloaded.h"
 
 namespace runnel {
 namespace {

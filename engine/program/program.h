@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/program/primitives.h"
-#include "engine/program/value.h"
+#include "engine/values/value.h"
 
 namespace runnel {
 

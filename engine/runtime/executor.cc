@@ -16,21 +16,21 @@
 
 namespace runnel {
 
-// Takes streams that fit one batch through a schedule.
+// Takes streams that fit one batch through a layout.
 class Executor::BatchRun {
  public:
-  BatchRun(Executor& executor, const Plan& plan, const Schedule& schedule,
+  BatchRun(Executor& executor, const Plan& plan, const Layout& layout,
            std::span<StreamData> streams, bool backwards)
-      : inner_(executor.inner_), plan_(plan), schedule_(schedule), streams_(streams) {
+      : inner_(executor.inner_), plan_(plan), layout_(layout), streams_(streams) {
     Buffer& arena = executor.arena_;
-    const int arenas = schedule.wide ? 1 : static_cast<int>(streams.size());
-    if (std::ssize(arena) < schedule.arena_floats * arenas) {
-      arena = Buffer(schedule.arena_floats * arenas);
+    const int arenas = layout.interleaved ? 1 : static_cast<int>(streams.size());
+    if (std::ssize(arena) < layout.arena_floats * arenas) {
+      arena = Buffer(layout.arena_floats * arenas);
     }
     batch_ = {.arena = arena.data(),
-              .stride = schedule.arena_floats,
+              .stride = layout.arena_floats,
               .arenas = arenas,
-              .wide = schedule.wide,
+              .interleaved = layout.interleaved,
               .backwards = backwards,
               .streams = static_cast<int>(streams.size()),
               .states = states_.data()};
@@ -42,16 +42,16 @@ class Executor::BatchRun {
   void Run(Done done) {
     for (StreamData& stream : streams_) stream.fault = {};
     for (int i = 0; i < batch_.arenas; ++i) std::fill_n(batch_[i], kMaxLanes, 0.0F);
-    for (const Transfer& run : schedule_.loads) Load(run);
+    for (const Transfer& run : layout_.loads) Load(run);
     done();
-    for (const Step& step : schedule_.steps) {
+    for (const Step& step : layout_.steps) {
       std::visit([&](const auto& kind) { Take(kind); }, step);
       done();
     }
     FindFaults();
-    if (!schedule_.patches.empty()) TryPatches();
+    if (!layout_.patches.empty()) TryPatches();
     ChangeStateInPlace();
-    for (const Transfer& run : schedule_.stores) Store(run);
+    for (const Transfer& run : layout_.stores) Store(run);
     done();
   }
 
@@ -63,8 +63,8 @@ class Executor::BatchRun {
 
   // Each trip is one run of the body over the streams that go on.
   void Take(const WhileStep& step) {
-    std::array<StreamData, Schedule::kMostStreams> frames;
-    std::array<int, Schedule::kMostStreams> owners;
+    std::array<StreamData, Layout::kMostStreams> frames;
+    std::array<int, Layout::kMostStreams> owners;
     while (true) {
       size_t live = 0;
       for (int i = 0; i < batch_.streams; ++i) {
@@ -81,7 +81,7 @@ class Executor::BatchRun {
   }
 
   void Load(const Transfer& run) {
-    std::array<const float*, Schedule::kMostStreams> sources;
+    std::array<const float*, Layout::kMostStreams> sources;
     for (size_t i = 0; i < streams_.size(); ++i) {
       const StreamData& stream = streams_[i];
       sources[i] =
@@ -93,7 +93,7 @@ class Executor::BatchRun {
   }
 
   void Store(const Transfer& run) {
-    std::array<float*, Schedule::kMostStreams> targets;
+    std::array<float*, Layout::kMostStreams> targets;
     for (size_t i = 0; i < streams_.size(); ++i) {
       const StreamData& stream = streams_[i];
       float* whole = run.is_state ? stream.state : static_cast<float*>(stream.outputs[run.index]);
@@ -105,26 +105,26 @@ class Executor::BatchRun {
   // What a patch writes may hang on what is there, so only making it tells whether it is sound.
   void TryPatches() {
     for (int i = 0; i < batch_.streams; ++i) {
-      for (const StatePatch& patch : schedule_.patches) ApplyPatch(patch, batch_, i);
-      for (const StatePatch& patch : schedule_.patches) {
+      for (const StatePatch& patch : layout_.patches) ApplyPatch(patch, batch_, i);
+      for (const StatePatch& patch : layout_.patches) {
         if (!patch.may_be_missing && !IsSoundPatch(patch, batch_, i))
           Fail(i, {Fault::Kind::kState, patch.index});
       }
-      for (auto patch = schedule_.patches.rbegin(); patch != schedule_.patches.rend(); ++patch) {
+      for (auto patch = layout_.patches.rbegin(); patch != layout_.patches.rend(); ++patch) {
         UndoPatch(*patch, batch_, i);
       }
     }
   }
 
   void ChangeStateInPlace() {
-    if (plan_.shifts.empty() && schedule_.patches.empty()) return;
+    if (plan_.shifts.empty() && layout_.patches.empty()) return;
     for (int i = 0; i < batch_.streams; ++i) {
       const StreamData& stream = streams_[i];
       if (stream.fault.kind != Fault::Kind::kNone) continue;
       for (const auto [from, to, count] : plan_.shifts) {
         std::memmove(stream.state + to, stream.state + from, count * sizeof(float));
       }
-      for (const StatePatch& patch : schedule_.patches) ApplyPatch(patch, batch_, i);
+      for (const StatePatch& patch : layout_.patches) ApplyPatch(patch, batch_, i);
     }
   }
 
@@ -144,35 +144,36 @@ class Executor::BatchRun {
   }
 
   void FindFaults() {
-    for (int check = 0; check < std::ssize(schedule_.checks); ++check) {
+    for (int check = 0; check < std::ssize(layout_.checks); ++check) {
       for (size_t i = 0; i < streams_.size(); ++i) {
-        const float ok = batch_.Home(static_cast<int>(i))[schedule_.checks[check]];
+        const float ok = batch_.Home(static_cast<int>(i))[layout_.checks[check]];
         if (ok == 0) Fail(i, {Fault::Kind::kCheck, check, &plan_.check_messages[check]});
       }
     }
-    for (const Transfer& run : schedule_.stores) {
+    for (const Transfer& run : layout_.stores) {
       if (run.is_state && !run.may_be_missing) RequireFinite(run, Fault::Kind::kState);
     }
   }
 
   std::unique_ptr<Executor>& inner_;
   const Plan& plan_;
-  const Schedule& schedule_;
+  const Layout& layout_;
   std::span<StreamData> streams_;
-  std::array<float*, Schedule::kMostStreams> states_;
-  Batch batch_;
+  std::array<float*, Layout::kMostStreams> states_;
+  ArenaBatch batch_;
 };
 
 namespace {
 
-const Schedule& ScheduleFor(const Plan& plan, size_t streams) {
-  return plan.wide && static_cast<int>(streams) >= plan.wide_from ? *plan.wide : plan.narrow;
+const Layout& LayoutFor(const Plan& plan, size_t streams) {
+  return plan.interleaved && static_cast<int>(streams) >= plan.interleaved_from ? *plan.interleaved
+                                                                                : plan.separate;
 }
 
-// Narrow batches are evened out, since each pays for reading the weights.
-size_t BatchSize(const Schedule& schedule, size_t streams) {
-  const size_t most = schedule.streams;
-  if (schedule.wide || streams <= most) return std::min(streams, most);
+// Separate batches are evened out, since each pays for reading the weights.
+size_t BatchSize(const Layout& layout, size_t streams) {
+  const size_t most = layout.streams;
+  if (layout.interleaved || streams <= most) return std::min(streams, most);
   const size_t batches = (streams + most - 1) / most;
   return (streams + batches - 1) / batches;
 }
@@ -182,10 +183,10 @@ size_t BatchSize(const Schedule& schedule, size_t streams) {
 void Executor::Run(const Plan& plan, std::span<StreamData> streams) {
   const FlushDenormals flush;
   while (!streams.empty()) {
-    const Schedule& schedule = ScheduleFor(plan, streams.size());
-    const size_t count = BatchSize(schedule, streams.size());
+    const Layout& layout = LayoutFor(plan, streams.size());
+    const size_t count = BatchSize(layout, streams.size());
     backwards_ = !backwards_;
-    BatchRun(*this, plan, schedule, streams.first(count), backwards_).Run([] {});
+    BatchRun(*this, plan, layout, streams.first(count), backwards_).Run([] {});
     streams = streams.subspan(count);
   }
 }
@@ -195,8 +196,8 @@ std::vector<StepInfo> Executor::Profile(const Plan& plan, std::span<StreamData> 
   constexpr size_t kFewestRuns = 5;
   constexpr size_t kMostRuns = 1000;
   const FlushDenormals flush;
-  const Schedule& schedule = ScheduleFor(plan, streams.size());
-  streams = streams.first(BatchSize(schedule, streams.size()));
+  const Layout& layout = LayoutFor(plan, streams.size());
+  streams = streams.first(BatchSize(layout, streams.size()));
   std::vector<StepInfo> steps = DescribeSteps(plan, static_cast<int>(streams.size()));
   // One more for the cost of reading the clock.
   std::vector<std::vector<double>> samples(steps.size() + 1);
@@ -209,7 +210,7 @@ std::vector<StepInfo> Executor::Profile(const Plan& plan, std::span<StreamData> 
       samples[next++].push_back(taken.count());
       start = Clock::now();
     };
-    BatchRun(*this, plan, schedule, streams, run % 2 == 1).Run(lap);
+    BatchRun(*this, plan, layout, streams, run % 2 == 1).Run(lap);
     lap();
   }
   const auto median = [](std::vector<double>& times) {
@@ -225,7 +226,7 @@ std::vector<StepInfo> Executor::Profile(const Plan& plan, std::span<StreamData> 
 }
 
 std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams) {
-  const Schedule& schedule = ScheduleFor(plan, streams);
+  const Layout& layout = LayoutFor(plan, streams);
   const auto floats = [](const std::vector<Transfer>& runs) {
     int64_t count = 0;
     for (const Transfer& run : runs) count += run.count;
@@ -233,13 +234,13 @@ std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams) {
   };
   std::vector<StepInfo> steps = {
       {"load",
-       floats(schedule.loads) + (schedule.wide ? ", streams in lanes" : ", features in lanes")}};
-  for (size_t i = 0; i < schedule.steps.size(); ++i) {
-    steps.push_back(Describe(schedule.steps[i], schedule.wide ? plan.lanes : 1));
-    steps.back().node = schedule.nodes[i];
+       floats(layout.loads) + (layout.interleaved ? ", streams in lanes" : ", features in lanes")}};
+  for (size_t i = 0; i < layout.steps.size(); ++i) {
+    steps.push_back(Describe(layout.steps[i], layout.interleaved ? plan.lanes : 1));
+    steps.back().node = layout.nodes[i];
   }
-  steps.push_back({"store", floats(schedule.stores)});
-  for (const StatePatch& patch : schedule.patches) {
+  steps.push_back({"store", floats(layout.stores)});
+  for (const StatePatch& patch : layout.patches) {
     steps.back().detail +=
         absl::StrCat(", ", patch.updates.count, " rows of ", patch.updates.width);
   }

@@ -9,13 +9,13 @@
 #include <set>
 
 #include "engine/analysis/analysis.h"
+#include "engine/error.h"
 #include "engine/explain.h"
 #include "engine/kernels/steps.h"
 #include "engine/onnx/import.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
+#include "engine/runtime/chunk_planner.h"
 #include "engine/runtime/fingerprint.h"
-#include "engine/runtime/planner.h"
 #include "engine/wording.h"
 
 namespace runnel {
@@ -198,6 +198,8 @@ std::vector<std::string> ExplainModel(const std::string& path, const ModelOption
   notes.push_back(summary.value_or("So the model is refused."));
   return notes;
 }
+
+std::string_view InstructionSet() { return TargetName(); }
 
 bool CanNarrowTo(Precision precision) { return HasDotProducts(precision); }
 

@@ -5,15 +5,15 @@
 #include <tuple>
 
 #include "engine/model.h"
+#include "engine/runtime/chunk_plan.h"
 #include "engine/runtime/executor.h"
-#include "engine/runtime/itinerary.h"
 
 namespace runnel {
 namespace {
 
-// One run of one executable for one job.
+// One run of one bound plan for one job.
 struct Part {
-  const Executable* executable;
+  const BoundPlan* bound;
   Job* job;
   int64_t grains;
   // How many parts of this length come before it in its job.
@@ -22,7 +22,7 @@ struct Part {
   int64_t start;
 
   // Equal for the parts that share a batch, and rising through each job.
-  auto order() const { return std::tuple(-grains, turn, reinterpret_cast<uintptr_t>(executable)); }
+  auto order() const { return std::tuple(-grains, turn, reinterpret_cast<uintptr_t>(bound)); }
 };
 
 // State to put back if a job does not get to its end.
@@ -31,7 +31,9 @@ struct Backup {
   size_t offset;
 };
 
-const Itinerary& ItineraryOf(const Job& job) { return static_cast<const Itinerary&>(*job.plan); }
+const ChunkPlanImpl& ChunkPlanOf(const Job& job) {
+  return static_cast<const ChunkPlanImpl&>(*job.plan);
+}
 
 // Whether the executor can work on the caller's own memory.
 bool IsDirect(const TensorLayout& layout, const void* elements) {
@@ -39,10 +41,10 @@ bool IsDirect(const TensorLayout& layout, const void* elements) {
 }
 
 bool SuitsItsPlan(const Job& job) {
-  const Itinerary& itinerary = ItineraryOf(job);
-  return (job.state != nullptr ? std::ssize(*job.state) : 0) == itinerary.model->info.state_size &&
-         job.inputs.size() == itinerary.inputs.size() &&
-         job.outputs.size() == itinerary.outputs.size();
+  const ChunkPlanImpl& chunk_plan = ChunkPlanOf(job);
+  return (job.state != nullptr ? std::ssize(*job.state) : 0) == chunk_plan.model->info.state_size &&
+         job.inputs.size() == chunk_plan.inputs.size() &&
+         job.outputs.size() == chunk_plan.outputs.size();
 }
 
 float* StateOf(const Job& job) { return job.state != nullptr ? job.state->data() : nullptr; }
@@ -74,16 +76,16 @@ int64_t WriteRagged(const TensorLayout& layout, const float* words, void* elemen
   return length;
 }
 
-absl::Status Explain(const Fault& fault, const Executable& executable, const ModelInfo& info) {
+absl::Status Explain(const Fault& fault, const BoundPlan& bound, const ModelInfo& info) {
   if (fault.kind == Fault::Kind::kInput) {
     return absl::InvalidArgumentError(
-        absl::StrCat("input '", info.inputs[executable.inputs[fault.index]].name,
+        absl::StrCat("input '", info.inputs[bound.inputs[fault.index]].name,
                      "' holds a NaN or an infinity; expected finite numbers"));
   }
   if (fault.kind == Fault::Kind::kState) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the chunk would put a NaN or an infinity in state '",
-        info.state[executable.state[fault.index]].name, "', which was left as it was"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("the chunk would put a NaN or an infinity in state '",
+                     info.state[bound.state[fault.index]].name, "', which was left as it was"));
   }
   return absl::InvalidArgumentError(*fault.message);
 }
@@ -120,30 +122,30 @@ struct Runner::Workspace {
 // Most batches share one plain plan. For a small model, sorting and staging them would cost more
 // than the arithmetic. Returns false, with nothing done, for any other batch.
 bool Runner::Workspace::RunPlain(std::span<Job> jobs) {
-  const Itinerary& itinerary = ItineraryOf(jobs.front());
-  if (!itinerary.is_plain) return false;
+  const ChunkPlanImpl& chunk_plan = ChunkPlanOf(jobs.front());
+  if (!chunk_plan.is_plain) return false;
   GrowTo(streams, jobs.size());
   StreamData* next = streams.data();
   for (const Job& job : jobs) {
-    if (job.plan != &itinerary || !SuitsItsPlan(job) || !job.status.ok()) return false;
+    if (job.plan != &chunk_plan || !SuitsItsPlan(job) || !job.status.ok()) return false;
     uintptr_t addresses = 0;
     for (const void* input : job.inputs) addresses |= reinterpret_cast<uintptr_t>(input);
     for (const void* output : job.outputs) addresses |= reinterpret_cast<uintptr_t>(output);
     if (addresses % alignof(float) != 0) return false;
     *next++ = {job.inputs.data(), job.outputs.data(), StateOf(job)};
   }
-  const Executable& executable = *itinerary.legs.front().executable;
-  executor.Run(*executable.plan, {streams.data(), next});
+  const BoundPlan& bound = *chunk_plan.runs.front().bound;
+  executor.Run(*bound.plan, {streams.data(), next});
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (streams[i].fault.kind != Fault::Kind::kNone) {
-      jobs[i].status = Explain(streams[i].fault, executable, itinerary.model->info);
+      jobs[i].status = Explain(streams[i].fault, bound, chunk_plan.model->info);
     }
   }
   return true;
 }
 
 void Runner::Workspace::Add(Job& job) {
-  const Itinerary& itinerary = ItineraryOf(job);
+  const ChunkPlanImpl& chunk_plan = ChunkPlanOf(job);
   if (!SuitsItsPlan(job)) {
     job.status =
         absl::InvalidArgumentError("the job's tensors or state are not those of its plan's model");
@@ -152,19 +154,19 @@ void Runner::Workspace::Add(Job& job) {
   if (!job.status.ok()) job.status = absl::OkStatus();
   const size_t earlier = parts.size();
   int64_t start = 0;
-  for (const Leg& leg : itinerary.legs) {
-    for (int64_t turn = 0; turn < leg.repeats; ++turn, start += leg.grains) {
-      parts.push_back({leg.executable.get(), &job, leg.grains, turn, start});
+  for (const PlanRun& run : chunk_plan.runs) {
+    for (int64_t turn = 0; turn < run.repeats; ++turn, start += run.grains) {
+      parts.push_back({run.bound.get(), &job, run.grains, turn, start});
     }
   }
-  if (itinerary.legs.empty()) {
+  if (chunk_plan.runs.empty()) {
     for (size_t i = 0; i < job.outputs.size(); ++i) {
-      const TensorLayout& layout = itinerary.outputs[i];
+      const TensorLayout& layout = chunk_plan.outputs[i];
       std::fill_n(static_cast<std::byte*>(job.outputs[i]),
                   layout.rows * layout.row_size * ByteSize(layout.type), std::byte{0});
     }
   }
-  if (job.state != nullptr && (parts.size() > earlier + 1 || !itinerary.advances_state)) {
+  if (job.state != nullptr && (parts.size() > earlier + 1 || !chunk_plan.advances_state)) {
     backups.push_back({&job, saved_state.size()});
     saved_state.insert(saved_state.end(), job.state->begin(), job.state->end());
   }
@@ -174,26 +176,26 @@ void Runner::Workspace::Add(Job& job) {
 void Runner::Workspace::MakeRoom(std::span<const Part> batch) {
   size_t floats = 0;
   for (const Part& part : batch) {
-    const Itinerary& itinerary = ItineraryOf(*part.job);
+    const ChunkPlanImpl& chunk_plan = ChunkPlanOf(*part.job);
     const auto add = [&](const TensorLayout& layout, const void* elements) {
       if (!IsDirect(layout, elements)) floats += layout.Words(part.grains);
     };
-    for (const int i : part.executable->inputs) add(itinerary.inputs[i], part.job->inputs[i]);
-    for (size_t i = 0; i < itinerary.outputs.size(); ++i) {
-      add(itinerary.outputs[i], part.job->outputs[i]);
+    for (const int i : part.bound->inputs) add(chunk_plan.inputs[i], part.job->inputs[i]);
+    for (size_t i = 0; i < chunk_plan.outputs.size(); ++i) {
+      add(chunk_plan.outputs[i], part.job->outputs[i]);
     }
   }
-  const Executable& executable = *batch.front().executable;
+  const BoundPlan& bound = *batch.front().bound;
   GrowTo(staging, floats);
-  GrowTo(inputs, batch.size() * executable.inputs.size());
-  GrowTo(outputs, batch.size() * executable.output_shapes.size());
+  GrowTo(inputs, batch.size() * bound.inputs.size());
+  GrowTo(outputs, batch.size() * bound.output_shapes.size());
 }
 
 // Returns what is left of `room`.
 float* Runner::Workspace::StageInputs(const Part& part, const void** pointers, float* room) {
-  const Itinerary& itinerary = ItineraryOf(*part.job);
-  for (const int i : part.executable->inputs) {
-    const TensorLayout& layout = itinerary.inputs[i];
+  const ChunkPlanImpl& chunk_plan = ChunkPlanOf(*part.job);
+  for (const int i : part.bound->inputs) {
+    const TensorLayout& layout = chunk_plan.inputs[i];
     const void* elements = part.job->inputs[i];
     if (IsDirect(layout, elements)) {
       *pointers++ = static_cast<const float*>(elements) + part.start * layout.per_grain;
@@ -213,16 +215,16 @@ void Runner::Workspace::RunBatch(std::span<const Part> batch) {
   MakeRoom(batch);
   running.clear();
   streams.clear();
-  const Executable& executable = *batch.front().executable;
+  const BoundPlan& bound = *batch.front().bound;
   float* room = staging.data();
   for (const Part& part : batch) {
     Job& job = *part.job;
-    const void** in = inputs.data() + streams.size() * executable.inputs.size();
+    const void** in = inputs.data() + streams.size() * bound.inputs.size();
     void** out = outputs.data() + streams.size() * job.outputs.size();
     if (!job.status.ok()) continue;
     room = StageInputs(part, in, room);
     for (size_t i = 0; i < job.outputs.size(); ++i) {
-      const TensorLayout& layout = ItineraryOf(job).outputs[i];
+      const TensorLayout& layout = ChunkPlanOf(job).outputs[i];
       out[i] = IsDirect(layout, job.outputs[i])
                    ? static_cast<float*>(job.outputs[i]) + part.start * layout.per_grain
                    : std::exchange(room, room + layout.Words(part.grains));
@@ -231,19 +233,19 @@ void Runner::Workspace::RunBatch(std::span<const Part> batch) {
     streams.push_back({in, out, StateOf(job)});
   }
   if (streams.empty()) return;
-  executor.Run(*executable.plan, streams);
+  executor.Run(*bound.plan, streams);
   for (size_t i = 0; i < streams.size(); ++i) Finish(*running[i], streams[i]);
 }
 
 void Runner::Workspace::Finish(const Part& part, const StreamData& stream) {
   Job& job = *part.job;
-  const Itinerary& itinerary = ItineraryOf(job);
+  const ChunkPlanImpl& chunk_plan = ChunkPlanOf(job);
   if (stream.fault.kind != Fault::Kind::kNone) {
-    job.status = Explain(stream.fault, *part.executable, itinerary.model->info);
+    job.status = Explain(stream.fault, *part.bound, chunk_plan.model->info);
     return;
   }
   for (size_t i = 0; i < job.outputs.size(); ++i) {
-    const TensorLayout& layout = itinerary.outputs[i];
+    const TensorLayout& layout = chunk_plan.outputs[i];
     if (IsDirect(layout, job.outputs[i])) continue;
     if (layout.length_axis) {
       const int64_t length =
@@ -260,7 +262,7 @@ void Runner::Workspace::Finish(const Part& part, const StreamData& stream) {
 
 void Runner::Workspace::RestoreState() {
   for (const auto& [job, offset] : backups) {
-    if (job->status.ok() && ItineraryOf(*job).advances_state) continue;
+    if (job->status.ok() && ChunkPlanOf(*job).advances_state) continue;
     std::copy_n(saved_state.data() + offset, job->state->size(), job->state->data());
   }
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/program/error.h"
+#include "engine/error.h"
+#include "engine/runtime/bound_plan.h"
 #include "engine/runtime/example_values.h"
-#include "engine/runtime/executable.h"
 #include "engine/runtime/executor.h"
 #include "engine/wording.h"
 
@@ -29,23 +29,23 @@ std::vector<float> Excerpt(const std::vector<float>& whole, const TimeRows& layo
 }
 
 // `inputs` are in the order of ModelInfo's. Nothing if the chunk fails.
-std::optional<Tensors> RunChunk(const ModelInfo& info, const Executable& executable, Tensors inputs,
+std::optional<Tensors> RunChunk(const ModelInfo& info, const BoundPlan& bound, Tensors inputs,
                                 std::vector<float>& state) {
-  if (!executable.length_axes.empty()) return std::nullopt;
+  if (!bound.length_axes.empty()) return std::nullopt;
   Tensors outputs;
   std::vector<const void*> in;
   std::vector<void*> out;
-  in.reserve(executable.inputs.size());
-  out.reserve(executable.output_shapes.size());
-  for (const int input : executable.inputs) {
+  in.reserve(bound.inputs.size());
+  out.reserve(bound.output_shapes.size());
+  for (const int input : bound.inputs) {
     inputs[input] = FloatsToWords(inputs[input], info.inputs[input].type);
     in.push_back(inputs[input].data());
   }
-  for (const Shape& shape : executable.output_shapes) {
+  for (const Shape& shape : bound.output_shapes) {
     out.push_back(outputs.emplace_back(WordCount(info.outputs[out.size()].type, shape)).data());
   }
   StreamData stream{in.data(), out.data(), state.data()};
-  Executor().Run(*executable.plan, {&stream, 1});
+  Executor().Run(*bound.plan, {&stream, 1});
   if (stream.fault.kind != Fault::Kind::kNone) return std::nullopt;
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i] = WordsToFloats(outputs[i], info.outputs[i].type);
@@ -79,9 +79,9 @@ void CheckStreaming(const Analysis& analysis, const ModelOptions& options, Weigh
   const Specialisation both = timeline.WithGrains(analysis.example, 2 * half);
   const ModelOptions exact{.limits = options.limits};
   const std::vector<TensorView> no_values(analysis.info.inputs.size());
-  const auto file = BuildExecutable(WithoutHiddenState(analysis), both, no_values, exact, weights);
+  const auto file = BuildBoundPlan(WithoutHiddenState(analysis), both, no_values, exact, weights);
   const auto streamed =
-      BuildExecutable(analysis, timeline.WithGrains(both, half), no_values, exact, weights);
+      BuildBoundPlan(analysis, timeline.WithGrains(both, half), no_values, exact, weights);
 
   Tensors whole;
   std::array<Tensors, 2> halves;

@@ -6,14 +6,15 @@
 namespace runnel {
 namespace {
 
-// A batch is copied twice on its way out, so it ends once it has this much.
+// A exchange is copied twice on its way out, so it ends once it has this much.
 constexpr size_t kBatchBytes = size_t{1} << 20;
 
 }  // namespace
 
 RedisQueue::RedisQueue(RedisConnection connection)
     : connection_(std::move(connection)), thread_([this](const std::stop_token& stop) {
-        for (Batch batch; !(batch = TakeDue(stop)).commands.empty(); batch = {}) Run(batch);
+        for (Exchange exchange; !(exchange = TakeDue(stop)).commands.empty(); exchange = {})
+          Run(exchange);
       }) {}
 
 void RedisQueue::Send(std::function<RedisCommand()> make, Callback done, Clock::duration delay) {
@@ -24,10 +25,10 @@ void RedisQueue::Send(std::function<RedisCommand()> make, Callback done, Clock::
   wake_.notify_one();
 }
 
-RedisQueue::Batch RedisQueue::TakeDue(const std::stop_token& stop) {
-  Batch batch;
+RedisQueue::Exchange RedisQueue::TakeDue(const std::stop_token& stop) {
+  Exchange exchange;
   std::unique_lock lock(mutex_);
-  while (batch.commands.empty() && wake_.wait(lock, stop, [&] { return !waiting_.empty(); }) &&
+  while (exchange.commands.empty() && wake_.wait(lock, stop, [&] { return !waiting_.empty(); }) &&
          !stop.stop_requested()) {
     const Clock::time_point due = waiting_.begin()->first;
     if (due > Clock::now()) {
@@ -37,19 +38,19 @@ RedisQueue::Batch RedisQueue::TakeDue(const std::stop_token& stop) {
     size_t bytes = 0;
     for (auto entry = waiting_.begin(); entry != end && bytes < kBatchBytes;
          entry = waiting_.erase(entry)) {
-      batch.commands.push_back(entry->second.first());
-      for (const std::string& word : batch.commands.back()) bytes += word.size();
-      batch.callbacks.push_back(std::move(entry->second.second));
+      exchange.commands.push_back(entry->second.first());
+      for (const std::string& word : exchange.commands.back()) bytes += word.size();
+      exchange.callbacks.push_back(std::move(entry->second.second));
     }
   }
-  return batch;
+  return exchange;
 }
 
-void RedisQueue::Run(const Batch& batch) {
+void RedisQueue::Run(const Exchange& exchange) {
   const absl::Status opened = connection_.Open();
   std::vector<RedisReply> replies = opened.ok()
-                                        ? connection_.Run(batch.commands)
-                                        : std::vector<RedisReply>(batch.commands.size(), opened);
+                                        ? connection_.Run(exchange.commands)
+                                        : std::vector<RedisReply>(exchange.commands.size(), opened);
   absl::Status health;
   for (size_t i = 0; i < replies.size(); ++i) {
     if (!replies[i].ok()) {
@@ -58,7 +59,7 @@ void RedisQueue::Run(const Batch& batch) {
       replies[i] = absl::UnavailableError(
           absl::StrCat("the shared store is unavailable (", health.message(), ")"));
     }
-    batch.callbacks[i](std::move(replies[i]), opened.ok());
+    exchange.callbacks[i](std::move(replies[i]), opened.ok());
   }
   LogChange(health);
 }

@@ -30,14 +30,14 @@ class RedisQueue {
   int64_t failures() const { return failures_; }
 
  private:
-  struct Batch {
+  struct Exchange {
     std::vector<RedisCommand> commands;
     std::vector<Callback> callbacks;
   };
 
   // Waits for commands to fall due. Empty once asked to stop.
-  Batch TakeDue(const std::stop_token& stop);
-  void Run(const Batch& batch);
+  Exchange TakeDue(const std::stop_token& stop);
+  void Run(const Exchange& exchange);
   void LogChange(const absl::Status& health);
 
   RedisConnection connection_;

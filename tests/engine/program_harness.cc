@@ -15,10 +15,11 @@
 namespace runnel {
 namespace {
 
-std::shared_ptr<const Plan> PlanOf(const Program& program, Layout layout = Layout::kFastest,
+std::shared_ptr<const Plan> PlanOf(const Program& program,
+                                   LayoutChoice choice = LayoutChoice::kFastest,
                                    Precision precision = Precision::kFloat32) {
   WeightStore weights;
-  return Compile(program, {}, {.precision = precision}, weights, layout);
+  return Compile(program, {}, {.precision = precision}, weights, choice);
 }
 
 std::vector<Floats> RunTogether(const Program& program, const Plan& plan,
@@ -104,12 +105,12 @@ void OnEveryTarget::ExpectRight(const Program& program, double tolerance) {
   }
   const auto plan = PlanOf(program);
   const std::vector<Floats> batched = RunTogether(program, *plan, inputs);
-  const std::vector<Floats> wide =
-      RunTogether(program, *PlanOf(program, Layout::kWideIfPossible), inputs);
+  const std::vector<Floats> interleaved =
+      RunTogether(program, *PlanOf(program, LayoutChoice::kInterleavedIfPossible), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Floats alone = RunTogether(program, *plan, {inputs[i]})[0];
     ASSERT_TRUE(SameBits(alone, batched[i])) << "batched stream " << i;
-    ASSERT_TRUE(SameBits(alone, wide[i])) << "wide stream " << i;
+    ASSERT_TRUE(SameBits(alone, interleaved[i])) << "interleaved stream " << i;
   }
   const std::vector<std::vector<Real>> expected = Interpret(program, inputs[0]);
   for (size_t output = 0; output < expected.size(); ++output) {
@@ -137,7 +138,7 @@ Program Returning(Builder& builder, const std::vector<Value>& outputs) {
 }
 
 Floats RunAlone(const Program& program, const Floats& inputs, Precision precision) {
-  return RunTogether(program, *PlanOf(program, Layout::kFastest, precision), {inputs})[0];
+  return RunTogether(program, *PlanOf(program, LayoutChoice::kFastest, precision), {inputs})[0];
 }
 
 std::vector<std::string> StepsOf(const Program& program) {

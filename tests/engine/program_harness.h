@@ -31,7 +31,7 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
   int Between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
 
   // Feeds `program` noise for several streams, and expects the interpreter's results, in the same
-  // bits alone, batched and in the wide layout. Only float32 outputs have a tolerance.
+  // bits alone, batched and in the interleaved layout. Only float32 outputs have a tolerance.
   void ExpectRight(const Program& program, double tolerance = 2e-5);
 
   std::mt19937 random_{7};

@@ -46,7 +46,7 @@ class HistoryTest : public testing::Test {
 template <class Write>
 void ExpectBakedCellIsCarried(Write write) {
   OnnxBuilder baked;
-  const std::string zeros = baked.Floats({1, kWidth}, std::vector<float>(kWidth));
+  std::string zeros = baked.Floats({1, kWidth}, std::vector<float>(kWidth));
   baked.Output("y", write(baked, baked.Input("x", {1, kWidth}), [&](int) { return zeros; })[0]);
   EXPECT_THAT(LoadError(baked), AllOf(HasSubstr("one step"), HasSubstr("StateMode::kCarry")));
 

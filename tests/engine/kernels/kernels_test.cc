@@ -1,8 +1,8 @@
 // Each kernel at every size up to two vectors and beyond, against the interpreter.
-#include "engine/program/arithmetic.h"
-#include "engine/program/movement.h"
-#include "engine/program/products.h"
-#include "engine/program/recurrence.h"
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
+#include "engine/algebra/products.h"
+#include "engine/algebra/recurrence.h"
 #include "tests/engine/program_harness.h"
 
 namespace runnel {
@@ -31,7 +31,7 @@ TEST_P(Kernels, LargeMatricesUnderFewRows) {
   }
 }
 
-TEST_P(Kernels, NarrowLayersOverManyRows) {
+TEST_P(Kernels, ThinLayersOverManyRows) {
   for (int length = 30; length < 70; length += 3) {
     Builder builder = NewBuilder();
     const int width = Between(1, 5);

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "engine/program/arithmetic.h"
-#include "engine/program/recurrence.h"
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/recurrence.h"
 #include "tests/engine/program_harness.h"
 
 namespace runnel {

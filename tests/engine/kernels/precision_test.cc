@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/algebra/products.h"
+#include "engine/algebra/recurrence.h"
 #include "engine/kernels/steps.h"
-#include "engine/program/products.h"
-#include "engine/program/recurrence.h"
 #include "tests/engine/program_harness.h"
 #include "tests/engine/program_interpreter.h"
 

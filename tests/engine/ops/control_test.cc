@@ -104,6 +104,7 @@ TEST(LoopTest, EachStreamOfABatchGetsAScanOutputOfItsOwnLength) {
     EXPECT_THAT(model->info().outputs[2].shape, ElementsAre(kAnySize, 1, 1));
     StreamState none;
     std::vector<ChunkCall> calls;
+    calls.reserve(70);
     for (int i = 0; i < 70; ++i) {
       calls.emplace_back(*model, Tensors{MakeTensor({1, 1}, {std::ldexp(1.0F, i)})}, none);
     }

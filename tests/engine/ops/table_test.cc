@@ -8,9 +8,9 @@
 #include <set>
 #include <sstream>
 
+#include "engine/error.h"
 #include "engine/onnx/import.h"
 #include "engine/ops/lower.h"
-#include "engine/program/error.h"
 #include "tests/support/model_calls.h"
 
 namespace runnel {

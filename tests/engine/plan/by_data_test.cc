@@ -1,14 +1,14 @@
 // TopK, and scatters and lookups in a stream's state.
-#include "engine/program/by_data.h"
+#include "engine/algebra/by_data.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
 #include "engine/plan/compile.h"
 #include "engine/plan/plan.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/movement.h"
 #include "engine/runtime/executor.h"
 #include "tests/engine/program_harness.h"
 
@@ -101,10 +101,10 @@ TEST_P(ByData, AStepMovesOnlyTheRowsOfStateThatItNamesAndNoneIfItFails) {
                                    {kTableRows, {1, 2}, Fault::Kind::kCheck},
                                    {999, {1, 2}, Fault::Kind::kNone}};
   const std::vector<float> before = Noise(2 * kTableRows);
-  for (const Layout layout : {Layout::kFastest, Layout::kWideIfPossible}) {
+  for (const LayoutChoice choice : {LayoutChoice::kFastest, LayoutChoice::kInterleavedIfPossible}) {
     WeightStore weights;
-    const auto plan = Compile(Ledger(), {{2, 1, 0}}, {}, weights, layout);
-    EXPECT_LT(plan->narrow.arena_floats, kTableRows);
+    const auto plan = Compile(Ledger(), {{2, 1, 0}}, {}, weights, choice);
+    EXPECT_LT(plan->separate.arena_floats, kTableRows);
     std::vector<std::vector<float>> states(cases.size(), before);
     std::vector<std::array<float, 2>> rows(cases.size());
     std::vector<std::array<const void*, 2>> inputs(cases.size());

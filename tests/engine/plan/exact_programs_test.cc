@@ -2,9 +2,9 @@
 // float kernels in every way.
 #include <gmock/gmock.h>
 
-#include "engine/program/arithmetic.h"
-#include "engine/program/by_data.h"
-#include "engine/program/movement.h"
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/by_data.h"
+#include "engine/algebra/movement.h"
 #include "tests/engine/program_harness.h"
 
 namespace runnel {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/program/arithmetic.h"
-#include "engine/program/movement.h"
-#include "engine/program/products.h"
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
+#include "engine/algebra/products.h"
 #include "tests/engine/program_harness.h"
 
 namespace runnel {

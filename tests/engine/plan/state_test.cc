@@ -1,11 +1,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
+#include "engine/algebra/products.h"
 #include "engine/plan/compile.h"
 #include "engine/plan/plan.h"
-#include "engine/program/arithmetic.h"
-#include "engine/program/movement.h"
-#include "engine/program/products.h"
 #include "engine/runtime/executor.h"
 #include "tests/engine/program_harness.h"
 
@@ -36,9 +36,9 @@ TEST_P(PlannedState, AFaultKeepsItsStreamsStateAndSparesTheOthers) {
   std::iota(before.begin(), before.end(), 5.0F);
   std::vector<float> after(before.begin() + 1, before.end());
   after.push_back(0);
-  for (const Layout layout : {Layout::kFastest, Layout::kWideIfPossible}) {
+  for (const LayoutChoice choice : {LayoutChoice::kFastest, LayoutChoice::kInterleavedIfPossible}) {
     WeightStore weights;
-    const auto plan = Compile(DelayLine(), {{1, 1, 0}}, {}, weights, layout);
+    const auto plan = Compile(DelayLine(), {{1, 1, 0}}, {}, weights, choice);
     EXPECT_EQ(plan->shifts.size(), 1);
     std::vector<std::vector<float>> states(cases.size(), before);
     std::vector<float> oldest(cases.size());
@@ -80,15 +80,15 @@ TEST_P(PlannedState, PlansAndLayoutsShareOneCopyOfTheWeights) {
   const auto plan_for = [&](int64_t rows) {
     Builder builder = NewBuilder();
     return Compile(Returning(builder, {MatMul(builder, NewInput(builder, {rows, 30}), matrix)}), {},
-                   {}, weights, Layout::kWideIfPossible);
+                   {}, weights, LayoutChoice::kInterleavedIfPossible);
   };
-  const auto panels = [](const Schedule& schedule) {
-    return std::get<ProductStep>(schedule.steps[0]).layer.weights.data.constants;
+  const auto panels = [](const Layout& layout) {
+    return std::get<ProductStep>(layout.steps[0]).layer.weights.data.constants;
   };
   const auto one = plan_for(1);
   const auto other = plan_for(5);
-  EXPECT_EQ(panels(one->narrow), panels(other->narrow));
-  EXPECT_EQ(panels(one->narrow), panels(other->wide.value()));
+  EXPECT_EQ(panels(one->separate), panels(other->separate));
+  EXPECT_EQ(panels(one->separate), panels(other->interleaved.value()));
 }
 
 }  // namespace

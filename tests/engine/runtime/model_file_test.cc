@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
+#include "engine/error.h"
 #include "engine/onnx/import.h"
-#include "engine/program/error.h"
 #include "tests/support/model_calls.h"
 #include "tests/support/temporary_folder.h"
 

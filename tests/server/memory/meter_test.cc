@@ -26,10 +26,10 @@ TEST_F(MemoryMeterTest, RefusesTheBlockThatWouldPassTheLimit) {
   const std::string kept(10 * kMebibyte, 'k');
   for (int i = 0; i < 3; ++i) EXPECT_EQ(std::string(70 * kMebibyte, 'f').back(), 'f');
   EXPECT_THROW(std::string(81 * kMebibyte, 'r').clear(), Stopped);
-  EXPECT_NEAR(meter.wanted(), 91 * kMebibyte, kMebibyte / 8);
+  EXPECT_NEAR(meter.wanted(), 91 * kMebibyte, kMebibyte / 8.0);
 
   const MemoryCharge charge = meter.Keep(MemoryUse::kPlans);
-  EXPECT_NEAR(budget->held(MemoryUse::kPlans), 10 * kMebibyte, kMebibyte / 8);
+  EXPECT_NEAR(budget->held(MemoryUse::kPlans), 10 * kMebibyte, kMebibyte / 8.0);
   EXPECT_EQ(budget->held(MemoryUse::kCompiling), 0);
 }
 
