@@ -21,7 +21,7 @@ Planner::Planner(const OptimisedProgram& optimised, bool interleaved, Packer& pa
       packer_(packer),
       span_(interleaved ? 1 : VectorLanes()),
       unit_(interleaved ? VectorLanes() : 1),
-      arena_(program, span_,
+      arena_(program_, span_,
              std::min(memory_bytes, kMostArenaBytes) / int64_t{sizeof(float)} / unit_),
       layout_{.interleaved = interleaved} {}
 

@@ -59,7 +59,7 @@ std::vector<int64_t> Targets() {
   return targets;
 }
 
-std::string TargetName(const testing::TestParamInfo<int64_t>& info) {
+std::string TargetSuffix(const testing::TestParamInfo<int64_t>& info) {
   return hwy::TargetName(info.param);
 }
 

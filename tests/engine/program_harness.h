@@ -38,11 +38,11 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
 };
 
 std::vector<int64_t> Targets();
-std::string TargetName(const testing::TestParamInfo<int64_t>& info);
+std::string TargetSuffix(const testing::TestParamInfo<int64_t>& info);
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define RUNNEL_ON_EVERY_TARGET(suite)    \
   class suite : public OnEveryTarget {}; \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Targets()), TargetName)
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(Targets()), TargetSuffix)
 // NOLINTEND(bugprone-macro-parentheses)
 
 Builder NewBuilder();

@@ -93,7 +93,7 @@ class ExactPrograms : public OnEveryTarget {
         {builder.AddInput("index", DataType::kInt64, {Between(1, 9)}), Value::Ints({}, {rows})});
   }
 };
-INSTANTIATE_TEST_SUITE_P(, ExactPrograms, testing::ValuesIn(Targets()), TargetName);
+INSTANTIATE_TEST_SUITE_P(, ExactPrograms, testing::ValuesIn(Targets()), TargetSuffix);
 
 TEST_P(ExactPrograms, MatchTheInterpreterExactlyInEveryLayout) {
   for (int seed = 0; seed < 200 && !HasFailure(); ++seed) {

@@ -70,7 +70,7 @@ class RandomPrograms : public OnEveryTarget {
 
   std::vector<Value> values_;
 };
-INSTANTIATE_TEST_SUITE_P(, RandomPrograms, testing::ValuesIn(Targets()), TargetName);
+INSTANTIATE_TEST_SUITE_P(, RandomPrograms, testing::ValuesIn(Targets()), TargetSuffix);
 
 TEST_P(RandomPrograms, MatchTheInterpreterInTheSameBitsInEveryLayout) {
   for (int seed = 0; seed < 150 && !HasFailure(); ++seed) {

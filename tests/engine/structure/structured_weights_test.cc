@@ -32,7 +32,7 @@ class StructuredWeights : public OnEveryTarget {
     return static_cast<double>(work) / static_cast<double>(weights.size());
   }
 };
-INSTANTIATE_TEST_SUITE_P(, StructuredWeights, testing::ValuesIn(Targets()), TargetName);
+INSTANTIATE_TEST_SUITE_P(, StructuredWeights, testing::ValuesIn(Targets()), TargetSuffix);
 
 // A Hann-windowed, one-sided basis of length n: cosines, then sines times `sign`.
 std::vector<float> Basis(int length, int n, double sign, bool interleaved) {

@@ -80,7 +80,7 @@ class PooledWeights : public OnEveryTarget {
   WeightPool pool_;
   int64_t bytes_read_ = 0;
 };
-INSTANTIATE_TEST_SUITE_P(, PooledWeights, testing::Values(Targets().front()), TargetName);
+INSTANTIATE_TEST_SUITE_P(, PooledWeights, testing::Values(Targets().front()), TargetSuffix);
 
 TEST_P(PooledWeights, WhatFollowsFromThemIsWhatPlainConstantsGive) {
   int lazy = 0;
