@@ -312,7 +312,9 @@ def test_perf_analyzer_runs_sequences(server, flags):
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not installed")
 def test_grpcurl_works_by_reflection(server):
     x = {"name": "x", "datatype": "FP32", "shape": [1, 2], "contents": {"fp32_contents": [1, 1]}}
-    message = json.dumps({"model_name": "sum", "inputs": [x]})
+    whole = {"sequence_id": {"int64_param": 1}}
+    whole |= {edge: {"bool_param": True} for edge in ["sequence_start", "sequence_end"]}
+    message = json.dumps({"model_name": "sum", "inputs": [x], "parameters": whole})
     method = "inference.GRPCInferenceService/ModelInfer"
     printed = subprocess.check_output(
         ["grpcurl", "-plaintext", "-d", message, server.address, method]
