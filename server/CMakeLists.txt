@@ -2,7 +2,9 @@
 runnel_library(runnel_memory memory/*.cc
   PUBLIC runnel_engine
   PRIVATE absl::strings absl::str_format)
-target_compile_definitions(runnel_memory PUBLIC $<$<BOOL:${RUNNEL_SANITIZE}>:RUNNEL_SANITIZED>)
+if(RUNNEL_SANITIZE)
+  target_compile_definitions(runnel_memory PUBLIC RUNNEL_SANITIZED)
+endif()
 
 runnel_library(runnel_files files/*.cc
   PUBLIC absl::status absl::statusor
