@@ -21,6 +21,10 @@ READY = re.compile(r"listening on (\S+:\d+)(?:, metrics on (\S+?:\d+))?[^\d,]")
 T = TypeVar("T")
 
 
+def is_sanitized():
+    return re.search(rb"__[at]san_init", RUNNEL.read_bytes()) is not None
+
+
 def eventually(condition: Callable[[], T | None], seconds: float = 60) -> T:
     """The first true value that `condition` returns."""
     deadline = time.monotonic() + seconds

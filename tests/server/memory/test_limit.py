@@ -24,7 +24,7 @@ from tests.server.triton.test_store import Redis
 from tests.server.updates.raw_call import SERVICE, RawCall, chunk, first_value, message, own_channel
 from tests.support import triton
 from tests.support.command import noise, runnel, shared, write_echo, write_model, write_sum
-from tests.support.server_process import RUNNEL, eventually, serve
+from tests.support.server_process import eventually, is_sanitized, serve
 
 FULL_SIZE = "RUNNEL_FULL_SIZE" in os.environ
 LIMIT = (1024 if FULL_SIZE else 256) << 20
@@ -34,10 +34,7 @@ FLOOD = 3_500_000
 EXHAUSTED = grpc.StatusCode.RESOURCE_EXHAUSTED
 TRITON = "/inference.GRPCInferenceService"
 
-pytestmark = pytest.mark.skipif(
-    re.search(rb"__[at]san_init", RUNNEL.read_bytes()) is not None,
-    reason="a sanitizer's own memory is resident too",
-)
+pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory is resident too")
 
 
 def peak_bytes(server):

@@ -5,7 +5,6 @@ import os
 import resource
 import socket
 import struct
-import time
 import urllib.error
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ import grpc
 import pytest
 
 from tests.support.certificates import certify
-from tests.support.server_process import eventually, serve
+from tests.support.server_process import eventually, is_sanitized, serve
 from tests.support.triton import write_summing_model
 
 MOST_FILES = 128
@@ -108,10 +107,9 @@ def test_a_full_port_is_not_ready_serves_on_and_recovers(server, model):
             assert takes_connections(server)
 
 
+@pytest.mark.skipif(is_sanitized(), reason="UBSan needs descriptors to check an object's type")
 def test_the_port_recovers_when_accept_itself_has_failed(server):
-    # UBSan needs descriptors when it first meets a type, so let each thread do its rounds first.
     assert takes_connections(server)
-    time.sleep(1.5)
     limit_files(server, 3)
     with connect(server.address) as waiting:
         waiting.settimeout(0.5)
