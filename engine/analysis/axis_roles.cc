@@ -18,6 +18,8 @@ constexpr int64_t kGrowthFactors[] = {2, 8, 64, 512, 4096, 16384};
 constexpr int64_t kUsualGrowth = 512;
 constexpr int64_t kMaxGrownSlots = int64_t{1} << 20;
 constexpr int64_t kMaxGrownElements = int64_t{1} << 18;
+constexpr int64_t kLongAxis = 128;
+constexpr int64_t kLongAxisCut = 8;
 // Of one input's steps to another's.
 constexpr int64_t kHighestRate = 8192;
 constexpr size_t kMaxGrownGroups = 512;
@@ -187,11 +189,28 @@ class Classifier {
     }
   }
 
+  // A large probe with its long axes cut, but for those `kept`, if the graph takes that.
+  std::optional<Probe> WithLongAxesCut(const Probe& probe, const AxisGroup& kept) const {
+    if (SlotCount(probe.program) <= kMaxGrownSlots) return std::nullopt;
+    Specialisation choice = probe.choice;
+    bool is_cut = false;
+    for (const InputAxis axis : data_axes_) {
+      if (Contains(kept, axis) || choice.size(axis) < kLongAxis) continue;
+      choice.size(axis) /= kLongAxisCut;
+      is_cut = true;
+    }
+    std::optional<Probe> cut = is_cut ? model_.Try(std::move(choice)) : std::nullopt;
+    const auto is_empty = [](const Port& output) { return output.slots.size() == 0; };
+    if (cut && std::ranges::any_of(cut->program.outputs, is_empty)) return std::nullopt;
+    return cut;
+  }
+
   // Attention and normalisation grow as a batch does. A loop's rows may meet in its condition.
   bool MixesRows(const AxisGroup& group, const Probe& grown) const {
     const Effect effect = Compare(first_.program, grown.program);
     if (effect.steps || effect.padded_axis || !effect.outputs) return false;
-    const Reaches reaches(model_, grown.program, group);
+    const std::optional<Probe> shorter = WithLongAxesCut(grown, group);
+    const Reaches reaches(model_, shorter ? shorter->program : grown.program, group);
     if (!effect.rows) return !reaches.mixings().empty();
     const Outlook outlook = Look(*model_.graph, reaches, model_.outputs, 1);
     return outlook.back && !outlook.ahead;

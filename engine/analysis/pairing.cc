@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/analysis/dataflow.h"
 #include "engine/analysis/specialiser.h"
 #include "engine/ops/lower.h"
 
@@ -13,7 +14,8 @@ namespace runnel {
 Pairing::Pairing(const Program& longer, const Program& with_fewer_steps)
     : program(longer),
       shorter(with_fewer_steps),
-      first_part(static_cast<int>(longer.outputs.size())) {
+      first_part(static_cast<int>(longer.outputs.size())),
+      new_state(SlotCount(longer)) {
   for (int i = 0; i < std::ssize(program.inputs); ++i) {
     if (input(i).name != kRandomState) inputs.insert(i);
   }
@@ -58,7 +60,7 @@ void Pairing::Take(const Candidate& pair) {
     return other == pair.output ||
            (output(other).slots == slots && !IsStateName(output(other).name));
   });
-  for (int64_t i = 0; i < slots.size(); ++i) new_state.insert(slots[i]);
+  for (int64_t i = 0; i < slots.size(); ++i) new_state[slots[i]] = true;
 }
 
 // Where candidates compete for a tensor, names may settle it. Of two outputs with the same values,

@@ -67,7 +67,8 @@ struct Pairing {
   size_t data_outputs = 0;
   // By input.
   std::map<int, Candidate> taken;
-  std::set<Slot> new_state;
+  // By slot.
+  std::vector<bool> new_state;
   std::map<std::pair<int, int>, Candidate> doubts;
   // Those that a refusal lists.
   std::set<int> doubted_inputs;

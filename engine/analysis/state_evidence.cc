@@ -226,13 +226,14 @@ std::optional<Landing> UnrolledCells::GatedUpdate(int input, int output,
 }
 
 std::optional<Landing> UnrolledCells::LstmOutput(int input, int output, const std::set<int>& data,
-                                                 const std::set<Slot>& new_state, bool projected) {
+                                                 const std::vector<bool>& new_state,
+                                                 bool projected) {
   const auto is_gated_cell = [&](Slot slot, InputElement element) {
-    if (new_state.contains(slot) || Holds(program_, slot, element)) return false;
+    if (new_state[slot] || Holds(program_, slot, element)) return false;
     const std::vector<Slot> cone = ConeOf(program_, slot, Through::kMaps);
     return std::ranges::any_of(ConeOf(program_, slot, Through::kLinear),
                                [&](Slot term) { return IsGate(program_, term); }) &&
-           std::ranges::any_of(cone, [&](Slot term) { return new_state.contains(term); }) &&
+           std::ranges::any_of(cone, [&](Slot term) { return new_state[term]; }) &&
            AnyProductReads(program_, cone, element) && SeesData(slot, input, data);
   };
   return FindElement(program_, input, output, [&](Slot slot, InputElement element) {

@@ -41,7 +41,7 @@ class UnrolledCells {
   std::optional<Landing> GatedUpdate(int input, int output, const std::set<int>& data);
   // gate * f(c), perhaps `projected`, with c among `new_state` and gates that read the input.
   std::optional<Landing> LstmOutput(int input, int output, const std::set<int>& data,
-                                    const std::set<Slot>& new_state, bool projected);
+                                    const std::vector<bool>& new_state, bool projected);
   // tanh or relu of products that read the input and data.
   std::optional<Landing> PlainCell(int input, int output, const std::set<int>& data);
 
