@@ -37,7 +37,7 @@ void AppendSteps(const Recurrence& layer, int64_t index, std::vector<Slot>& out)
 }  // namespace
 
 int64_t SlotCount(const Program& program) {
-  return program.blocks.back().first + program.blocks.back().size;
+  return program.blocks.empty() ? 0 : program.blocks.back().first + program.blocks.back().size;
 }
 
 std::map<std::string, int64_t> SlotsByNode(const Program& program) {
