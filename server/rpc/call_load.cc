@@ -34,15 +34,15 @@ std::vector<int64_t> EstimateBytes(std::span<const CallLoad> calls, const Intake
 }
 
 // The likelier that a call is to blame for its share, the higher.
-enum class Suspicion : uint8_t { kSteady, kJustBegun, kOther };
+enum class Suspicion : uint8_t { kSteady, kSmallSoFar, kJustBegun, kOther };
 
 Suspicion SuspicionOf(const CallLoad& call, Clock::time_point now) {
   constexpr int64_t kManyMessages = 8;
   constexpr std::chrono::milliseconds kJustNow{500};
   if (call.queued_bytes >= kLeastCountedBytes) return Suspicion::kOther;
-  if (call.messages_read >= kManyMessages &&
-      call.bytes_read < call.messages_read * kLeastCountedBytes) {
-    return Suspicion::kSteady;
+  // One small message says nothing, since it may only open a stream.
+  if (call.messages_read > 1 && call.bytes_read < call.messages_read * kLeastCountedBytes) {
+    return call.messages_read >= kManyMessages ? Suspicion::kSteady : Suspicion::kSmallSoFar;
   }
   const bool just_begun = call.messages_read == 0 && now - call.accepted < kJustNow;
   return just_begun ? Suspicion::kJustBegun : Suspicion::kOther;

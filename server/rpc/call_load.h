@@ -47,8 +47,8 @@ struct Shortage {
 //
 // gRPC does not say whose messages it is gathering. So the intake is shared evenly among the calls
 // on connections that have received much more than their calls have read. Of those, the newest go
-// first; then the ones so new that even a small message may be on its way; and last, only for what
-// is past the limit, the ones that have sent many small messages.
+// first; then the ones so new that even a small message may be on its way; then those that have
+// sent a few small messages; and last, only for what is past the limit, those that have sent many.
 std::vector<size_t> ChooseCuts(std::span<const CallLoad> calls, const Intake& intake,
                                Shortage shortage);
 

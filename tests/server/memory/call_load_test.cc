@@ -48,6 +48,18 @@ TEST(ChooseCutsTest, BlamesTheIntakeOnConnectionsWithUnreadBytes) {
               ElementsAre(6, 0, 5, 4, 3));
 }
 
+TEST(ChooseCutsTest, AYoungStreamOfSmallChunksOutlastsAFloodWithNoWholeMessageYet) {
+  const Clock::time_point now = Clock::now();
+  for (const int64_t messages : {2, 7}) {
+    const std::vector<CallLoad> calls = {
+        {.bytes_read = 200, .messages_read = messages, .peer_port = 1, .accepted = now - 80ms},
+        {.peer_port = 1, .accepted = now - 60ms},
+        {.peer_port = 1, .accepted = now - 50ms}};
+    const Intake intake{30 * kMegabyte, {{1, 30 * kMegabyte}}};
+    EXPECT_THAT(ChooseCuts(calls, intake, {20 * kMegabyte, 0, now}), ElementsAre(1, 2));
+  }
+}
+
 TEST(PeerPortTest, IsZeroForOtherKindsOfPeer) {
   EXPECT_EQ(PeerPort("ipv4:127.0.0.1:51234"), 51234);
   EXPECT_EQ(PeerPort("ipv6:%5B::1%5D:80"), 80);
