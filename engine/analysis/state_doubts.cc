@@ -15,12 +15,12 @@ constexpr size_t kMaxDoubtsListed = 32;
 // Whether the output holds all of the input, and more.
 bool Grows(const Pairing& pairing, int in, int out) {
   const Slots& slots = pairing.output(out).slots;
+  const Slots& input = pairing.input(in).slots;
   int64_t copies = 0;
   for (int64_t i = 0; i < slots.size(); ++i) {
-    const Slots& input = pairing.input(in).slots;
     copies += slots[i] >= input.low() && slots[i] <= input.high() ? 1 : 0;
   }
-  return copies == pairing.input(in).slots.size() && copies < slots.size();
+  return copies == input.size() && copies < slots.size();
 }
 
 class DoubtFinder {

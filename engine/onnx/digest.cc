@@ -34,7 +34,7 @@ void FileDigest::Add(const FileReader& external_data) {
   Add(external_data.read, {0, external_data.size}, true);
 }
 
-void FileDigest::Add(const ByteReader& read, ByteRange range, bool to_former) {
+void FileDigest::Add(const OffsetReader& read, ByteRange range, bool to_former) {
   ForEachPiece(From(read, range.begin), range.end - range.begin, [&](auto piece) {
     XXH3_128bits_update(current_.get(), piece.data(), piece.size());
     if (to_former && former_) XXH3_128bits_update(former_.get(), piece.data(), piece.size());

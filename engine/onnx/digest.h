@@ -24,7 +24,7 @@ class FileDigest {
   std::string Former() const;
 
  private:
-  void Add(const ByteReader& read, ByteRange range, bool to_former);
+  void Add(const OffsetReader& read, ByteRange range, bool to_former);
 
   std::shared_ptr<XXH3_state_s> current_;
   std::shared_ptr<XXH3_state_s> former_;

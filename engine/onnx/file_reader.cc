@@ -77,7 +77,7 @@ FileReader InMemory(std::string bytes) {
   return {size, ReaderOf(std::move(bytes))};
 }
 
-ByteReader From(ByteReader read, int64_t offset) {
+OffsetReader From(OffsetReader read, int64_t offset) {
   return [read = std::move(read), offset](int64_t at, std::span<std::byte> out) {
     read(offset + at, out);
   };

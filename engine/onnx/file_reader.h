@@ -13,7 +13,7 @@ namespace runnel {
 struct FileReader {
   int64_t size = 0;
   // Throws ModelError once the file differs from what it was.
-  ByteReader read;
+  OffsetReader read;
 };
 
 // Messages call the file `name`. One that is `kept_open` may be deleted or renamed meanwhile; a
@@ -23,6 +23,6 @@ FileReader OpenFile(const std::filesystem::path& path, const std::string& name, 
 FileReader InMemory(std::string bytes);
 
 // `read`, counting from `offset`.
-ByteReader From(ByteReader read, int64_t offset);
+OffsetReader From(OffsetReader read, int64_t offset);
 
 }  // namespace runnel

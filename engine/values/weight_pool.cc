@@ -12,7 +12,7 @@ constexpr int64_t kBytesInPiece = 256 << 10;
 // A shorter read fetches this many elements, since its neighbours are likely to be next.
 constexpr int64_t kFewestFetched = 1024;
 
-void ReadAsFloats(const ByteReader& read, DataType type, int64_t first, std::span<float> out) {
+void ReadAsFloats(const OffsetReader& read, DataType type, int64_t first, std::span<float> out) {
   const auto width = static_cast<int64_t>(ByteSize(type));
   if (type == DataType::kFloat32) return read(first * width, std::as_writable_bytes(out));
   std::vector<std::byte> bytes(out.size() * width);
@@ -34,7 +34,7 @@ Weights::Reader ThroughWindow(Weights::Reader read, int64_t size) {
   };
 }
 
-Weights::Reader TypedReader(ByteReader read, DataType type) {
+Weights::Reader TypedReader(OffsetReader read, DataType type) {
   return [read = std::move(read), type](int64_t first, std::span<float> out) {
     ReadAsFloats(read, type, first, out);
   };
@@ -42,14 +42,14 @@ Weights::Reader TypedReader(ByteReader read, DataType type) {
 
 }  // namespace
 
-ByteReader ReaderOf(std::string bytes) {
+OffsetReader ReaderOf(std::string bytes) {
   return [held = std::make_shared<const std::string>(std::move(bytes))](int64_t offset,
                                                                         std::span<std::byte> out) {
     std::copy_n(reinterpret_cast<const std::byte*>(held->data()) + offset, out.size(), out.begin());
   };
 }
 
-void ForEachPiece(const ByteReader& read, int64_t size,
+void ForEachPiece(const OffsetReader& read, int64_t size,
                   const std::function<void(std::span<const std::byte>)>& visit) {
   std::vector<std::byte> piece;
   for (int64_t offset = 0; offset < size; offset += kBytesInPiece) {
@@ -59,7 +59,7 @@ void ForEachPiece(const ByteReader& read, int64_t size,
   }
 }
 
-StoredWeights::StoredWeights(WeightsId id, DataType type, int64_t size, ByteReader file)
+StoredWeights::StoredWeights(WeightsId id, DataType type, int64_t size, OffsetReader file)
     : Weights(id, size), type_(type), file_(std::move(file)) {}
 
 std::optional<Weights::Origin> StoredWeights::origin() const {
@@ -114,7 +114,7 @@ bool WeightPool::Takes(DataType type, int64_t size) {
          (type == DataType::kFloat32 || ByteSize(type) < sizeof(float));
 }
 
-Value WeightPool::Add(DataType type, const Shape& shape, ByteReader bytes) {
+Value WeightPool::Add(DataType type, const Shape& shape, OffsetReader bytes) {
   const int64_t size = ElementCount(shape);
   WeightsId id = WeightsId().With({static_cast<int64_t>(type)});
   ForEachPiece(bytes, size * static_cast<int64_t>(ByteSize(type)),

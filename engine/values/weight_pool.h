@@ -17,18 +17,18 @@
 namespace runnel {
 
 // Fills `out` with the bytes from `offset` on, or throws ModelError. Safe to call from any thread.
-using ByteReader = std::function<void(int64_t offset, std::span<std::byte> out)>;
+using OffsetReader = std::function<void(int64_t offset, std::span<std::byte> out)>;
 
-ByteReader ReaderOf(std::string bytes);
+OffsetReader ReaderOf(std::string bytes);
 // Passes the first `size` bytes to `visit`, a piece at a time.
-void ForEachPiece(const ByteReader& read, int64_t size,
+void ForEachPiece(const OffsetReader& read, int64_t size,
                   const std::function<void(std::span<const std::byte>)>& visit);
 
 // A tensor of the pool. Adopt and LeaveFile are for the thread that loads the model, before any
 // other has it.
 class StoredWeights final : public Weights {
  public:
-  StoredWeights(WeightsId id, DataType type, int64_t size, ByteReader file);
+  StoredWeights(WeightsId id, DataType type, int64_t size, OffsetReader file);
 
   std::optional<Origin> origin() const override;
   Reader Open() const override;
@@ -46,7 +46,7 @@ class StoredWeights final : public Weights {
   };
 
   DataType type_;
-  ByteReader file_;
+  OffsetReader file_;
   // By first element. What lies between them is in the file.
   std::map<int64_t, Part> parts_;
 };
@@ -58,7 +58,7 @@ class WeightPool {
   static bool Takes(DataType type, int64_t size);
 
   // Hashes the tensor that `bytes` holds from offset 0. Equal tensors are kept once.
-  Value Add(DataType type, const Shape& shape, ByteReader bytes);
+  Value Add(DataType type, const Shape& shape, OffsetReader bytes);
   // `constant` itself, unless it is a plain one that belongs here.
   Value Add(const Value& constant);
 

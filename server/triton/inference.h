@@ -24,7 +24,7 @@ using CallId = uint64_t;
 inline constexpr CallId kUnary = 0;
 
 // Where a request came from.
-struct Origin {
+struct Arrival {
   CallId call = kUnary;
   // On a streaming call: the requests before this one, and how many had been answered when it came.
   uint64_t number = 0;
@@ -35,8 +35,8 @@ struct Origin {
 class Inference : public Request {
  public:
   Inference(const inference::ModelInferRequest& message, inference::ModelInferResponse& response,
-            Origin origin = {})
-      : message_(message), response_(response), origin_(origin) {}
+            Arrival arrival = {})
+      : message_(message), response_(response), arrival_(arrival) {}
   virtual ~Inference() = default;
 
   // Sends the response, or else the error. Takes the call's lock, and may destroy this object.
@@ -52,8 +52,8 @@ class Inference : public Request {
   inference::ModelInferResponse& response() { return response_; }
   const std::string& model_name() const;
   const std::string& model_version() const;
-  const Origin& origin() const { return origin_; }
-  CallId call() const { return origin_.call; }
+  const Arrival& arrival() const { return arrival_; }
+  CallId call() const { return arrival_.call; }
   Clock::time_point admitted() const { return admitted_; }
   // As messages show it: 7, or 'seven'. Empty for a request outside any sequence.
   const std::string& sequence_id() const { return sequence_id_; }
@@ -69,7 +69,7 @@ class Inference : public Request {
 
   const inference::ModelInferRequest& message_;
   inference::ModelInferResponse& response_;
-  const Origin origin_;
+  const Arrival arrival_;
   const Clock::time_point admitted_ = Clock::now();
   std::string sequence_id_;
   bool starts_ = false;

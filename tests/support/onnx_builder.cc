@@ -2,7 +2,6 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <fstream>
 #include <map>
 #include <random>
 
@@ -185,10 +184,6 @@ std::string OnnxBuilder::Bytes() const {
   }
   *model.mutable_graph() = protos_->graph;
   return model.SerializeAsString();
-}
-
-void OnnxBuilder::Save(const std::string& path) const {
-  std::ofstream(path, std::ios::binary) << Bytes();
 }
 
 }  // namespace runnel

@@ -58,7 +58,6 @@ class OnnxBuilder {
                         const Attributes& attributes = {});
 
   std::string Bytes() const;
-  void Save(const std::string& path) const;
 
  private:
   struct Shared;

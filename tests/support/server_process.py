@@ -21,7 +21,7 @@ READY = re.compile(r"listening on (\S+:\d+)(?:, metrics on (\S+?:\d+))?[^\d,]")
 T = TypeVar("T")
 
 
-def is_sanitized():
+def is_sanitized() -> bool:
     return re.search(rb"__[at]san_init", RUNNEL.read_bytes()) is not None
 
 

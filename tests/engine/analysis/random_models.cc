@@ -205,10 +205,6 @@ bool RandomModel::HasForwardCell() const {
   return Has(Kind::kGru) || Has(Kind::kLstm) || Has(Kind::kRnn);
 }
 
-bool RandomModel::ExposesState() const {
-  return std::ranges::any_of(layers, &RandomLayer::exposed);
-}
-
 std::string RandomModel::Text() const {
   std::string text =
       absl::StrCat("seed ", weights_seed, ", steps ", steps, is_traced ? " traced" : "", ":");

@@ -48,7 +48,6 @@ struct RandomModel {
   // Pooling aside, which stays within its stride.
   bool LooksAhead() const;
   bool HasForwardCell() const;
-  bool ExposesState() const;
   std::string Text() const;
 
   uint32_t weights_seed;

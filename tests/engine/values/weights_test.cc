@@ -22,7 +22,7 @@ class PooledWeights : public OnEveryTarget {
  protected:
   // As a tensor of a file, whose reading is counted.
   Value Pooled(const Tensor& tensor) {
-    const ByteReader file =
+    const OffsetReader file =
         ReaderOf({reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size()});
     return pool_.Add(tensor.type, tensor.shape, [this, file](int64_t at, std::span<std::byte> out) {
       bytes_read_ += std::ssize(out);

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from runnel.v1 import runnel_pb2 as pb
-from tests.server.updates.raw_call import SERVICE, RawCall, chunk, first_value, own_channel
 from tests.support import triton
 from tests.support.command import write_model
+from tests.support.raw_call import SERVICE, RawCall, chunk, first_value, own_channel
 from tests.support.server_process import eventually, serve
 
 PRODUCTS = 300

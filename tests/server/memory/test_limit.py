@@ -21,9 +21,9 @@ from tritonclient.grpc import service_pb2 as inference
 
 from runnel.v1 import runnel_pb2 as pb
 from tests.server.triton.test_store import Redis
-from tests.server.updates.raw_call import SERVICE, RawCall, chunk, first_value, message, own_channel
 from tests.support import triton
 from tests.support.command import noise, runnel, shared, write_echo, write_model, write_sum
+from tests.support.raw_call import SERVICE, RawCall, chunk, first_value, message, own_channel
 from tests.support.server_process import eventually, is_sanitized, serve
 
 FULL_SIZE = "RUNNEL_FULL_SIZE" in os.environ

@@ -7,8 +7,8 @@ import grpc
 import pytest
 
 from runnel.v1 import runnel_pb2 as pb
-from tests.server.updates.raw_call import raw_call, resuming, total
 from tests.support.command import write_model
+from tests.support.raw_call import raw_call, resuming, total
 from tests.support.server_process import eventually, serve
 from tests.support.triton import write_summing_model
 
