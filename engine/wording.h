@@ -52,6 +52,9 @@ inline constexpr SettingName kOverlapAdd = {"overlap_add", "$0=$1", "ModelSettin
 inline constexpr SettingName kSampleRate = {"sample_rate", "$0", "ModelSettings::sample_rate",
                                             " = $0"};
 inline constexpr SettingName kUnscaled = {"unscaled", "", "ModelSettings::unscaled"};
+inline constexpr SettingName kRecipe = {"recipe", "$0", "ModelSettings::recipe", R"( = "$0")"};
+inline constexpr SettingName kStage = {"stage", "$0=$1", "ModelSettings::stage_settings",
+                                       R"(["$0"] = "$1")"};
 
 }  // namespace setting
 

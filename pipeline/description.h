@@ -10,6 +10,14 @@
 
 namespace runnel {
 
+// What the first axis of a pipeline's output counts. The numbers are those of the wire API.
+enum class Content : uint8_t {
+  kTensor,  // It is not a pipeline's output.
+  kRows,
+  kAudio,   // Samples at the stream's rate, in the chunk's encoding.
+  kEvents,  // Bytes of UTF-8: a JSON object and a line feed for each event.
+};
+
 struct TensorInfo {
   std::string name;
   DataType type = DataType::kFloat32;
@@ -22,6 +30,17 @@ struct TensorInfo {
   int64_t channels = 0;
   // Samples for each result of a framed input or an overlapped output.
   int64_t hop = 0;
+  Content content = Content::kTensor;
+  // Samples of input, at the model's rate, for each row of Content::kRows.
+  int64_t period = 0;
+};
+
+struct StageInfo {
+  std::string name;
+  // Its key in the pipeline's file, such as "stft".
+  std::string kind;
+  // What it reads and gives, as a phrase for users.
+  std::string detail;
 };
 
 struct ModelDescription {
@@ -35,6 +54,12 @@ struct ModelDescription {
   int64_t sample_rate = 0;
   // The model takes audio in int16's range, so floats must come in that range too.
   bool unscaled = false;
+  // Empty unless it is a pipeline.
+  std::vector<StageInfo> stages;
+  // The most that a pipeline's output lags its input by, in samples.
+  int64_t delay = 0;
+
+  bool is_pipeline() const { return !stages.empty(); }
 };
 
 struct ServedModel;

@@ -36,6 +36,10 @@ struct ModelSettings {
   int64_t sample_rate = 0;
   // The model takes audio in int16's range, not in [-1, 1).
   bool unscaled = false;
+  // The built-in pipeline to serve the file or folder in. Empty for none.
+  std::string recipe;
+  // "STAGE.KEY" to a value in YAML, which replaces that of the recipe or the pipeline's file.
+  std::map<std::string, std::string> stage_settings;
   // For streams that come from other weights. Unset restarts them.
   std::optional<OnUpdate> on_update;
   // How messages about the model name these settings.

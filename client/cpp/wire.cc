@@ -17,6 +17,8 @@ std::vector<TensorInfo> FromWire(const google::protobuf::RepeatedPtrField<v1::Te
         .window = spec.frame().window(),
         .channels = spec.frame().channels(),
         .hop = spec.has_frame() ? spec.frame().hop() : spec.overlap_add_hop(),
+        .content = static_cast<Content>(spec.content()),
+        .period = spec.period(),
     });
   }
   return infos;
@@ -57,6 +59,10 @@ v1::Open ToWire(const StreamOptions& options) {
 }
 
 ModelDescription FromWire(const v1::Model& model) {
+  std::vector<StageInfo> stages;
+  for (const v1::Stage& stage : model.stages()) {
+    stages.push_back({.name = stage.name(), .kind = stage.kind(), .detail = stage.detail()});
+  }
   return {.name = model.name(),
           .version = model.version(),
           .fingerprint = model.fingerprint(),
@@ -65,7 +71,9 @@ ModelDescription FromWire(const v1::Model& model) {
           .state = FromWire(model.state()),
           .state_summary = model.state_summary(),
           .sample_rate = model.sample_rate(),
-          .unscaled = model.unscaled()};
+          .unscaled = model.unscaled(),
+          .stages = std::move(stages),
+          .delay = model.delay()};
 }
 
 absl::Status FromWire(int code, const std::string& message) {

@@ -54,6 +54,8 @@ void WriteSpecs(const std::vector<TensorInfo>& tensors,
     spec.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
     if (tensor.time_axis) spec.set_time_axis(*tensor.time_axis);
     spec.set_unused(tensor.unused);
+    spec.set_content(static_cast<v1::Content>(tensor.content));
+    spec.set_period(tensor.period);
     if (tensor.window == 0) {
       spec.set_overlap_add_hop(tensor.hop);
       continue;
@@ -188,6 +190,13 @@ void WriteModel(const ServedModel& model, v1::Model& out) {
   out.set_state_summary(description.state_summary);
   out.set_sample_rate(description.sample_rate);
   out.set_unscaled(description.unscaled);
+  for (const StageInfo& info : description.stages) {
+    v1::Stage& stage = *out.add_stages();
+    stage.set_name(info.name);
+    stage.set_kind(info.kind);
+    stage.set_detail(info.detail);
+  }
+  out.set_delay(description.delay);
 }
 
 }  // namespace runnel

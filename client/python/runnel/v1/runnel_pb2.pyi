@@ -27,6 +27,13 @@ class Encoding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ENCODING_MULAW: _ClassVar[Encoding]
     ENCODING_ALAW: _ClassVar[Encoding]
 
+class Content(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CONTENT_UNSPECIFIED: _ClassVar[Content]
+    CONTENT_ROWS: _ClassVar[Content]
+    CONTENT_AUDIO: _ClassVar[Content]
+    CONTENT_EVENTS: _ClassVar[Content]
+
 class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     DATA_TYPE_UNSPECIFIED: _ClassVar[DataType]
@@ -54,6 +61,10 @@ ENCODING_UNSPECIFIED: Encoding
 ENCODING_PCM16: Encoding
 ENCODING_MULAW: Encoding
 ENCODING_ALAW: Encoding
+CONTENT_UNSPECIFIED: Content
+CONTENT_ROWS: Content
+CONTENT_AUDIO: Content
+CONTENT_EVENTS: Content
 DATA_TYPE_UNSPECIFIED: DataType
 DATA_TYPE_FLOAT32: DataType
 DATA_TYPE_UINT8: DataType
@@ -318,7 +329,7 @@ class Closed(_message.Message):
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., on_update: _Optional[_Union[OnUpdate, str]] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "fingerprint", "inputs", "outputs", "state", "state_summary", "sample_rate", "unscaled")
+    __slots__ = ("name", "version", "fingerprint", "inputs", "outputs", "state", "state_summary", "sample_rate", "unscaled", "stages", "delay")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
@@ -328,6 +339,8 @@ class Model(_message.Message):
     STATE_SUMMARY_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
     UNSCALED_FIELD_NUMBER: _ClassVar[int]
+    STAGES_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     fingerprint: str
@@ -337,10 +350,22 @@ class Model(_message.Message):
     state_summary: str
     sample_rate: int
     unscaled: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state_summary: _Optional[str] = ..., sample_rate: _Optional[int] = ..., unscaled: _Optional[bool] = ...) -> None: ...
+    stages: _containers.RepeatedCompositeFieldContainer[Stage]
+    delay: int
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state: _Optional[_Iterable[_Union[TensorSpec, _Mapping]]] = ..., state_summary: _Optional[str] = ..., sample_rate: _Optional[int] = ..., unscaled: _Optional[bool] = ..., stages: _Optional[_Iterable[_Union[Stage, _Mapping]]] = ..., delay: _Optional[int] = ...) -> None: ...
+
+class Stage(_message.Message):
+    __slots__ = ("name", "kind", "detail")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    kind: str
+    detail: str
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class TensorSpec(_message.Message):
-    __slots__ = ("name", "type", "shape", "time_axis", "unused", "frame", "overlap_add_hop")
+    __slots__ = ("name", "type", "shape", "time_axis", "unused", "frame", "overlap_add_hop", "content", "period")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -348,6 +373,8 @@ class TensorSpec(_message.Message):
     UNUSED_FIELD_NUMBER: _ClassVar[int]
     FRAME_FIELD_NUMBER: _ClassVar[int]
     OVERLAP_ADD_HOP_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
     name: str
     type: DataType
     shape: _containers.RepeatedScalarFieldContainer[int]
@@ -355,7 +382,9 @@ class TensorSpec(_message.Message):
     unused: bool
     frame: Frame
     overlap_add_hop: int
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., time_axis: _Optional[int] = ..., unused: _Optional[bool] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., overlap_add_hop: _Optional[int] = ...) -> None: ...
+    content: Content
+    period: int
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., time_axis: _Optional[int] = ..., unused: _Optional[bool] = ..., frame: _Optional[_Union[Frame, _Mapping]] = ..., overlap_add_hop: _Optional[int] = ..., content: _Optional[_Union[Content, str]] = ..., period: _Optional[int] = ...) -> None: ...
 
 class Frame(_message.Message):
     __slots__ = ("window", "hop", "channels")
