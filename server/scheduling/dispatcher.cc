@@ -279,10 +279,10 @@ void Dispatcher::MeasureUtilization(Clock::time_point now) {
 void Dispatcher::Sweep() {
   ReviewWaitingRoom();
   const Clock::time_point now = options_.now();
-  const std::chrono::milliseconds timeout = options_.limits.idle_timeout;
-  const absl::Status idle = absl::DeadlineExceededError(
-      absl::StrCat("the stream was idle for ", std::chrono::duration<double>(timeout).count(),
-                   " s; open it from its checkpoint to go on"));
+  const auto idle = [](std::chrono::duration<double> time) {
+    return absl::DeadlineExceededError(absl::StrCat("the stream was idle for ", time.count(),
+                                                    " s; open it from its checkpoint to go on"));
+  };
   std::vector<std::shared_ptr<const ChunkPlan>> unused_plans;  // Freed after the lock.
   const Lock lock(*this);
   for (const auto& stream : streams_) {
@@ -292,9 +292,10 @@ void Dispatcher::Sweep() {
     if (stream->last_active < swept_ && stream->request == nullptr && stream->plan != nullptr) {
       unused_plans.push_back(std::move(stream->plan));
     }
+    const std::chrono::milliseconds timeout = stream->idle_timeout;
     if (timeout.count() > 0 && now - stream->last_active >= timeout) {
       stream->discarding = true;
-      HandBack(*stream, Cause::kIdle, idle);
+      HandBack(*stream, Cause::kIdle, idle(timeout));
     }
   }
   CheckLoad(now);

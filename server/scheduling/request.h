@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -39,6 +40,8 @@ struct OpenOptions {
   // Where Judge has let `checkpoint` onto this model, whichever wrote it; and the update, if any.
   const Resume* resume = nullptr;
   std::optional<OnUpdate> update;
+  // In place of Limits::idle_timeout.
+  std::optional<std::chrono::milliseconds> idle_timeout;
 };
 
 enum class Action : uint8_t {

@@ -137,6 +137,7 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                 .memory = *std::move(memory),
                                                 .blank = StartsBlank(options)});
   if (!stream->blank) state_charge.Settle(state_charge.bytes());
+  stream->idle_timeout = options.idle_timeout.value_or(limits().idle_timeout);
   stream->state_charge = std::move(state_charge);
   stream->working_charge = {budget, MemoryUse::kWorking};
   if (absl::Status status = dispatcher_->Add(stream); !status.ok()) return status;

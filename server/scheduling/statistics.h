@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/keys/outcome.h"
 #include "pipeline/on_update.h"
 
 namespace runnel {
@@ -70,6 +71,10 @@ struct ModelStatistics {
   std::array<Counter, kCauseNames.size()> notices{};
   // By OnUpdate.
   std::array<Counter, kOnUpdateNames.size()> updates{};
+  // Keyed events, by Outcome.
+  std::array<Counter, kOutcomeNames.size()> keyed_events{};
+  // Triton sequences that were started while they were live.
+  Counter sequence_restarts = 0;
   Histogram batch_size;
   // In nanoseconds: from Submit to the start of its batch, for one batch, and from Submit to
   // answer.

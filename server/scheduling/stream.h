@@ -53,6 +53,8 @@ struct Stream {
   // Multiply-adds that take about as long as making its memory or its checkpoint.
   int64_t memory_cost = 0;
   int64_t memory_bytes = 0;
+  // Zero means never.
+  std::chrono::milliseconds idle_timeout{0};
   std::list<std::shared_ptr<Stream>>::iterator place;
 
   // Guarded by the scheduler's lock.

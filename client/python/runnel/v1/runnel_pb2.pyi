@@ -50,6 +50,16 @@ class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DATA_TYPE_UINT32: _ClassVar[DataType]
     DATA_TYPE_UINT64: _ClassVar[DataType]
     DATA_TYPE_BFLOAT16: _ClassVar[DataType]
+
+class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OUTCOME_UNSPECIFIED: _ClassVar[Outcome]
+    OUTCOME_APPLIED: _ClassVar[Outcome]
+    OUTCOME_STARTED: _ClassVar[Outcome]
+    OUTCOME_RESTARTED: _ClassVar[Outcome]
+    OUTCOME_KEPT: _ClassVar[Outcome]
+    OUTCOME_LATE: _ClassVar[Outcome]
+    OUTCOME_FAILED: _ClassVar[Outcome]
 ACCEPT_UNSPECIFIED: Accept
 ACCEPT_SAME_WEIGHTS: Accept
 ACCEPT_UPDATE: Accept
@@ -79,6 +89,13 @@ DATA_TYPE_FLOAT64: DataType
 DATA_TYPE_UINT32: DataType
 DATA_TYPE_UINT64: DataType
 DATA_TYPE_BFLOAT16: DataType
+OUTCOME_UNSPECIFIED: Outcome
+OUTCOME_APPLIED: Outcome
+OUTCOME_STARTED: Outcome
+OUTCOME_RESTARTED: Outcome
+OUTCOME_KEPT: Outcome
+OUTCOME_LATE: Outcome
+OUTCOME_FAILED: Outcome
 
 class ListModelsRequest(_message.Message):
     __slots__ = ()
@@ -407,3 +424,123 @@ class Tensor(_message.Message):
     shape: _containers.RepeatedScalarFieldContainer[int]
     data: bytes
     def __init__(self, name: _Optional[str] = ..., type: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class EventBlock(_message.Message):
+    __slots__ = ("events", "tensors", "encoding", "count")
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    events: int
+    tensors: _containers.RepeatedCompositeFieldContainer[Tensor]
+    encoding: Encoding
+    count: int
+    def __init__(self, events: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., encoding: _Optional[_Union[Encoding, str]] = ..., count: _Optional[int] = ...) -> None: ...
+
+class SendEventsRequest(_message.Message):
+    __slots__ = ("model", "version", "keys", "offsets", "blocks", "sample_rate", "store_id")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
+    STORE_ID_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: int
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    offsets: _containers.RepeatedScalarFieldContainer[int]
+    blocks: _containers.RepeatedCompositeFieldContainer[EventBlock]
+    sample_rate: int
+    store_id: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., keys: _Optional[_Iterable[str]] = ..., offsets: _Optional[_Iterable[int]] = ..., blocks: _Optional[_Iterable[_Union[EventBlock, _Mapping]]] = ..., sample_rate: _Optional[int] = ..., store_id: _Optional[str] = ...) -> None: ...
+
+class SendEventsResponse(_message.Message):
+    __slots__ = ("outcomes", "positions", "blocks", "failures", "store_id")
+    OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKS_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    STORE_ID_FIELD_NUMBER: _ClassVar[int]
+    outcomes: _containers.RepeatedScalarFieldContainer[Outcome]
+    positions: _containers.RepeatedScalarFieldContainer[int]
+    blocks: _containers.RepeatedCompositeFieldContainer[EventBlock]
+    failures: _containers.RepeatedCompositeFieldContainer[Failure]
+    store_id: str
+    def __init__(self, outcomes: _Optional[_Iterable[_Union[Outcome, str]]] = ..., positions: _Optional[_Iterable[int]] = ..., blocks: _Optional[_Iterable[_Union[EventBlock, _Mapping]]] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., store_id: _Optional[str] = ...) -> None: ...
+
+class KeyState(_message.Message):
+    __slots__ = ("key", "state", "offset", "position", "checkpoint")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    state: _containers.RepeatedCompositeFieldContainer[Tensor]
+    offset: int
+    position: int
+    checkpoint: bytes
+    def __init__(self, key: _Optional[str] = ..., state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., offset: _Optional[int] = ..., position: _Optional[int] = ..., checkpoint: _Optional[bytes] = ...) -> None: ...
+
+class GetKeysRequest(_message.Message):
+    __slots__ = ("model", "version", "keys")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: int
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., keys: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GetKeysResponse(_message.Message):
+    __slots__ = ("states",)
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    states: _containers.RepeatedCompositeFieldContainer[KeyState]
+    def __init__(self, states: _Optional[_Iterable[_Union[KeyState, _Mapping]]] = ...) -> None: ...
+
+class SetKeysRequest(_message.Message):
+    __slots__ = ("model", "version", "states")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: int
+    states: _containers.RepeatedCompositeFieldContainer[KeyState]
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., states: _Optional[_Iterable[_Union[KeyState, _Mapping]]] = ...) -> None: ...
+
+class SetKeysResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DeleteKeysRequest(_message.Message):
+    __slots__ = ("model", "keys")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., keys: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DeleteKeysResponse(_message.Message):
+    __slots__ = ("deleted",)
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: int
+    def __init__(self, deleted: _Optional[int] = ...) -> None: ...
+
+class ListKeysRequest(_message.Message):
+    __slots__ = ("model", "prefix", "page_token")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    prefix: str
+    page_token: str
+    def __init__(self, model: _Optional[str] = ..., prefix: _Optional[str] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListKeysResponse(_message.Message):
+    __slots__ = ("keys", "next_page_token")
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    next_page_token: str
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
