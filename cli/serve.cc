@@ -59,10 +59,12 @@ class ServeCommand : public Command {
     const auto set_config = [this](const std::string& text) {
       return ParsePath(text, config_path_);
     };
-    return Join({{Repeatable({"MODEL", "", "An ONNX file, or a folder of models", add_path}),
-                  {"--config", "FILE", "A YAML configuration, which flags override", set_config}},
-                 SettingFlags(ModelSettingTable(), for_all_models_.settings),
-                 SettingFlags(ServerSettingTable(), given_.server)});
+    return Join(
+        {{Repeatable(
+              {"MODEL", "", "An ONNX file, a NAME.pipeline.yaml, or a folder of models", add_path}),
+          {"--config", "FILE", "A YAML configuration, which flags override", set_config}},
+         SettingFlags(ModelSettingTable(), for_all_models_.settings),
+         SettingFlags(ServerSettingTable(), given_.server)});
   }
 
   absl::Status Run() override {

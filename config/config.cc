@@ -77,6 +77,25 @@ std::string TextOf(const YAML::Node& node, const Field& field, const std::string
   Refuse(field.key_node, absl::StrCat(field.key, ": expected ", wanted, ", but got ", found));
 }
 
+std::string FlowText(const YAML::Node& node) {
+  YAML::Emitter text;
+  text.SetMapFormat(YAML::Flow);
+  text.SetSeqFormat(YAML::Flow);
+  return (text << node).c_str();
+}
+
+// "a.b=1", for `a.b: 1` and for `a: {b: 1}`.
+std::vector<std::string> DottedTexts(const Field& field) {
+  if (absl::StrContains(field.key, ".") || !field.value.IsMap()) {
+    return {absl::StrCat(field.key, "=", FlowText(field.value))};
+  }
+  std::vector<std::string> texts;
+  for (const Field& inner : FieldsOf(field.value, field.key)) {
+    texts.push_back(absl::StrCat(field.key, ".", inner.key, "=", FlowText(inner.value)));
+  }
+  return texts;
+}
+
 // `others` are the keys that the table does not have.
 template <class Target>
 const Setting<Target>& Find(const std::vector<Setting<Target>>& table, const std::string& section,
@@ -171,6 +190,10 @@ class Reader {
         continue;
       }
       for (const Field& named : FieldsOf(item, setting.key)) {
+        if (setting.kind == SettingKind::kDotted) {
+          for (const std::string& text : DottedTexts(named)) assign(named.key_node, text);
+          continue;
+        }
         std::vector<std::string> values;
         for (const YAML::Node& value : ItemsOf(named.value)) {
           values.push_back(

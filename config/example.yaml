@@ -7,7 +7,7 @@
 
 models:
   # A file is served under its stem. A folder holds NAME.onnx, NAME/model.onnx or
-  # NAME/VERSION/model.onnx.
+  # NAME/VERSION/model.onnx, or the same with .pipeline.yaml in place of .onnx.
   - ../examples/vad/vad.onnx
 
   # The same file again, under another name and with settings.
@@ -19,6 +19,11 @@ models:
     output: [speech]           # Return only these.
     precision: f32             # f32, bf16 or int8.
     on_update: restart         # For live streams from other weights: restart, keep or fail.
+
+  # A file or a folder inside a built-in pipeline. `runnel recipe` lists them.
+  # - path: silero_vad.onnx
+  #   recipe: silero-vad
+  #   stage: {speech: {threshold: 0.6}}  # Override settings of its stages.
 
   # With no path, an entry gives settings to a model that is found in a folder.
   # - name: silero_vad

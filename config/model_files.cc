@@ -4,9 +4,14 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <fnmatch.h>
+#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
+
+#include "server/files/text_file.h"
 
 namespace runnel {
 namespace {
@@ -20,6 +25,71 @@ bool ReadVersion(const std::string& text, int64_t& version) {
   return std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &version);
 }
 
+fs::path Whole(const fs::path& path) {
+  std::error_code no_working_folder;
+  const fs::path whole = fs::absolute(path, no_working_folder).lexically_normal();
+  return whole.has_filename() ? whole : whole.parent_path();
+}
+
+bool IsOnnx(const fs::path& path) {
+  return absl::EqualsIgnoreCase(path.extension().string(), ".onnx");
+}
+
+// The NAME of NAME.pipeline.yaml.
+std::optional<std::string> PipelineName(const fs::path& path) {
+  const std::string name = path.filename();
+  for (const std::string ending : {".pipeline.yaml", ".pipeline.yml"}) {
+    if (absl::EndsWithIgnoreCase(name, ending)) return name.substr(0, name.size() - ending.size());
+  }
+  return std::nullopt;
+}
+
+// Every value in a pipeline's file, read as a path. Loading it reports any mistake.
+std::vector<std::string> PathsIn(const std::string& pipeline) {
+  // Aliases can make a small file endless.
+  constexpr size_t kMostNodes = 100'000;
+  std::vector<YAML::Node> nodes;
+  try {
+    nodes.push_back(YAML::Load(ReadTextFile(pipeline).value_or("")));
+  } catch (const YAML::Exception&) {
+    return {};
+  }
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < nodes.size() && nodes.size() < kMostNodes; ++i) {
+    const YAML::Node node = nodes[i];
+    if (node.IsScalar()) paths.push_back(Whole(fs::path(pipeline).parent_path() / node.Scalar()));
+    for (const auto& child : node) nodes.push_back(node.IsMap() ? child.second : YAML::Node(child));
+  }
+  return paths;
+}
+
+// A pipeline's part need not load by itself, and its name need not be unique.
+void DropPartsOfPipelines(std::vector<ModelFile>& files) {
+  std::vector<std::string> used;
+  for (const ModelFile& file : files) {
+    if (PipelineName(file.path)) std::ranges::move(PathsIn(file.path), std::back_inserter(used));
+  }
+  std::erase_if(files, [&](const ModelFile& file) {
+    const std::string path = Whole(file.path);
+    return IsOnnx(path) && std::ranges::any_of(used, [&](const std::string& part) {
+             return part == path || fnmatch(part.c_str(), path.c_str(), FNM_PATHNAME) == 0;
+           });
+  });
+}
+
+std::vector<ModelFile> VersionsForRecipe(const std::string& folder) {
+  std::vector<ModelFile> versions;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (int64_t version = 0;
+        entry.is_directory() && ReadVersion(entry.path().filename(), version)) {
+      versions.push_back({FolderName(folder), version, entry.path()});
+    }
+  }
+  if (versions.empty()) return {{.name = FolderName(folder), .path = folder}};
+  std::ranges::sort(versions, {}, &ModelFile::path);
+  return versions;
+}
+
 std::vector<ModelFile> ModelsInFolder(const fs::path& folder) {
   constexpr auto kOptions = fs::directory_options::follow_directory_symlink |
                             fs::directory_options::skip_permission_denied;
@@ -28,11 +98,11 @@ std::vector<ModelFile> ModelsInFolder(const fs::path& folder) {
     const fs::path& path = entry->path();
     const bool hidden = path.filename().string().starts_with('.');
     if (hidden || entry.depth() == kFolderDepth) entry.disable_recursion_pending();
-    if (!hidden && absl::EqualsIgnoreCase(path.extension().string(), ".onnx") &&
-        !entry->is_directory()) {
+    if (!hidden && (IsOnnx(path) || PipelineName(path)) && !entry->is_directory()) {
       files.push_back(ModelFileAt(path));
     }
   }
+  DropPartsOfPipelines(files);
   std::ranges::sort(files, {}, &ModelFile::path);
   return files;
 }
@@ -40,28 +110,34 @@ std::vector<ModelFile> ModelsInFolder(const fs::path& folder) {
 }  // namespace
 
 ModelFile ModelFileAt(const std::string& path) {
-  std::error_code no_working_folder;
-  const fs::path whole = fs::absolute(path, no_working_folder).lexically_normal();
-  ModelFile file{.name = whole.stem(), .path = path};
-  if (!absl::EqualsIgnoreCase(whole.filename().string(), "model.onnx")) return file;
-
+  const fs::path whole = Whole(path);
+  const std::optional<std::string> pipeline = PipelineName(whole);
+  ModelFile file{.name = pipeline.value_or(whole.stem()), .path = path};
   fs::path folder = whole.parent_path();
+  const bool nameless = absl::EqualsIgnoreCase(file.name, "model") && (pipeline || IsOnnx(whole));
+  if (!nameless && pipeline != folder.parent_path().filename().string()) return file;
+
   if (int64_t version = 0; ReadVersion(folder.filename(), version)) {
     file.version = version;
     folder = folder.parent_path();
   }
-  if (folder.has_filename()) file.name = folder.filename();
+  if (nameless && folder.has_filename()) file.name = folder.filename();
   return file;
 }
 
-absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path) {
+std::string FolderName(const std::string& path) { return Whole(path).filename(); }
+
+absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path, bool for_recipe) {
   try {
     if (!fs::exists(path)) return absl::NotFoundError(path + ": no such file or folder");
     if (!fs::is_directory(path)) return std::vector{ModelFileAt(path)};
+    if (for_recipe) return VersionsForRecipe(path);
     std::vector<ModelFile> files = ModelsInFolder(path);
     if (!files.empty()) return files;
-    return absl::NotFoundError(absl::StrCat(
-        path, ": found no model; expected NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx"));
+    return absl::NotFoundError(
+        absl::StrCat(path,
+                     ": found no model; expected NAME.onnx, NAME.pipeline.yaml, NAME/model.onnx or "
+                     "NAME/VERSION/model.onnx"));
   } catch (const fs::filesystem_error& error) {
     return absl::NotFoundError(absl::StrCat(path, ": ", error.code().message()));
   }

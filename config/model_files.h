@@ -15,11 +15,19 @@ struct ModelFile {
   std::string path;
 };
 
-// For NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx. Links are not resolved.
+// For NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx; for the same with .pipeline.yaml; and
+// for NAME/VERSION/NAME.pipeline.yaml. Links are not resolved.
 ModelFile ModelFileAt(const std::string& path);
 
-// A file, or the .onnx files that a folder holds in those layouts, sorted by path. Hidden entries,
-// such as a Kubernetes volume's `..data`, are passed over. Finding none is an error.
-absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path);
+// A file, or the models that a folder holds in those layouts, sorted by path. Passes over hidden
+// entries, such as a Kubernetes volume's `..data`, and the files that its pipelines use. Finding
+// none is an error.
+//
+// `for_recipe`, a folder is one model, whose versions are its numbered folders if it has any.
+absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path,
+                                                      bool for_recipe = false);
+
+// The name of the one model that a folder is for a recipe.
+std::string FolderName(const std::string& path);
 
 }  // namespace runnel

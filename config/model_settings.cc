@@ -142,6 +142,23 @@ absl::Status SetUnscaled(const std::string& text, ModelSettings& settings) {
                                                     : Expected("true or false", text);
 }
 
+absl::Status SetRecipe(const std::string& text, ModelSettings& settings) {
+  settings.recipe = text;
+  return text.empty() ? Expected("a recipe's name, as `runnel recipe` lists them", text)
+                      : absl::OkStatus();
+}
+
+absl::Status SetStage(const std::string& text, ModelSettings& settings) {
+  const auto [key, value] =
+      std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
+  const size_t dot = key.find('.');
+  if (dot == std::string::npos || dot == 0 || key.ends_with('.') || value.empty()) {
+    return Expected("STAGE.KEY=VALUE, such as speech.threshold=0.6", text);
+  }
+  settings.stage_settings[key] = value;
+  return absl::OkStatus();
+}
+
 absl::Status SetPrecision(const std::string& text, ModelSettings& settings) {
   return ParseChoice(text, {"f32", "bf16", "int8"}, settings.model.precision);
 }
@@ -160,6 +177,9 @@ bool NamesFile(const std::string& value) { return absl::EndsWithIgnoreCase(value
 const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
   using enum SettingKind;
   static const std::vector<Setting<ModelSettings>> kTable = {
+      {"recipe", "NAME", "Serve the file or folder inside this built-in pipeline", SetRecipe},
+      {"stage", "STAGE.KEY=VALUE", "Override a setting of a recipe or a pipeline", SetStage,
+       kDotted},
       {"set", "NAME=VALUE", "Pin an input, so that clients do not send it", SetPinned, kNamed},
       {"shape", "NAME=1,576", "Fix the shape of an input's chunks; 'any' leaves an axis free",
        SetShape, kNamed},
@@ -188,6 +208,7 @@ const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
 
 std::optional<std::string> TensorNamedBy(const Assignment<ModelSettings>& assignment) {
   if (assignment.setting->key == "output") return assignment.value;
+  if (assignment.setting->kind == SettingKind::kDotted) return std::nullopt;
   std::string name = SplitNamed(assignment.value).name;
   if (name.empty()) return std::nullopt;
   return name;

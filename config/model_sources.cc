@@ -40,8 +40,21 @@ bool IsUtf8(const std::string& name) {
   }
 }
 
-absl::Status AddFiles(const ModelEntry& entry, size_t index, Candidates& candidates) {
-  const absl::StatusOr<std::vector<ModelFile>> files = FindModelFiles(entry.path);
+// A folder is one model if a recipe is given for it, by its own entry or by one with no path.
+absl::StatusOr<std::vector<ModelFile>> FilesOf(const ModelEntry& entry,
+                                               const std::vector<ModelEntry>& entries) {
+  const std::string name = entry.name.empty() ? FolderName(entry.path) : entry.name;
+  const bool for_recipe = std::ranges::any_of(entries, [&](const ModelEntry& other) {
+    const bool covers = other.path.empty() && (other.name.empty() || other.name == name);
+    return (&other == &entry || covers) && !Applied(other.settings).recipe.empty();
+  });
+  return FindModelFiles(entry.path, for_recipe);
+}
+
+absl::Status AddFiles(const std::vector<ModelEntry>& entries, size_t index,
+                      Candidates& candidates) {
+  const ModelEntry& entry = entries[index];
+  const absl::StatusOr<std::vector<ModelFile>> files = FilesOf(entry, entries);
   if (!files.ok()) return EntryError(entry, files.status().message());
   for (ModelFile file : *files) {
     if (!entry.name.empty()) {
@@ -113,7 +126,7 @@ absl::StatusOr<std::vector<ModelSource>> FindModelSources(const std::vector<Mode
   Candidates candidates;
   for (size_t i = 0; i < entries.size(); ++i) {
     if (entries[i].path.empty()) continue;
-    if (absl::Status status = AddFiles(entries[i], i, candidates); !status.ok()) return status;
+    if (absl::Status status = AddFiles(entries, i, candidates); !status.ok()) return status;
   }
   if (candidates.empty()) {
     return absl::InvalidArgumentError("no model to serve; give a file or a folder under 'models'");
@@ -136,7 +149,7 @@ std::string ModelsStamp(const std::vector<ModelEntry>& entries) {
   std::string stamp;
   for (const ModelEntry& entry : entries) {
     if (entry.path.empty()) continue;
-    for (const ModelFile& file : FindModelFiles(entry.path).value_or(std::vector<ModelFile>{})) {
+    for (const ModelFile& file : FilesOf(entry, entries).value_or(std::vector<ModelFile>{})) {
       absl::StrAppend(&stamp, file.path, ModelStamp(file.path));
     }
   }

@@ -20,6 +20,8 @@ enum class SettingKind : uint8_t {
   kNamed,   // Repeatable, as NAME=VALUE. Overridden name by name.
   // As kNamed. In a configuration file, a VALUE that ends in .npy is relative to that file.
   kNamedOrFile,
+  // As kNamed, for NAME.KEY=VALUE, where VALUE is YAML. A configuration file may nest the keys.
+  kDotted,
 };
 
 template <class Target>

@@ -12,9 +12,10 @@ namespace runnel {
 namespace {
 
 // In a folder, the highest version of its one model.
-absl::StatusOr<ModelFile> FindModel(const std::string& path) {
+absl::StatusOr<ModelFile> FindModel(const std::string& path, const ModelSettings& settings) {
   if (std::error_code error; !std::filesystem::is_directory(path, error)) return ModelFileAt(path);
-  const absl::StatusOr<std::vector<ModelFile>> files = FindModelFiles(path);
+  const absl::StatusOr<std::vector<ModelFile>> files =
+      FindModelFiles(path, /*for_recipe=*/!settings.recipe.empty());
   if (!files.ok()) return files.status();
   ModelFile highest = files->front();
   for (const ModelFile& file : *files) {
@@ -29,7 +30,8 @@ absl::StatusOr<ModelFile> FindModel(const std::string& path) {
 }  // namespace
 
 std::vector<Flag> LocalModel::Flags() {
-  return Join({{Required({"MODEL", "", "An ONNX file, or its folder", SetText(path_)})},
+  return Join({{Required({"MODEL", "", "An ONNX file, a NAME.pipeline.yaml, or its folder",
+                          SetText(path_)})},
                SettingFlags(ModelSettingTable(), given_)});
 }
 
@@ -41,7 +43,7 @@ ModelSettings LocalModel::settings() const {
 
 absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::Load(
     const ModelSettings& settings) const {
-  const absl::StatusOr<ModelFile> file = FindModel(path_);
+  const absl::StatusOr<ModelFile> file = FindModel(path_, settings);
   if (!file.ok()) return file.status();
   return LoadServedModel(file->name, file->version, file->path, settings);
 }
@@ -58,13 +60,14 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
 }
 
 std::vector<std::string> LocalModel::Explain() const {
-  const absl::StatusOr<ModelFile> file = FindModel(path_);
+  const absl::StatusOr<ModelFile> file = FindModel(path_, settings());
   const WordingScope wording(AsFlags);
   return file.ok() ? ExplainModel(file->path, settings().model) : std::vector<std::string>();
 }
 
 ModelDescription WithBatchOfOne(const ServedModel& model) {
   ModelDescription description = DescriptionOf(model);
+  if (description.is_pipeline()) return description;
   for (size_t i = 0; i < description.inputs.size(); ++i) {
     const std::optional<int> batch = model.info().inputs[i].batch_axis;
     Shape& shape = description.inputs[i].shape;

@@ -39,6 +39,22 @@ TEST(ModelFiles, AreFoundInEveryLayout) {
   EXPECT_THAT(FindModelFiles(TemporaryFolder().Path()).status().ToString(), HasSubstr("no model"));
 }
 
+TEST(ModelFiles, APipelineIsAModelAndItsPartsAreNot) {
+  const TemporaryFolder folder;
+  folder.Write("call.v2.pipeline.yaml",
+               "stages: [{model: a.onnx}, {model: {path: 'parts/e*.onnx'}}]");
+  folder.Write("asr/1/model.pipeline.yml", "stages: [{model: ./encoder.onnx}]");
+  folder.Write("asr/2/asr.Pipeline.YAML", "stages: [{model: model.onnx}]");
+  folder.Write("endless.pipeline.yaml", "&a [*a, *a]");
+  for (const char* name : {"a.onnx", "b.onnx", "parts/e1.onnx", "asr/1/encoder.onnx",
+                           "asr/2/model.onnx", "runnel.yaml"}) {
+    folder.Write(name, "");
+  }
+  EXPECT_THAT(FindModelFiles(folder.Path()).value(),
+              ElementsAre(FieldsAre("asr", 1, _), FieldsAre("asr", 2, _), FieldsAre("b", 1, _),
+                          FieldsAre("call.v2", 1, _), FieldsAre("endless", 1, _)));
+}
+
 class ModelSourcesTest : public testing::Test {
  protected:
   ModelSourcesTest() {
@@ -53,6 +69,32 @@ class ModelSourcesTest : public testing::Test {
 
   TemporaryFolder folder_;
 };
+
+TEST_F(ModelSourcesTest, AFolderWithARecipeIsOneModel) {
+  for (const char* models :
+       {" [{path: models/, recipe: dtln}]", " [models, {name: models, recipe: dtln}]"}) {
+    EXPECT_THAT(Find(models).value(), ElementsAre(FieldsAre("models", 1, HasSubstr("models"), _)));
+  }
+  EXPECT_THAT(Find(" [models, {name: gru, recipe: gtcrn}]").value(), testing::SizeIs(2));
+  folder_.Write("asr/3/encoder.onnx", "");
+  folder_.Write("asr/4/encoder.onnx", "");
+  EXPECT_THAT(
+      Find(" [{path: asr, recipe: transducer}]").value(),
+      ElementsAre(FieldsAre("asr", 3, testing::EndsWith("3"), _), FieldsAre("asr", 4, _, _)));
+}
+
+TEST_F(ModelSourcesTest, AStagesSettingsStayYaml) {
+  const auto sources = Find(R"(
+  - {path: models, stage: [a.b=x=1, {c.d: [1, 2], e: {f: 0.5, g: {h: 1}}}]}
+  - {name: gru, stage: {e.f: 0.6}})");
+  EXPECT_EQ(sources.value()[0].settings.stage_settings,
+            (std::map<std::string, std::string>{
+                {"a.b", "x=1"}, {"c.d", "[1, 2]"}, {"e.f", "0.6"}, {"e.g", "{h: 1}"}}));
+  EXPECT_THAT(ReadConfigFile(folder_.Write("a.yaml", "models: [{path: a, stage: {b: 1}}]"))
+                  .status()
+                  .ToString(),
+              HasSubstr("STAGE.KEY=VALUE"));
+}
 
 TEST_F(ModelSourcesTest, ASettingGoesToTheModelsThatHaveItsTensor) {
   const auto sources = Find(" [{path: models, output: echo, shape: {x: any}, precision: int8}]");
