@@ -80,7 +80,8 @@ struct Result {
   // Chunks that ran before this one. For a framed model, samples before the first window's hop.
   int64_t position = 0;
   // In the order of `model`, and none when `count` is 0. For a framed model each has one more axis
-  // in front, of size `count`.
+  // in front, of size `count`. A pipeline's `count` is 1, and its outputs have no such axis: see
+  // Content.
   std::vector<Tensor> outputs;
   // Set on the first result with outputs that a new model gives.
   Update update = Update::kNone;
@@ -91,6 +92,11 @@ struct Result {
   std::span<const float> floats(size_t output = 0) const {
     const std::vector<std::byte>& bytes = outputs.at(output).bytes;
     return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
+  }
+  // A pipeline's events: a JSON object and a line feed for each.
+  std::string_view events(size_t output = 0) const {
+    const std::vector<std::byte>& bytes = outputs.at(output).bytes;
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   }
 };
 
@@ -103,7 +109,7 @@ struct StreamOptions {
   std::optional<uint64_t> seed;
   // From Stream::Checkpoint, to go on from there.
   std::string checkpoint;
-  // What the audio has, if known. The server refuses what the model does not take.
+  // What the audio has, if known. The server converts framed audio to the model's.
   int sample_rate = 0;
   int channels = 0;
   Encoding encoding = Encoding::kFloat32;
@@ -154,9 +160,10 @@ class Stream {
 
   // Waits for all that was sent, and returns the stream as it then stands.
   absl::StatusOr<std::string> Checkpoint();
-  // Ends the stream once all is answered. With `pad`, zeros complete a last partial hop, which
-  // gives one more answer; `inputs` are those that are not framed.
-  void StartClose(bool pad = false, const Inputs& inputs = {});
+  // Ends the stream once all is answered. With `pad`, zeros complete a last partial hop, or a
+  // pipeline gives all that it still holds. That is one more answer; `inputs` are those that are
+  // not framed. It is the default for a pipeline, unless a checkpoint was the last thing asked for.
+  void StartClose(std::optional<bool> pad = {}, const Inputs& inputs = {});
   // Also waits for the end. Answers not yet received stay available.
   absl::Status Close();
   // As the replica that runs the stream describes it, which a move or an update may change. Inputs

@@ -20,6 +20,10 @@ int64_t WireBytes(DataType type) {
   return type == kInt64 || type == kUint64 || type == kFloat64 ? 8 : 4;
 }
 
+bool HoldsSamples(DataType type) {
+  return type == DataType::kFloat32 || type == DataType::kInt16 || type == DataType::kUint8;
+}
+
 // Returns where each was before.
 std::vector<int> Arrange(std::vector<TensorInfo>& tensors, const std::vector<TensorInfo>& known) {
   std::vector<int> places(tensors.size());
@@ -46,13 +50,19 @@ Codec::Codec(const v1::Model& model, const ModelDescription* known)
     framed_ = framed_ || input.hop != 0;
     sizes_known_ = sizes_known_ && std::ranges::count(input.shape, kAnySize) == 0;
   }
+  // A pipeline's input is framed, but each of its results is whole.
+  if (description.is_pipeline()) {
+    framed_ = false;
+    sizes_known_ = true;
+  }
   model_ = std::make_shared<const ModelDescription>(std::move(description));
 }
 
 bool Codec::Matches(const v1::Tensor& tensor, const TensorInfo& info, int64_t count) const {
-  if (static_cast<DataType>(tensor.type()) != info.type) return false;
+  const auto type = static_cast<DataType>(tensor.type());
+  if (info.content == Content::kAudio ? !HoldsSamples(type) : type != info.type) return false;
   std::span<const int64_t> shape(tensor.shape().data(), tensor.shape().size());
-  int64_t bytes = WireBytes(info.type);
+  int64_t bytes = WireBytes(type);
   for (const int64_t size : shape) {
     if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) return false;
   }
@@ -88,8 +98,9 @@ absl::StatusOr<Result> Codec::Read(const v1::Result& result) const {
                        "] in ", tensor.data().size(), " bytes, which is not what it described"));
     }
     const auto bytes = std::as_bytes(std::span(tensor.data()));
-    out.outputs.push_back(
-        {info.type, {tensor.shape().begin(), tensor.shape().end()}, {bytes.begin(), bytes.end()}});
+    out.outputs.push_back({static_cast<DataType>(tensor.type()),
+                           {tensor.shape().begin(), tensor.shape().end()},
+                           {bytes.begin(), bytes.end()}});
   }
   return out;
 }

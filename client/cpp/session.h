@@ -47,6 +47,8 @@ struct Session {
   int callbacks_due = 0;
   // The last answer, if the padding could not be sent.
   absl::Status refused_padding;
+  // Whether a checkpoint has been asked for since the last chunk.
+  bool saved = false;
   // Set once the stream is over: OK if it was closed.
   std::optional<absl::Status> ending;
   std::condition_variable changed;

@@ -14,6 +14,7 @@ absl::Status Submit(Router& router, const std::shared_ptr<Session>& session, Add
   if (session->ending && !session->ending->ok()) return *session->ending;
   absl::Status status = add(session->journal);
   if (!status.ok()) return status;
+  session->saved = false;
   if (session->chunk_timeout) session->deadlines.push_back(Clock::now() + *session->chunk_timeout);
   router.Push(session);
   return status;
@@ -77,6 +78,7 @@ absl::StatusOr<std::string> Stream::Checkpoint() {
   Router::Guard guard = router_->Lock();
   Journal& journal = session_->journal;
   if (journal.closing()) return absl::FailedPreconditionError("the stream is closed");
+  session_->saved = true;
   journal.RequestCheckpoint();
   router_->Push(session_);
   router_->Await(guard, *session_, [&] { return !journal.checkpoint_due() || session_->ending; });
@@ -84,9 +86,11 @@ absl::StatusOr<std::string> Stream::Checkpoint() {
   return session_->ending.value_or(absl::FailedPreconditionError("on_result cannot wait"));
 }
 
-void Stream::StartClose(bool pad, const Inputs& inputs) {
+void Stream::StartClose(std::optional<bool> pad, const Inputs& inputs) {
   const Router::Guard guard = router_->Lock();
-  const absl::Status padding = session_->journal.RequestClose(pad, inputs, session_->model->inputs);
+  const bool flushes = session_->model->is_pipeline() && !session_->saved;
+  const absl::Status padding =
+      session_->journal.RequestClose(pad.value_or(flushes), inputs, session_->model->inputs);
   if (!padding.ok()) session_->refused_padding = padding;
   router_->Push(session_);
 }

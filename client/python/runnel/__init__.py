@@ -25,7 +25,7 @@ from runnel.errors import (
     UnavailableError,
 )
 from runnel.options import ConnectOptions, StreamOptions
-from runnel.values import Chunk, Frame, Model, Result, TensorSpec
+from runnel.values import Chunk, Frame, Model, Result, Stage, TensorSpec
 
 __all__ = [
     "Chunk",
@@ -43,6 +43,7 @@ __all__ = [
     "OverloadedError",
     "Result",
     "RunnelError",
+    "Stage",
     "Stream",
     "StreamOptions",
     "TensorSpec",

@@ -110,7 +110,7 @@ class Stream:
         return await asyncio.wrap_future(self._handle.checkpoint())
 
     async def close(
-        self, *, pad: bool = False, inputs: Mapping[str, ArrayLike] | None = None
+        self, *, pad: bool | None = None, inputs: Mapping[str, ArrayLike] | None = None
     ) -> list[Result]:
         return await asyncio.wrap_future(self._handle.close(pad, inputs))
 

@@ -30,7 +30,7 @@ class Stream:
         return self._handle.model
 
     def send(self, chunk: Chunk) -> list[Result]:
-        """One result; or, for a framed model, one for each window that the samples complete."""
+        """One result; or, for a model with `frame`, one for each window that is complete."""
         return self._handle.outcome(self.submit(chunk))
 
     def submit(self, chunk: Chunk) -> Future[list[Result]]:
@@ -70,12 +70,13 @@ class Stream:
         return self._handle.checkpoint().result()
 
     def close(
-        self, *, pad: bool = False, inputs: Mapping[str, ArrayLike] | None = None
+        self, *, pad: bool | None = None, inputs: Mapping[str, ArrayLike] | None = None
     ) -> list[Result]:
         """Waits for all answers.
 
-        With `pad`, zeros complete a last partial hop, and its result is returned. `inputs` are then
-        those that are not framed.
+        With `pad`, zeros complete a last partial hop, or a pipeline gives all that it still holds,
+        and that result is returned. `inputs` are then those that are not framed. It is the default
+        for a pipeline, unless a checkpoint was the last thing asked for.
         """
         return self._handle.close(pad, inputs).result()
 

@@ -39,7 +39,7 @@ class StreamOptions(TypedDict, total=False):
     checkpoint: bytes
     """From `Stream.checkpoint`, to go on from there."""
     sample_rate: int
-    """The audio's. The server refuses a rate or channel count that the model does not take."""
+    """The audio's. The server converts the rate and channels of framed audio to the model's."""
     channels: int
     encoding: Encoding
     """Needed for bytes and G.711. Otherwise int16 is PCM if the model is framed or has a rate."""

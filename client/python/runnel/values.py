@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 Chunk: TypeAlias = ArrayLike | bytes | Mapping[str, ArrayLike | bytes]
 """A model's only input, or its inputs by name. Bytes are samples in the stream's encoding."""
@@ -29,6 +29,18 @@ class TensorSpec:
     """Of one chunk or window. None where chunks may differ."""
     time_axis: int | None
     frame: Frame | None
+    content: Literal["rows", "audio", "events"] | None = None
+    """What the first axis of a pipeline's output counts."""
+    period: int | None = None
+    """Samples of input, at the model's rate, for each row."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    kind: str
+    """Its key in the pipeline's file, such as "stft"."""
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,10 @@ class Model:
     sample_rate: int | None
     unscaled: bool = False
     """The model takes audio in int16's range, so floats must come in that range too."""
+    stages: tuple[Stage, ...] = ()
+    """Empty unless it is a pipeline."""
+    delay: int = 0
+    """The most that a pipeline's output lags its input by, in samples at `sample_rate`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,15 +67,16 @@ class Result:
 
     position: int
     """Chunks that came before it. For a framed model, samples before the window's hop."""
-    outputs: dict[str, NDArray[Any]]
+    outputs: dict[str, Any]
+    """Arrays. A pipeline's events are a list of dicts."""
     update: Literal["restart", "keep"] | None = None
     """On the first result from new weights: whether the state started over, or was kept."""
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    def __getitem__(self, name: str) -> Any:
         return self.outputs[name]
 
     @property
-    def value(self) -> NDArray[Any]:
+    def value(self) -> Any:
         """The model's only output."""
         if len(self.outputs) != 1:
             raise LookupError(f"the model has several outputs; pick one of {list(self.outputs)}")

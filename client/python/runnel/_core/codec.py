@@ -1,5 +1,6 @@
 """Between NumPy arrays and the messages of the wire API."""
 
+import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from runnel.errors import DataLossError, InvalidArgumentError
 from runnel.options import Encoding
 from runnel.v1 import runnel_pb2 as pb
-from runnel.values import Chunk, Frame, Model, Result, TensorSpec
+from runnel.values import Chunk, Frame, Model, Result, Stage, TensorSpec
 
 _DTYPES: dict[int, np.dtype[Any]] = {
     number: np.dtype(name.removeprefix("DATA_TYPE_").lower().replace("bfloat16", "float32"))
@@ -27,6 +28,12 @@ _UPDATES: dict[int, Literal["restart", "keep"]] = {
     pb.ON_UPDATE_RESTART: "restart",
     pb.ON_UPDATE_KEEP: "keep",
 }
+_CONTENTS: dict[int, Literal["rows", "audio", "events"]] = {
+    pb.CONTENT_ROWS: "rows",
+    pb.CONTENT_AUDIO: "audio",
+    pb.CONTENT_EVENTS: "events",
+}
+_SAMPLE_TYPES = {data_type for _, data_type in _ENCODINGS.values()}
 
 
 def check_encoding(encoding: Encoding | None) -> None:
@@ -45,6 +52,8 @@ def describe(model: pb.Model) -> Model:
         state_summary=model.state_summary,
         sample_rate=model.sample_rate or None,
         unscaled=model.unscaled,
+        stages=tuple(Stage(stage.name, stage.kind, stage.detail) for stage in model.stages),
+        delay=model.delay,
     )
 
 
@@ -56,27 +65,37 @@ def _describe_tensor(spec: pb.TensorSpec) -> TensorSpec:
         shape=tuple(None if size < 0 else size for size in spec.shape),
         time_axis=spec.time_axis if spec.HasField("time_axis") else None,
         frame=Frame(frame.window, frame.hop, frame.channels) if frame.hop else None,
+        content=_CONTENTS.get(spec.content),
+        period=spec.period or None,
     )
 
 
 class Codec:
     """Writes one model's chunks and reads its results."""
 
-    def __init__(self, identity: bytes, encoding: Encoding | None) -> None:
-        """`identity` is the model as a replica has described it, serialised."""
+    def __init__(self, identity: bytes, encoding: Encoding | None, channels: int) -> None:
+        """`identity` is the model as a replica has described it, serialised.
+
+        `channels` are those that the stream has stated, or 0.
+        """
         model = pb.Model.FromString(identity)
         self.identity = identity
         self.model = describe(model)
         self._encoding = encoding
+        self._channels = channels
         self._inputs = {spec.name: spec for spec in model.inputs}
         self._used_inputs = [spec.name for spec in model.inputs if not spec.unused]
         self._state = {spec.name: spec for spec in model.state}
-        self._outputs = [(spec.name, spec.type) for spec in model.outputs]
+        self._outputs = [(spec.name, spec.type, spec.content) for spec in model.outputs]
         # Where chunks differ in shape, what a description says of sizes comes from a few trials.
-        self._sizes_known = all(size >= 0 for spec in model.inputs for size in spec.shape)
+        self._sizes_known = bool(model.stages) or all(
+            size >= 0 for spec in model.inputs for size in spec.shape
+        )
         # For each output, the shape of the last that passed its check.
         self._checked_shapes: dict[str, list[int]] = {}
-        self._hop = max((spec.frame.hop for spec in model.inputs), default=0)
+        # A pipeline's input is framed, but each of its results is whole.
+        self._framed = any(spec.frame.hop for spec in model.inputs)
+        self._hop = 0 if model.stages else max((spec.frame.hop for spec in model.inputs), default=0)
 
     def write_chunk(self, inputs: Chunk, chunk: pb.Chunk) -> None:
         for name, value in self._by_name(inputs):
@@ -101,15 +120,18 @@ class Codec:
         count, tensors, hop = result.count, result.outputs, self._hop
         if count == 0:
             return []
-        outputs = {}
+        outputs: dict[str, Any] = {}
         try:
-            for (name, data_type), tensor in zip(self._outputs, tensors, strict=True):
+            for (name, data_type, content), tensor in zip(self._outputs, tensors, strict=True):
                 shape = tensor.shape[:]
+                if content == pb.CONTENT_AUDIO and tensor.type in _SAMPLE_TYPES:
+                    data_type = tensor.type
                 if tensor.type != data_type or (hop and shape[:1] != [count]):
                     raise ValueError(f"{name!r} has type {tensor.type} and shape {shape}")
                 if shape != self._checked_shapes.get(name):
                     self._check_shape(name, shape)
-                outputs[name] = _read(tensor.data, data_type).reshape(shape)
+                array = _read(tensor.data, data_type).reshape(shape)
+                outputs[name] = _events(array) if content == pb.CONTENT_EVENTS else array
         except ValueError as error:
             cause = f"{len(tensors)} outputs" if len(tensors) != len(self._outputs) else error
             raise DataLossError(f"a server sent what it had not described: {cause}") from None
@@ -147,9 +169,9 @@ class Codec:
     ) -> None:
         """Integers that could be samples keep their type, and the server says what they mean."""
         is_float = _DTYPES[spec.type].kind == "f"
-        stated = None if self._hop else self._encoding
+        stated = None if self._framed else self._encoding
         if stated and isinstance(value, bytes | bytearray | memoryview):
-            array = self._unpack(bytes(value), spec)
+            array = self._unpack(bytes(value), 1)
         else:
             array = _array(value, spec.name)
         data_type = spec.type
@@ -164,12 +186,12 @@ class Codec:
         self, value: ArrayLike | bytes, spec: pb.TensorSpec, tensor: pb.Tensor
     ) -> pb.Encoding:
         samples: NDArray[Any]
+        channels = self._channels or spec.frame.channels
         if isinstance(value, bytes | bytearray | memoryview):
-            samples = self._unpack(bytes(value), spec).reshape(-1, spec.frame.channels)
+            samples = self._unpack(bytes(value), channels).reshape(-1, channels)
         else:
             samples = _array(value, spec.name)
         encoding, data_type = _ENCODINGS[self._encoding or self._implied_encoding(samples, spec)]
-        channels = spec.frame.channels
         if channels == 1 and samples.size in samples.shape:
             samples = samples.reshape(-1)
         elif samples.shape == (channels,):
@@ -187,22 +209,22 @@ class Codec:
             )
         return "float32"
 
-    def _unpack(self, packet: bytes, spec: pb.TensorSpec) -> NDArray[Any]:
+    def _unpack(self, packet: bytes, channels: int) -> NDArray[Any]:
         if self._encoding is None:
             raise InvalidArgumentError(
                 f"to send bytes, open the stream with `encoding`, one of {list(_ENCODINGS)}"
             )
         dtype = _DTYPES[_ENCODINGS[self._encoding][1]]
-        if len(packet) % (dtype.itemsize * max(spec.frame.channels, 1)):
+        if len(packet) % (dtype.itemsize * channels):
             raise InvalidArgumentError(
                 f"{len(packet)} bytes are not whole {self._encoding} samples"
             )
         return np.frombuffer(packet, dtype)
 
 
-def codec_for(model: pb.Model, encoding: Encoding | None) -> Codec:
+def codec_for(model: pb.Model, encoding: Encoding | None, channels: int = 0) -> Codec:
     """One that the streams of a model share."""
-    return _shared_codec(model.SerializeToString(), encoding)
+    return _shared_codec(model.SerializeToString(), encoding, channels)
 
 
 _shared_codec = lru_cache(maxsize=64)(Codec)
@@ -255,6 +277,10 @@ def _write(array: NDArray[Any], name: str, data_type: pb.DataType, tensor: pb.Te
         bits = np.where(np.isnan(array), np.float32("nan"), array).view(np.uint32)
         array = ((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
     tensor.data = array.tobytes()
+
+
+def _events(text: NDArray[Any]) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in text.tobytes().splitlines()]
 
 
 def _read(data: bytes, data_type: pb.DataType) -> NDArray[Any]:

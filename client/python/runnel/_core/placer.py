@@ -198,7 +198,7 @@ class Placer:
         del self._searches[session]
         session.progressed = home is not None or not journal.unanswered
         self._last_searches[session] = search
-        session.on_opened(codec_for(model, session.terms.encoding))
+        session.on_opened(codec_for(model, session.terms.encoding, session.terms.channels))
         link.attach(session)
         if resuming:
             self.resumes += 1

@@ -40,6 +40,8 @@ class Handle:
         self._timeout = session.terms.chunk_timeout
         self._unanswered: deque[Answer] = deque()
         self._closing = False
+        # Whether a checkpoint has been asked for since the last chunk.
+        self._saved = False
 
     def __del__(self) -> None:
         self._router.abandon(self._session)
@@ -67,13 +69,18 @@ class Handle:
 
     def checkpoint(self) -> Future[bytes]:
         self._check_open()
+        self._saved = True
         checkpoint: Promise[bytes] = Promise(self)
         self._router.order(self._session, partial(self._session.request_checkpoint, checkpoint))
         self._check_open()
         return checkpoint
 
-    def close(self, pad: bool, inputs: Mapping[str, ArrayLike] | None) -> Future[list[Result]]:
+    def close(
+        self, pad: bool | None, inputs: Mapping[str, ArrayLike] | None
+    ) -> Future[list[Result]]:
         session, held = self._session, pb.Chunk()
+        if pad is None:
+            pad = bool(self.model.stages) and not self._saved
         session.codec.write_chunk(inputs or {}, held)
         close = pb.Command(close=pb.Close(pad=pad, inputs=held.inputs))
         session.journal.check_size(close)
@@ -111,6 +118,7 @@ class Handle:
         if session.ending is not None:
             raise copy(session.ending)
         self._unanswered.append(answer)
+        self._saved = False
         return answer
 
     def _check_open(self) -> None:
@@ -181,7 +189,9 @@ class Service:
             sample_rate=options.get("sample_rate"),
             channels=options.get("channels"),
         )
-        terms = Terms(model, encoding, options.get("allow_restart", True), timeout)
+        terms = Terms(
+            model, encoding, options.get("allow_restart", True), timeout, opening.channels
+        )
         session = self.router.new_session(Journal(opening, interval), terms)
         handle = Handle(self, session, max_ahead)
         try:

@@ -39,6 +39,7 @@ class Terms:
     encoding: Encoding | None
     allow_restart: bool
     chunk_timeout: float | None
+    channels: int
 
 
 class Session:
