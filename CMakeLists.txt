@@ -24,6 +24,8 @@ include(cmake/EngineDependencies.cmake)
 
 add_subdirectory(engine)
 add_subdirectory(pipeline)
+runnel_embeddable(runnel_engine)
+runnel_embeddable(runnel_pipeline)
 if(RUNNEL_SERVICE)
   add_subdirectory(proto)
   add_subdirectory(server)

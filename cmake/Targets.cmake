@@ -21,6 +21,13 @@ function(runnel_library name)
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# Lets a library go into a shared object, such as the Python module. Its functions still inline and
+# call each other directly, and in a program the linker removes the rest of the indirection.
+function(runnel_embeddable target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+endfunction()
+
 # runnel_test(NAME GLOB... [LINK LIBRARY...])
 function(runnel_test name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})

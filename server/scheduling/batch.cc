@@ -8,6 +8,7 @@
 
 #include "pipeline/checkpoint.h"
 #include "pipeline/sample_rate.h"
+#include "pipeline/stream_start.h"
 
 namespace runnel {
 namespace {
@@ -25,19 +26,6 @@ absl::Status CheckSequence(const Request& request, uint64_t expected) {
   return absl::FailedPreconditionError(
       absl::StrCat("got number ", *request.sequence, "; expected ", expected,
                    ". After a failed chunk, send its number again or skip it"));
-}
-
-absl::Status Reset(Stream& stream) {
-  std::span<const NamedTensor> initial_state = stream.request->inputs;
-  // It was meant for the old model.
-  if (stream.memory.replays_without_running()) initial_state = {};
-  auto memory = NewMemory(*stream.model, stream.memory.seed, initial_state);
-  if (!memory.ok()) return memory.status();
-  memory->next_sequence = stream.memory.next_sequence;
-  memory->untold_update = stream.memory.untold_update;
-  memory->replay = stream.memory.replay;
-  stream.memory = *std::move(memory);
-  return absl::OkStatus();
 }
 
 void SetPlan(Stream& stream, std::shared_ptr<const ChunkPlan> plan) {
@@ -143,7 +131,9 @@ void Batch::Advance(Stream& stream) {
     absl::Status status = CheckSequence(*stream.request, stream.memory.next_sequence);
     status.Update(stream.request->refusal);
     if (!status.ok() || action == Action::kSkip) return Reply(stream, std::move(status));
-    if (action == Action::kReset) return Reply(stream, Reset(stream));
+    if (action == Action::kReset) {
+      return Reply(stream, ResetMemory(*stream.model, stream.request->inputs, stream.memory));
+    }
     if (status = BeginChunk(stream); !status.ok()) return Reply(stream, std::move(status));
     if (stream.task->done()) return Reply(stream, stream.task->Commit());
   }

@@ -49,6 +49,8 @@ enum class Action : uint8_t {
   kPad,         // See Chunk::pads.
   kSkip,        // Uses up a number.
   kReset,       // `inputs` are the initial state.
+  kGetState,    // `inputs` have only names. None means all.
+  kSetState,    // `inputs` are state.
   kCheckpoint,  // Not numbered.
 };
 
@@ -86,6 +88,8 @@ struct Answer {
   // In the order of ModelInfo::outputs, and none when `count` is 0. For a framed model each has
   // one more axis in front, of size `count`.
   std::span<const TensorView> outputs;
+  // For kGetState.
+  std::span<const NamedTensor> state;
   // The stream after this request, when asked for or due. Else empty.
   std::string_view checkpoint;
   // On the first answer with outputs after an update.

@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/checkpoint.h"
-#include "pipeline/inputs.h"
-#include "pipeline/sample_rate.h"
+#include "pipeline/stream_start.h"
 #include "server/scheduling/batch.h"
 #include "server/scheduling/dispatcher.h"
 #include "server/scheduling/stream.h"
@@ -32,57 +30,20 @@ void ServeSlowLane(Dispatcher& dispatcher) {
   }
 }
 
-// Whether a chunk of an input that is not framed has an axis for so many channels.
-bool HasRoomFor(const TensorSpec& spec, int64_t channels) {
-  for (int axis = 0; axis < std::ssize(spec.shape); ++axis) {
-    const bool free =
-        spec.shape[axis] == kAnySize && axis != spec.time_axis && axis != spec.batch_axis;
-    if (free || spec.shape[axis] == channels) return true;
-  }
-  return false;
-}
-
-absl::Status CheckAudioFormat(const ServedModel& model, const OpenOptions& options) {
-  if (absl::Status status = CheckSampleRate(model, options.sample_rate); !status.ok())
-    return status;
-  const auto has_room = [&](const TensorSpec& spec) { return HasRoomFor(spec, options.channels); };
-  if (options.channels > 1 && !model.framed() &&
-      std::ranges::none_of(model.info().inputs, has_room)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the audio's channel count is ", options.channels, "; no input of model ",
-                     Quoted(model.name), " has an axis of that size. Mix it down first"));
-  }
-  for (const FramedInput& framed : model.framed_inputs) {
-    if (options.channels == 0 || options.channels == framed.channels) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("the audio's channel count is ", options.channels, "; input ",
-                     Quoted(model.info().inputs[framed.input].name), " of model ",
-                     Quoted(model.name), " takes ", framed.channels));
-  }
-  return absl::OkStatus();
-}
-
 bool StartsBlank(const OpenOptions& options) {
   return options.checkpoint.empty() && options.initial_state.empty();
 }
 
-absl::StatusOr<StreamMemory> StartingMemory(const ServedModel& model, const OpenOptions& options) {
-  if (absl::Status status = CheckAudioFormat(model, options); !status.ok()) return status;
+absl::StatusOr<StreamMemory> MemoryAtOpen(const ServedModel& model, const OpenOptions& options) {
+  if (absl::Status status = CheckAudioFormat(model, options.sample_rate, options.channels);
+      !status.ok())
+    return status;
   if (StartsBlank(options)) return StreamMemory{.seed = ChooseSeed(model, options.seed)};
-  if (options.checkpoint.empty())
-    return NewMemory(model, ChooseSeed(model, options.seed), options.initial_state);
-  if (!options.initial_state.empty()) {
-    return absl::InvalidArgumentError("got both a checkpoint and an initial state; expected one");
-  }
-  absl::StatusOr<StreamMemory> memory =
-      options.resume == nullptr
-          ? ReadCheckpoint(model, options.checkpoint)
-          : ResumeFromCheckpoint(model, options.checkpoint, *options.resume, options.update);
-  // An update may bring random numbers to a stream that has needed no seed so far.
-  if (memory.ok() && (options.seed || (options.update && memory->seed == 0))) {
-    Reseed(model, ChooseSeed(model, options.seed), *memory);
-  }
-  return memory;
+  return StartingMemory(model, {.initial_state = options.initial_state,
+                                .seed = options.seed,
+                                .checkpoint = options.checkpoint,
+                                .resume = options.resume,
+                                .update = options.update});
 }
 
 }  // namespace
@@ -117,7 +78,7 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                           absl::StrCat("another stream of ", SizeText(kStreamBytes + memory_bytes)),
                           "open the stream on another replica, or here after a pause");
   }
-  absl::StatusOr<StreamMemory> memory = StartingMemory(*model, options);
+  absl::StatusOr<StreamMemory> memory = MemoryAtOpen(*model, options);
   if (!memory.ok()) {
     counts.CountError(memory.status().code());
     return memory.status();

@@ -154,7 +154,7 @@ class RunResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class Command(_message.Message):
-    __slots__ = ("stream", "open", "chunk", "skip", "reset", "take_checkpoint", "close", "open_piece")
+    __slots__ = ("stream", "open", "chunk", "skip", "reset", "take_checkpoint", "close", "open_piece", "get_state", "set_state")
     STREAM_FIELD_NUMBER: _ClassVar[int]
     OPEN_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -163,6 +163,8 @@ class Command(_message.Message):
     TAKE_CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     CLOSE_FIELD_NUMBER: _ClassVar[int]
     OPEN_PIECE_FIELD_NUMBER: _ClassVar[int]
+    GET_STATE_FIELD_NUMBER: _ClassVar[int]
+    SET_STATE_FIELD_NUMBER: _ClassVar[int]
     stream: int
     open: Open
     chunk: Chunk
@@ -171,7 +173,9 @@ class Command(_message.Message):
     take_checkpoint: TakeCheckpoint
     close: Close
     open_piece: OpenPiece
-    def __init__(self, stream: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., take_checkpoint: _Optional[_Union[TakeCheckpoint, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., open_piece: _Optional[_Union[OpenPiece, _Mapping]] = ...) -> None: ...
+    get_state: GetState
+    set_state: SetState
+    def __init__(self, stream: _Optional[int] = ..., open: _Optional[_Union[Open, _Mapping]] = ..., chunk: _Optional[_Union[Chunk, _Mapping]] = ..., skip: _Optional[_Union[Skip, _Mapping]] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., take_checkpoint: _Optional[_Union[TakeCheckpoint, _Mapping]] = ..., close: _Optional[_Union[Close, _Mapping]] = ..., open_piece: _Optional[_Union[OpenPiece, _Mapping]] = ..., get_state: _Optional[_Union[GetState, _Mapping]] = ..., set_state: _Optional[_Union[SetState, _Mapping]] = ...) -> None: ...
 
 class Event(_message.Message):
     __slots__ = ("stream", "opened", "result", "failure", "checkpoint", "closed", "notice")
@@ -261,6 +265,22 @@ class Reset(_message.Message):
     initial_state: _containers.RepeatedCompositeFieldContainer[Tensor]
     def __init__(self, sequence: _Optional[int] = ..., initial_state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ...) -> None: ...
 
+class GetState(_message.Message):
+    __slots__ = ("sequence", "names")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, sequence: _Optional[int] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SetState(_message.Message):
+    __slots__ = ("sequence", "state")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    state: _containers.RepeatedCompositeFieldContainer[Tensor]
+    def __init__(self, sequence: _Optional[int] = ..., state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ...) -> None: ...
+
 class TakeCheckpoint(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
@@ -300,18 +320,20 @@ class Notice(_message.Message):
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("sequence", "count", "position", "outputs", "update")
+    __slots__ = ("sequence", "count", "position", "outputs", "update", "state")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     UPDATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     count: int
     position: int
     outputs: _containers.RepeatedCompositeFieldContainer[Tensor]
     update: OnUpdate
-    def __init__(self, sequence: _Optional[int] = ..., count: _Optional[int] = ..., position: _Optional[int] = ..., outputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., update: _Optional[_Union[OnUpdate, str]] = ...) -> None: ...
+    state: _containers.RepeatedCompositeFieldContainer[Tensor]
+    def __init__(self, sequence: _Optional[int] = ..., count: _Optional[int] = ..., position: _Optional[int] = ..., outputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., update: _Optional[_Union[OnUpdate, str]] = ..., state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("sequence", "code", "message")
