@@ -25,6 +25,8 @@ struct Chunk {
   Encoding encoding = Encoding::kFloat32;
   // Its samples are the zeros that complete a partial hop, if there is one.
   bool pads = false;
+  // Of its audio. Zero if the caller states none.
+  int64_t sample_rate = 0;
 };
 
 }  // namespace runnel

@@ -1,8 +1,11 @@
 #include "pipeline/stream_memory.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <utility>
+
+#include "engine/datum.h"
 
 namespace runnel {
 
@@ -31,6 +34,26 @@ absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
     memory.overlaps.emplace_back(overlapped.block - overlapped.hop);
   }
   return memory;
+}
+
+absl::StatusOr<Tensor> GetState(const ServedModel& model, std::string_view name,
+                                const StreamMemory& memory) {
+  const std::vector<StateSpec>& specs = model.info().state;
+  const auto spec = std::ranges::find(specs, name, &StateSpec::name);
+  if (spec == specs.end()) {
+    StreamState unused;
+    return model.model->SetState(name, {}, unused);
+  }
+  Tensor tensor{.type = spec->type, .shape = spec->shape};
+  tensor.bytes.resize(ElementCount(spec->shape) * ByteSize(spec->type));
+  FromWords(std::span(memory.state).subspan(spec->offset, WordCount(spec->type, spec->shape)),
+            spec->type, tensor.bytes.data());
+  return tensor;
+}
+
+absl::Status SetState(const ServedModel& model, std::string_view name, const TensorView& value,
+                      StreamMemory& memory) {
+  return model.model->SetState(name, value, memory.state);
 }
 
 int64_t MemoryBytes(const ServedModel& model) {

@@ -51,6 +51,12 @@ void Reseed(const ServedModel& model, uint64_t seed, StreamMemory& memory);
 absl::StatusOr<StreamMemory> NewMemory(const ServedModel& model, uint64_t seed,
                                        std::span<const NamedTensor> initial_state);
 
+// One tensor of ServedModel::info().state. A value that is refused changes nothing.
+absl::StatusOr<Tensor> GetState(const ServedModel& model, std::string_view name,
+                                const StreamMemory& memory);
+absl::Status SetState(const ServedModel& model, std::string_view name, const TensorView& value,
+                      StreamMemory& memory);
+
 // The most that a stream of the model holds there, and about the size of its checkpoint.
 int64_t MemoryBytes(const ServedModel& model);
 

@@ -1,0 +1,43 @@
+// Runs chunks of many streams together, for a program that has no scheduler.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "pipeline/chunk.h"
+#include "pipeline/served_model.h"
+#include "pipeline/stream_memory.h"
+
+namespace runnel {
+
+struct StreamChunk {
+  const ServedModel* model = nullptr;
+  // Advanced only if the chunk succeeds. Its `next_sequence` is the caller's to count.
+  StreamMemory* memory = nullptr;
+  Chunk chunk;
+
+  // Set by the run, as in the wire API's Result. The outputs last until the next run.
+  absl::Status status;
+  int64_t count = 0;
+  uint64_t position = 0;
+  std::span<const TensorView> outputs;
+};
+
+// Owns the working memory of one thread.
+class StreamBatch {
+ public:
+  StreamBatch();
+  ~StreamBatch();
+
+  // No two chunks may be of one stream. Models may be mixed. A new shape compiles on this thread.
+  void Run(std::span<StreamChunk> chunks);
+
+ private:
+  struct Workspace;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+}  // namespace runnel
