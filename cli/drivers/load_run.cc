@@ -1,5 +1,7 @@
 #include "cli/drivers/load_run.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <deque>
 #include <mutex>
@@ -13,7 +15,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Bounds the memory that a stalled service costs. Past it the sender waits, and falls behind.
+// Bounds the memory that a stalled service costs. Past it a stream falls behind, and it alone:
+// a sender that waited for one that was handed back would starve the rest, and then flood them.
 constexpr int kMostUnanswered = 256;
 
 struct Timeline {
@@ -74,7 +77,7 @@ class Sender {
  private:
   struct Lane {
     int64_t sent = 0;
-    int64_t answered = 0;
+    std::atomic<int64_t> answered = 0;
     // Flat out, when the chunks under way were sent.
     std::deque<Clock::time_point> sent_at;
   };
@@ -92,6 +95,16 @@ class Sender {
     return streams_[stream].Send(chunks_[(stream + lanes_[stream].sent++) % chunks_.size()]);
   }
 
+  // Chunk `n` of the client, and those before it that its stream had no room for.
+  absl::Status SendUpTo(int64_t n) {
+    const size_t stream = n % lanes_.size();
+    const Lane& lane = lanes_[stream];
+    const int64_t end = std::min(n / std::ssize(lanes_) + 1, lane.answered + kMostUnanswered);
+    absl::Status status;
+    while (status.ok() && lane.sent < end) status = Send(stream);
+    return status;
+  }
+
   void SendOnSchedule() {
     int64_t n = 0;
     absl::Status status;
@@ -100,14 +113,15 @@ class Sender {
       const Clock::time_point now = std::min(Clock::now(), timeline_.end - Clock::duration(1));
       const int64_t round_end = n + std::ssize(lanes_);
       client_.SendTogether([&] {
-        for (; n < round_end && DueAt(n) <= now; ++n) status.Update(Send(n % lanes_.size()));
+        for (; n < round_end && DueAt(n) <= now; ++n) status.Update(SendUpTo(n));
       });
     }
     const std::lock_guard lock(mutex_);
     report_.first_error.Update(status);
     const std::chrono::duration<double> length = timeline_.end - timeline_.start;
     const double scheduled = length.count() * plan_.rate * static_cast<double>(lanes_.size());
-    if (DueAt(n) < timeline_.end) report_.unsent = std::llround(std::ceil(scheduled - phase_)) - n;
+    report_.unsent = DueAt(n) < timeline_.end ? std::llround(std::ceil(scheduled - phase_)) : n;
+    for (const Lane& lane : lanes_) report_.unsent -= lane.sent;
   }
 
   void Prime() {

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 import time
 
@@ -21,7 +22,7 @@ from tests.support.command import (
     write_model,
     write_sum,
 )
-from tests.support.server_process import RUNNEL, serve
+from tests.support.server_process import RUNNEL, eventually, serve
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +176,23 @@ def test_load_counts_what_the_server_counts(pace, model):
         assert report["chunks_in_all"] + report["unsent"] == 7 * 20
     assert report["errors"] == 0
     assert 0 < report["latency_ms"]["p50"] <= report["latency_ms"]["max"]
+
+
+def test_load_keeps_its_schedule_for_other_streams_while_one_gets_no_answers(model):
+    flags = ["--streams=2", "--rate=500", "--warmup=0s", "--duration=60s", "--no-resume"]
+    with serve(model) as frozen, serve(model) as live:
+        addresses = f"{frozen.address},{live.address}"
+        chunks = 'runnel_chunks_total{model="sum"}'
+        with subprocess.Popen([RUNNEL, "load", addresses, "sum", *flags]) as process:
+            try:
+                eventually(lambda: frozen.metric('runnel_streams_open{model="sum"}') == 1)
+                frozen.process.send_signal(signal.SIGSTOP)
+                # A stream has at most 256 chunks unanswered.
+                past_its_window = live.metric(chunks) + 400
+                eventually(lambda: live.metric(chunks) > past_its_window)
+            finally:
+                frozen.process.send_signal(signal.SIGCONT)
+                process.kill()
 
 
 def test_load_fails_when_chunks_are_refused(server, tmp_path):

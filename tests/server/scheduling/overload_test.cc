@@ -196,6 +196,20 @@ TEST_F(OverloadTest, AnExcessThatCannotMoveGoesBeforeItRuinsAll) {
   EXPECT_LT(WorstMilliseconds(streams), 10);
 }
 
+TEST_F(OverloadTest, ALastingExcessIsHandedBackOnceAndTheWorkerStaysBusy) {
+  SetSlowness(1, /*noise=*/0.5);
+  const Senders streams = Open(
+      kCapacity * 5 / 4,
+      {.wants_notice = true, .returns = true, .calls = 1, .most_unanswered = 256, .chunks = 500});
+  EXPECT_GT(UseOver(19s), 0.98);
+  const Senders oldest(streams.begin(), streams.begin() + kCapacity * 3 / 4);
+  EXPECT_EQ(CountEnded(oldest), 0);
+  EXPECT_LT(WorstMilliseconds(oldest), 2000);
+  Pass(7s);
+  EXPECT_EQ(chunks(), std::ssize(streams) * 500);
+  EXPECT_LT(handed_back(), kCapacity * 0.4);
+}
+
 TEST_F(OverloadTest, AnExcessThatCanMoveIsAskedToAndNoMore) {
   const Senders streams =
       Open(kCapacity * 5 / 4, {.wants_notice = true, .can_move = true, .calls = 1});
