@@ -44,7 +44,7 @@ Suspicion SuspicionOf(const CallLoad& call, Clock::time_point now) {
   if (call.messages_read > 1 && call.bytes_read < call.messages_read * kLeastCountedBytes) {
     return call.messages_read >= kManyMessages ? Suspicion::kSteady : Suspicion::kSmallSoFar;
   }
-  const bool just_begun = call.messages_read == 0 && now - call.accepted < kJustNow;
+  const bool just_begun = call.bytes_read < kLeastCountedBytes && now - call.accepted < kJustNow;
   return just_begun ? Suspicion::kJustBegun : Suspicion::kOther;
 }
 
@@ -53,9 +53,16 @@ Suspicion SuspicionOf(const CallLoad& call, Clock::time_point now) {
 std::vector<size_t> ChooseCuts(std::span<const CallLoad> calls, const Intake& intake,
                                Shortage shortage) {
   const std::vector<int64_t> bytes = EstimateBytes(calls, intake);
+  std::map<int, int> calls_by_port;
+  for (const CallLoad& call : calls) ++calls_by_port[call.peer_port];
+  const auto is_spared = [&](const CallLoad& call) {
+    return shortage.past_limit <= 0 && call.accepted > shortage.cutting_since &&
+           calls_by_port[call.peer_port] > 1 &&
+           SuspicionOf(call, shortage.now) == Suspicion::kJustBegun;
+  };
   std::vector<size_t> order;
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (bytes[i] >= kLeastCountedBytes) order.push_back(i);
+    if (bytes[i] >= kLeastCountedBytes && !is_spared(calls[i])) order.push_back(i);
   }
   std::ranges::sort(order, std::greater(), [&](size_t i) {
     const Suspicion suspicion = SuspicionOf(calls[i], shortage.now);

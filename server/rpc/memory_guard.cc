@@ -27,6 +27,7 @@ constexpr std::chrono::seconds kTidyInterval{1};
 // A client that takes no message for this long is not reading.
 constexpr std::chrono::seconds kLongestWrite{2};
 constexpr std::chrono::seconds kQuietConnection{5};
+constexpr std::chrono::seconds kQuietAfterFlood{2};
 // Enough to cover the whole limit.
 constexpr int64_t kMostTimes = 16;
 // Even a full server keeps one part in this of its memory for idle plans.
@@ -80,6 +81,8 @@ void MemoryGuard::Watch(const std::stop_token& stop) {
 }
 
 void MemoryGuard::CutLargestCalls(int64_t times) {
+  const Clock::time_point now = Clock::now();
+  if (now - std::exchange(last_cut_, now) > kQuietAfterFlood) cutting_since_ = now;
   Intake intake;
   ForEachConnection(port_, [&](const Connection& connection) {
     intake.received_by_port[connection.peer_port] += connection.bytes_received;
@@ -92,7 +95,8 @@ void MemoryGuard::CutLargestCalls(int64_t times) {
         return ChooseCuts(calls, intake,
                           {.bytes = times * (resident - budget_.At(MemoryLevel::kAfterCuts)),
                            .past_limit = resident - budget_.limit(),
-                           .now = Clock::now()});
+                           .now = Clock::now(),
+                           .cutting_since = cutting_since_});
       },
       [&] { return NoMemoryForMessages(budget_); });
 }

@@ -30,6 +30,9 @@ class MemoryGuard {
   ProtocolHost& host_;
   MemoryBudget& budget_;
   const int port_;
+  // Only the watcher uses these.
+  Clock::time_point cutting_since_;
+  Clock::time_point last_cut_;
   std::jthread watcher_;
   std::jthread reclaimer_;
 };
