@@ -24,6 +24,7 @@ include(cmake/EngineDependencies.cmake)
 
 add_subdirectory(engine)
 add_subdirectory(pipeline)
+add_subdirectory(pipeline/keys)
 runnel_embeddable(runnel_engine)
 runnel_embeddable(runnel_pipeline)
 if(RUNNEL_SERVICE)

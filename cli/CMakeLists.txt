@@ -15,7 +15,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS *.cc)
 add_executable(runnel ${command_sources})
 runnel_target_defaults(runnel)
 target_link_libraries(runnel PRIVATE
-  runnel_access runnel_command_parts runnel_monitoring runnel_triton absl::str_format
+  runnel_access runnel_command_parts runnel_key_service runnel_monitoring runnel_triton absl::str_format
   absl::synchronization CLI11::CLI11)
 set_target_properties(runnel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Optimising the parser triples its build time and gains nothing.

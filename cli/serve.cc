@@ -11,6 +11,7 @@
 #include "config/reloader.h"
 #include "config/values.h"
 #include "server/access/access.h"
+#include "server/keys/key_protocol.h"
 #include "server/log/library_log.h"
 #include "server/monitoring/pages.h"
 #include "server/store/sequence_store.h"
@@ -28,10 +29,16 @@ absl::Status Serve(ServerSettings settings, Reloader& reloader, const Catalog& c
   spdlog::info("memory limit: {}", SizeText(settings.server.memory->limit()));
   Access access(settings.access);
   if (absl::Status status = access.Guard(settings.server); !status.ok()) return status;
-  absl::StatusOr<std::unique_ptr<SequenceStore>> store = nullptr;
-  if (settings.store.redis) store = SequenceStore::Connect(settings.store);
+  absl::StatusOr<std::unique_ptr<RedisStore>> store = nullptr;
+  if (settings.store.redis) store = RedisStore::Connect(settings.store);
   if (!store.ok()) return store.status();
-  settings.server.protocols.push_back(TritonProtocol(store->get()));
+  std::unique_ptr<SequenceStore> sequences;
+  if (*store != nullptr) {
+    spdlog::info("keys and sequences are shared through Redis at {}", (*store)->name());
+    sequences = std::make_unique<SequenceStore>(**store);
+  }
+  settings.server.protocols.push_back(KeyProtocol(store->get(), settings.store.key_expiry));
+  settings.server.protocols.push_back(TritonProtocol(sequences.get()));
   if (absl::Status status = reloader.Start(settings.server.memory); !status.ok()) return status;
 
   const auto server = Server::Start(settings.server, catalog);

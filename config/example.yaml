@@ -51,8 +51,12 @@ log:
 #   client_ca: tls/ca.crt  # Require client certificates.
 # token_file: tokens.txt   # One to a line: `TOKEN` or `NAME: TOKEN`.
 
-store: memory  # redis://HOST:PORT shares Triton sequences between replicas.
+store: memory  # redis://HOST:PORT shares keys and Triton sequences between replicas.
 # store_password_file: redis-password.txt
+# store_ca_file: redis-ca.pem  # These three are for rediss://.
+# store_certificate_file: redis-client.pem
+# store_key_file: redis-client.key
+key_expiry: never  # Or days, such as 90d.
 store_expiry: 10m
 store_timeout: 1s
 

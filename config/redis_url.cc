@@ -22,24 +22,22 @@ std::string PercentDecoded(const std::string& text) {
 
 absl::Status Malformed() {
   return absl::InvalidArgumentError(
-      "expected memory or redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], with any of @/?#% in "
+      "expected memory or redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], with any of @/?#% "
+      "in "
       "the password percent-encoded");
 }
 
 }  // namespace
 
 absl::StatusOr<RedisAddress> ParseRedisUrl(const std::string& url) {
-  if (absl::StartsWithIgnoreCase(url, "rediss:")) {
-    return absl::InvalidArgumentError(
-        "Redis over TLS (rediss://) is not supported; use redis:// through a TLS proxy");
-  }
+  const bool tls = absl::StartsWithIgnoreCase(url, "rediss://");
   const std::unique_ptr<evhttp_uri, void (*)(evhttp_uri*)> uri(evhttp_uri_parse(url.c_str()),
                                                                evhttp_uri_free);
-  if (!absl::StartsWithIgnoreCase(url, "redis://") || !uri ||
+  if (!(tls || absl::StartsWithIgnoreCase(url, "redis://")) || !uri ||
       evhttp_uri_get_query(uri.get()) != nullptr || evhttp_uri_get_fragment(uri.get()) != nullptr) {
     return Malformed();
   }
-  RedisAddress address;
+  RedisAddress address{.tls = tls};
   const std::string host = OrEmpty(evhttp_uri_get_host(uri.get()));
   address.host = std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
   if (const int port = evhttp_uri_get_port(uri.get()); port >= 0) address.port = port;

@@ -71,11 +71,21 @@ Table ProcessSettings() {
 
 Table StoreSettings() {
   return {
-      {"store", "redis://HOST:PORT", "Share Triton sequences between replicas (default: memory)",
-       SetStore},
+      {"store", "redis://HOST:PORT",
+       "Share keys and Triton sequences between replicas (default: memory)", SetStore},
       {"store_password_file", "FILE", "Holds the Redis password",
        [](Text text, auto& to) { return ParsePath(text, to.store.password_file); },
        SettingKind::kPath},
+      {"store_ca_file", "FILE", "For rediss://, the authorities to trust (default: the system's)",
+       [](Text text, auto& to) { return ParsePath(text, to.store.ca_file); }, SettingKind::kPath},
+      {"store_certificate_file", "FILE", "For rediss://, a PEM client certificate",
+       [](Text text, auto& to) { return ParsePath(text, to.store.certificate_file); },
+       SettingKind::kPath},
+      {"store_key_file", "FILE", "That certificate's PEM private key",
+       [](Text text, auto& to) { return ParsePath(text, to.store.key_file); }, SettingKind::kPath},
+      {"key_expiry", "DAYS|never",
+       "Forget a key that is idle this long, such as 90d (default: never)",
+       [](Text text, auto& to) { return ParseExpiry(text, to.store.key_expiry); }},
       {"store_expiry", "TIME", "Forget a stored sequence that is idle this long (default: 10m)",
        [](Text text, auto& to) { return ParseDuration(text, kAboveZero, to.store.expiry); }},
       {"store_timeout", "TIME", "Longest wait for Redis (default: 1s)",
@@ -164,6 +174,13 @@ absl::Status CheckCombination(const ServerSettings& settings) {
   const TlsFiles& tls = settings.access.tls;
   if (tls.certificate.empty() != tls.key.empty() || (!tls.client_ca.empty() && !tls.enabled())) {
     return absl::InvalidArgumentError("TLS needs both --tls-certificate and --tls-key");
+  }
+  const StoreOptions& store = settings.store;
+  if (store.certificate_file.empty() != store.key_file.empty()) {
+    return absl::InvalidArgumentError("--store-certificate-file and --store-key-file go together");
+  }
+  if (store.redis && !store.redis->tls && !(store.ca_file + store.key_file).empty()) {
+    return absl::InvalidArgumentError("the store's TLS files need an address with rediss://");
   }
   return absl::OkStatus();
 }

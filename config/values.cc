@@ -60,6 +60,20 @@ absl::Status ParseDuration(const std::string& text, std::chrono::milliseconds le
   return absl::OkStatus();
 }
 
+absl::Status ParseExpiry(const std::string& text, std::chrono::milliseconds& out) {
+  constexpr int64_t kMostDays = 36'500;
+  const std::string lower = absl::AsciiStrToLower(absl::StrReplaceAll(text, {{" ", ""}}));
+  const size_t unit = std::min(lower.find('d'), lower.size());
+  const bool in_days = std::string_view("days").starts_with(lower.substr(unit));
+  int64_t days = 0;
+  if (lower == "never" || (in_days && ParseCount(lower.substr(0, unit), kMostDays, days).ok())) {
+    out = std::chrono::days(days);
+    return absl::OkStatus();
+  }
+  if (ParseDuration(text, std::chrono::milliseconds(1), out).ok()) return absl::OkStatus();
+  return Expected("whole days such as 90d, a shorter time such as 12h, or never", text);
+}
+
 absl::Status ParseAddress(const std::string& text, std::string& out) {
   const size_t colon = text.rfind(':');
   const std::string host = text.substr(0, colon);

@@ -20,6 +20,8 @@ absl::Status ParseBytes(const std::string& text, int64_t most, int64_t& out);
 // "250ms", "20s", "1h30m", from `least` to a week.
 absl::Status ParseDuration(const std::string& text, std::chrono::milliseconds least,
                            std::chrono::milliseconds& out);
+// "90d", "90 days", or a time as above. "never" gives zero.
+absl::Status ParseExpiry(const std::string& text, std::chrono::milliseconds& out);
 // "HOST:PORT", with an IPv6 host in brackets.
 absl::Status ParseAddress(const std::string& text, std::string& out);
 absl::Status ParsePath(const std::string& text, std::string& out);

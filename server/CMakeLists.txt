@@ -34,10 +34,18 @@ runnel_library(runnel_server *.cc health/*.cc native/*.cc net/*.cc rpc/*.cc
 
 find_package(OpenSSL REQUIRED)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET GLOBAL hiredis)
-runnel_library(runnel_triton triton/*.cc store/*.cc
-  PUBLIC runnel_server
+runnel_library(runnel_store store/*.cc
+  PUBLIC runnel_keys
+  PRIVATE runnel_files runnel_log absl::strings absl::time OpenSSL::SSL PkgConfig::hiredis)
+
+runnel_library(runnel_key_service keys/*.cc
+  PUBLIC runnel_keys runnel_server
+  PRIVATE runnel_proto absl::strings OpenSSL::Crypto)
+
+runnel_library(runnel_triton triton/*.cc
+  PUBLIC runnel_server runnel_store
   PRIVATE runnel_inference_proto runnel_log absl::flat_hash_map absl::flat_hash_set absl::strings
-          absl::time OpenSSL::Crypto PkgConfig::hiredis PkgConfig::xxHash)
+          absl::time PkgConfig::xxHash)
 set_source_files_properties(triton/triton_protocol.cc PROPERTIES
   COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 

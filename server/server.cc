@@ -71,7 +71,7 @@ class GrpcServer final : public Server {
                                   ? options.memory
                                   : MemoryBudget::ForProcess(options.limits.memory),
                     .wake = [this] { loop_.Wake(); }}),
-        host_{catalog, scheduler_, *queue_, calls_, options.authenticate} {
+        host_{catalog, scheduler_, *queue_, calls_, options.authenticate, threads_} {
     if (!host_.authenticate) host_.authenticate = [](const auto&) { return std::string(); };
     protocols_.push_back(NewNativeProtocol(host_));
     protocols_.push_back(NewHealthProtocol(host_));

@@ -137,6 +137,13 @@ void AddModel(const std::string& name, const ModelStatistics& model, MetricFamil
                    model.updates[update],
                    {{"model", name}, {"outcome", std::string(kOnUpdateNames[update])}});
   }
+  for (size_t outcome = 0; outcome < kOutcomeNames.size(); ++outcome) {
+    out.AddCounter("runnel_keyed_events_total", "Events of the keyed call.",
+                   model.keyed_events[outcome],
+                   {{"model", name}, {"outcome", std::string(kOutcomeNames[outcome])}});
+  }
+  out.AddCounter("runnel_sequence_restarts_total", "Triton sequences started while they were live.",
+                 model.sequence_restarts, labels);
   AddErrors(name, model, out);
   AddCompiles(name, model, out);
   out.AddHistogram("runnel_batch_size", "Streams in one run of the engine.", model.batch_size, 1,

@@ -3,12 +3,12 @@
 #include "server/monitoring/metric_families.h"
 #include "server/monitoring/metrics.h"
 #include "server/monitoring/status_page.h"
-#include "server/store/sequence_store.h"
+#include "server/store/redis_store.h"
 
 namespace runnel {
 namespace {
 
-std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const SequenceStore* store) {
+std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const RedisStore* store) {
   MetricFamilies out;
   out.AddCounter("runnel_reloads_total", "Reloads tried.", reload.reloads);
   out.AddCounter("runnel_reload_failures_total", "Reloads that met a bad model or configuration.",
@@ -19,6 +19,10 @@ std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const Sequence
   out.AddCounter("runnel_store_failures_total",
                  "Commands that the shared store did not answer or refused.",
                  store != nullptr ? store->failures() : 0);
+  out.AddCounter(
+      "runnel_store_losses_total",
+      "Times that the shared store was found emptied, or a sequence gone before its time.",
+      store != nullptr ? store->losses() : 0);
   return out.Text();
 }
 
@@ -30,7 +34,7 @@ Page ProbePage(Condition condition) {
 }  // namespace
 
 HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
-                              const ReloadStatistics& reload, const SequenceStore* store) {
+                              const ReloadStatistics& reload, const RedisStore* store) {
   const auto status = [&] {
     return Page{StatusPage(server, catalog, reload), "text/html; charset=utf-8"};
   };

@@ -7,10 +7,10 @@
 
 namespace runnel {
 
-class SequenceStore;
+class RedisStore;
 
 // /, /metrics, /healthz and /readyz. The arguments must outlive the pages; `store` may be null.
 HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
-                              const ReloadStatistics& reload, const SequenceStore* store);
+                              const ReloadStatistics& reload, const RedisStore* store);
 
 }  // namespace runnel

@@ -16,27 +16,6 @@ using Tensors = google::protobuf::RepeatedPtrField<v1::Tensor>;
 // What protobuf's objects take, beyond their data.
 constexpr int64_t kObjectBytes = 192;
 
-absl::Status ReadTensors(const Tensors& tensors, std::vector<NamedTensor>& out) {
-  out.clear();
-  for (const v1::Tensor& tensor : tensors) {
-    if (tensor.type() == v1::DATA_TYPE_UNSPECIFIED || !v1::DataType_IsValid(tensor.type())) {
-      return absl::InvalidArgumentError(absl::StrCat("tensor ", Quoted(tensor.name()), " has type ",
-                                                     static_cast<int>(tensor.type()),
-                                                     "; expected a DataType, such as FLOAT32"));
-    }
-    const std::span<const int64_t> shape(tensor.shape().data(), tensor.shape().size());
-    if (constexpr size_t kMaxRank = 32; shape.size() > kMaxRank) {
-      return absl::InvalidArgumentError(absl::StrCat("tensor ", Quoted(tensor.name()), " has ",
-                                                     shape.size(), " axes; the limit is ",
-                                                     kMaxRank));
-    }
-    out.push_back(
-        {tensor.name(),
-         {static_cast<DataType>(tensor.type()), shape, std::as_bytes(std::span(tensor.data()))}});
-  }
-  return absl::OkStatus();
-}
-
 void Fill(Action action, std::optional<uint64_t> sequence, const Tensors& inputs,
           Request& request) {
   request.action = action;
@@ -79,6 +58,44 @@ absl::StatusOr<Resume> ReadResume(const v1::Resume& resume) {
 
 }  // namespace
 
+absl::Status ReadTensors(const Tensors& tensors, std::vector<NamedTensor>& out) {
+  out.clear();
+  for (const v1::Tensor& tensor : tensors) {
+    if (tensor.type() == v1::DATA_TYPE_UNSPECIFIED || !v1::DataType_IsValid(tensor.type())) {
+      return absl::InvalidArgumentError(absl::StrCat("tensor ", Quoted(tensor.name()), " has type ",
+                                                     static_cast<int>(tensor.type()),
+                                                     "; expected a DataType, such as FLOAT32"));
+    }
+    const std::span<const int64_t> shape(tensor.shape().data(), tensor.shape().size());
+    if (constexpr size_t kMaxRank = 32; shape.size() > kMaxRank) {
+      return absl::InvalidArgumentError(absl::StrCat("tensor ", Quoted(tensor.name()), " has ",
+                                                     shape.size(), " axes; the limit is ",
+                                                     kMaxRank));
+    }
+    out.push_back(
+        {tensor.name(),
+         {static_cast<DataType>(tensor.type()), shape, std::as_bytes(std::span(tensor.data()))}});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadEncoding(v1::Encoding given, Encoding& encoding) {
+  if (!v1::Encoding_IsValid(given)) {
+    return absl::InvalidArgumentError(absl::StrCat("got encoding ", static_cast<int>(given),
+                                                   "; expected PCM16, MULAW, ALAW or none"));
+  }
+  encoding = static_cast<Encoding>(given);
+  return absl::OkStatus();
+}
+
+void WriteTensor(const std::string& name, const TensorView& tensor, v1::Tensor& out) {
+  out.set_name(name);
+  out.set_type(static_cast<v1::DataType>(tensor.type));
+  out.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+  out.mutable_data()->assign(reinterpret_cast<const char*>(tensor.bytes.data()),
+                             tensor.bytes.size());
+}
+
 OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
                         std::shared_ptr<StreamListener> listener) {
   const absl::StatusOr<Resume> resume = ReadResume(open.resume());
@@ -118,13 +135,7 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
 
 void ReadRequest(const v1::Chunk& chunk, Request& request) {
   Fill(Action::kChunk, chunk.sequence(), chunk.inputs(), request);
-  if (v1::Encoding_IsValid(chunk.encoding())) {
-    request.encoding = static_cast<Encoding>(chunk.encoding());
-  } else {
-    request.refusal =
-        absl::InvalidArgumentError(absl::StrCat("got encoding ", static_cast<int>(chunk.encoding()),
-                                                "; expected PCM16, MULAW, ALAW or none"));
-  }
+  request.refusal.Update(ReadEncoding(chunk.encoding(), request.encoding));
 }
 
 void ReadRequest(const v1::Skip& skip, Request& request) {
@@ -157,12 +168,7 @@ int64_t WriteResult(const ModelInfo& model, const Answer& answer, v1::Result& re
   int64_t bytes = kObjectBytes;
   for (size_t i = 0; i < answer.outputs.size(); ++i) {
     const TensorView& output = answer.outputs[i];
-    v1::Tensor& tensor = *result.add_outputs();
-    tensor.set_name(model.outputs[i].name);
-    tensor.set_type(static_cast<v1::DataType>(output.type));
-    tensor.mutable_shape()->Add(output.shape.begin(), output.shape.end());
-    tensor.mutable_data()->assign(reinterpret_cast<const char*>(output.bytes.data()),
-                                  output.bytes.size());
+    WriteTensor(model.outputs[i].name, output, *result.add_outputs());
     bytes += kObjectBytes + std::ssize(output.bytes);
   }
   return bytes;

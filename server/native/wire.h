@@ -16,6 +16,12 @@ std::optional<int64_t> VersionOf(const Proto& message) {
   return message.has_version() ? std::optional(message.version()) : std::nullopt;
 }
 
+// `out` then views the tensors.
+absl::Status ReadTensors(const google::protobuf::RepeatedPtrField<v1::Tensor>& tensors,
+                         std::vector<NamedTensor>& out);
+absl::Status ReadEncoding(v1::Encoding given, Encoding& encoding);
+void WriteTensor(const std::string& name, const TensorView& tensor, v1::Tensor& out);
+
 struct OpenedStream {
   // If not OK, there is no stream.
   absl::Status refusal;

@@ -33,6 +33,7 @@ struct ProtocolHost {
   CallRegistry& calls;
   // Never null. Those two call it themselves; a synchronous method must do so first.
   Authenticator authenticate;
+  int workers = 1;
   // No new stream opens. Those that no other replica can take go on.
   std::atomic<bool> draining = false;
   // The drain's last moments: no stream goes on.

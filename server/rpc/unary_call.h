@@ -38,6 +38,26 @@ class WithUnaryCall : public Base {
   const int index_;
 };
 
+// The same for every method of `Generated`, each by its place in the service.
+template <typename Generated>
+class WithAllUnaryCalls : public Generated::Service {
+ public:
+  WithAllUnaryCalls() {
+    const auto* pool = google::protobuf::DescriptorPool::generated_pool();
+    const int methods = pool->FindServiceByName(Generated::service_full_name())->method_count();
+    for (int index = 0; index < methods; ++index) {
+      this->MarkMethodStreamed(index, nullptr);
+      this->MarkMethodRaw(index);
+    }
+  }
+
+  template <int kIndex>
+  void RequestUnary(grpc::ServerContext* context, RawStream* stream,
+                    grpc::ServerCompletionQueue* queue, void* tag) {
+    this->RequestAsyncBidiStreaming(kIndex, context, stream, queue, queue, tag);
+  }
+};
+
 // See Call for the rules on locking.
 template <typename In, typename Out>
 class UnaryCall : public Call {

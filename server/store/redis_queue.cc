@@ -1,18 +1,15 @@
 #include "server/store/redis_queue.h"
 
-#include <absl/strings/str_cat.h>
-#include <spdlog/spdlog.h>
-
 namespace runnel {
 namespace {
 
-// A exchange is copied twice on its way out, so it ends once it has this much.
+// An exchange is copied twice on its way out, so it ends once it has this much.
 constexpr size_t kBatchBytes = size_t{1} << 20;
 
 }  // namespace
 
-RedisQueue::RedisQueue(RedisConnection connection)
-    : connection_(std::move(connection)), thread_([this](const std::stop_token& stop) {
+RedisQueue::RedisQueue(RedisStore& store)
+    : store_(store), connection_(store.options()), thread_([this](const std::stop_token& stop) {
         for (Exchange exchange; !(exchange = TakeDue(stop)).commands.empty(); exchange = {})
           Run(exchange);
       }) {}
@@ -39,7 +36,7 @@ RedisQueue::Exchange RedisQueue::TakeDue(const std::stop_token& stop) {
     for (auto entry = waiting_.begin(); entry != end && bytes < kBatchBytes;
          entry = waiting_.erase(entry)) {
       exchange.commands.push_back(entry->second.first());
-      for (const std::string& word : exchange.commands.back()) bytes += word.size();
+      bytes += exchange.commands.back().buffer().size();
       exchange.callbacks.push_back(std::move(entry->second.second));
     }
   }
@@ -54,24 +51,12 @@ void RedisQueue::Run(const Exchange& exchange) {
   absl::Status health;
   for (size_t i = 0; i < replies.size(); ++i) {
     if (!replies[i].ok()) {
-      ++failures_;
       health = replies[i].status();
-      replies[i] = absl::UnavailableError(
-          absl::StrCat("the shared store is unavailable (", health.message(), ")"));
+      replies[i] = store_.NoteFailure(health);
     }
     exchange.callbacks[i](std::move(replies[i]), opened.ok());
   }
-  LogChange(health);
-}
-
-void RedisQueue::LogChange(const absl::Status& health) {
-  if (std::exchange(healthy_, health.ok()) == health.ok()) return;
-  if (health.ok()) {
-    spdlog::info("Redis at {} answers again", connection_.name());
-  } else {
-    spdlog::error("Redis at {} is unavailable: {}", connection_.name(),
-                  std::string(health.message()));
-  }
+  store_.NoteHealth(health);
 }
 
 }  // namespace runnel

@@ -1,11 +1,6 @@
 #include "server/store/sequence_store.h"
 
-#include <absl/strings/str_cat.h>
-#include <spdlog/spdlog.h>
-
-#include <algorithm>
-#include <array>
-#include <random>
+#include <utility>
 
 #include "server/access/digest.h"
 
@@ -18,117 +13,186 @@ using namespace std::chrono_literals;
 // A replica counts as alive while it renews its lease.
 constexpr milliseconds kLease = 2s;
 constexpr milliseconds kBeat = 500ms;
+// By then, a replica that is alive has acted on what Redis had for it.
+constexpr milliseconds kTimeToHear = 2 * kBeat;
 constexpr milliseconds kReadAgain = 50ms;
 constexpr milliseconds kWriteAgain = 250ms;
 // How long the store remembers that a sequence is held, and that one has expired.
 constexpr milliseconds kHeldLifetime = 24h;
 constexpr milliseconds kExpiredLifetime = 1h;
+constexpr size_t kKeyDigestBytes = 2 * size_t{SHA256_DIGEST_LENGTH};
+constexpr std::string_view kLeasePrefix = "runnel:replica:";
 
-// In the order of Phase.
-constexpr std::array<std::string_view, 7> kPhaseNames = {"stored", "abandoned", "held",   "ended",
-                                                         "lost",   "expired",   "unknown"};
+// A lease's value is the digests of the sequences that others have taken since the last beat.
+constexpr char kBeatScript[] = R"(
+local id = store_id(ARGV[2])
+local taken = redis.call('GET', KEYS[1])
+redis.call('SET', KEYS[1], '', 'PX', ARGV[1])
+return {id, taken and 'kept' or 'lapsed', taken})";
 
-// Both scripts take the record's key, and that of a mark which outlasts the record.
+// The next two take the record's name, and that of a mark which outlasts the record. Release 0.1.0
+// wrote a hash there, whose stamp is made from its version.
 constexpr char kReadScript[] = R"(
-local record = redis.call('HMGET', KEYS[1],
-  'phase', 'version', 'checkpoint', 'requests', 'answer', 'replica')
-if not record[1] then
-  record[1] = redis.call('EXISTS', KEYS[2]) == 1 and 'expired' or 'unknown'
-elseif record[1] == 'held' and redis.call('EXISTS', record[6]) == 0 then
-  record[1] = 'lost'
+local id = store_id(ARGV[1])
+local record = redis.pcall('GET', KEYS[1])
+if type(record) == 'string' then return {id, 'record', record} end
+if not record then
+  local left = redis.call('PTTL', KEYS[2])
+  return {id, left < 0 and 'unknown' or left > tonumber(ARGV[2]) and 'removed' or 'expired'}
 end
-return record)";
-constexpr size_t kReadFields = 6;
+local hash = redis.call('HMGET', KEYS[1],
+  'phase', 'version', 'replica', 'checkpoint', 'requests', 'answer')
+hash[2] = string.sub(redis.sha1hex(hash[2]), 1, 8)
+return {id, hash})";
 
-// Finding the new version already there means that an earlier try got through.
 constexpr char kWriteScript[] = R"(
-local replaces, or_replaces, phase, version, checkpoint, requests, answer, replica, lifetime,
-  mark_lifetime = unpack(ARGV)
-local found = redis.call('HGET', KEYS[1], 'version') or ''
-if found == version then return 1 end
-if found ~= replaces and found ~= or_replaces then return 0 end
-redis.call('HSET', KEYS[1], 'phase', phase, 'version', version, 'checkpoint', checkpoint,
-  'requests', requests, 'answer', answer, 'replica', replica)
-redis.call('PEXPIRE', KEYS[1], lifetime)
-if phase == 'ended' then
+local version = redis.pcall('HGET', KEYS[1], 'version')
+if type(version) == 'string' then
+  if not string.find(ARGV[2], string.sub(redis.sha1hex(version), 1, 8), 1, true) then return 0 end
+  redis.call('DEL', KEYS[1])
+  ARGV[2] = string.rep('\0', 8)
+end
+if #swap(1) > 0 then return 0 end
+local mark_lifetime, digest = ARGV[4], ARGV[5]
+if mark_lifetime == '0' then
   redis.call('DEL', KEYS[2])
 else
   redis.call('SET', KEYS[2], '', 'PX', mark_lifetime)
 end
+if KEYS[3] and redis.call('EXISTS', KEYS[3]) == 1 then redis.call('APPEND', KEYS[3], digest) end
 return 1)";
 
-RedisCommand Script(const char* script, const std::string& key) {
-  const std::string record = "runnel:sequence:" + SecureDigest(key);
-  return {"EVAL", script, "2", record, record + ":seen"};
+RedisCommand Script(const char* script, std::initializer_list<std::string_view> names) {
+  RedisCommand command = {"EVAL", std::string(kStoreFunctions) + script,
+                          std::to_string(names.size())};
+  for (const std::string_view name : names) command.Add(name);
+  return command;
 }
 
-absl::StatusOr<SequenceRecord> RecordOf(RedisReply reply) {
-  if (!reply.ok()) return reply.status();
-  std::vector<std::string>& fields = *reply;
-  fields.resize(kReadFields);
-  const auto* const phase = std::ranges::find(kPhaseNames, fields[0]);
-  if (phase == kPhaseNames.end()) return absl::DataLossError("the stored sequence is damaged");
-  return SequenceRecord{static_cast<Phase>(phase - kPhaseNames.begin()), std::move(fields[1]),
-                        std::move(fields[2]), std::move(fields[3]), std::move(fields[4])};
+std::string RecordName(const std::string& key) { return "runnel:sequence:" + SecureDigest(key); }
+std::string LeaseName(const std::string& replica) { return std::string(kLeasePrefix) + replica; }
+
+// From the read script's reply: the id, and then the fields.
+SequenceRecord ReleasedRecord(const TextList& fields) {
+  if (fields.size() != 7) return {.phase = Phase::kDamaged};
+  const std::string_view phase = fields[1];
+  const std::string_view lease = fields[3];
+  return {.phase = phase == "held"    ? Phase::kHeld
+                   : phase == "ended" ? Phase::kEnded
+                                      : Phase::kStored,
+          .stamp = std::string(fields[2]),
+          .writer = std::string(lease.substr(std::min(lease.size(), kLeasePrefix.size()))),
+          .checkpoint = std::string(fields[4]),
+          .recent_requests = std::string(fields[5]),
+          .last_answer = std::string(fields[6])};
 }
 
 absl::Status OutcomeOf(const RedisReply& reply) {
-  if (!reply.ok() || *reply == std::vector<std::string>{"1"}) return reply.status();
-  return absl::AbortedError(
-      "another request advanced the sequence first, so this one was not applied");
+  return !reply.ok() || (*reply)[0] == "1" ? reply.status() : Overtaken();
 }
-
-std::string RandomName() {
-  std::random_device random;
-  std::string name;
-  for (int i = 0; i < 4; ++i) absl::StrAppend(&name, absl::Hex(random(), absl::kZeroPad8));
-  return name;
-}
-
-std::string LeaseKey(const std::string& replica) { return "runnel:replica:" + replica; }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SequenceStore>> SequenceStore::Connect(const StoreOptions& options) {
-  RedisConnection connection(options);
-  if (const absl::Status status = connection.Open(); absl::IsFailedPrecondition(status)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot use the store at ", connection.name(), ": ", status.message()));
-  }
-  spdlog::info("sequences are shared through Redis at {}", connection.name());
-  return std::unique_ptr<SequenceStore>(new SequenceStore(std::move(connection), options.expiry));
-}
+SequenceStore::SequenceStore(RedisStore& store) : store_(store), queue_(store) { Beat({}); }
 
-SequenceStore::SequenceStore(RedisConnection connection, milliseconds expiry)
-    : expiry_(expiry), replica_(RandomName()), queue_(std::move(connection)) {
-  Beat({});
+std::string SequenceStore::Encode(const SequenceRecord& record) {
+  return WriteSequenceRecord(record, replica_, ++writes_);
 }
-
-std::string SequenceStore::NewVersion() { return absl::StrCat(replica_, ".", ++versions_); }
 
 void SequenceStore::Beat(Clock::duration delay) {
-  queue_.Send(
-      [this] {
-        return RedisCommand{"SET", LeaseKey(replica_), "", "PX", std::to_string(kLease.count())};
-      },
-      [this](const RedisReply&, bool) { Beat(kBeat); }, delay);
+  auto make = [this] {
+    RedisCommand command = Script(kBeatScript, {LeaseName(replica_), kStoreIdName});
+    command.Add(std::to_string(kLease.count()));
+    command.Add(store_.NewId());
+    return command;
+  };
+  auto on_reply = [this](const RedisReply& reply, bool) {
+    Beat(kBeat);
+    const bool in_doubt = std::exchange(holds_in_doubt_, !reply.ok());
+    if (!reply.ok()) return;
+    store_.NoteId((*reply)[0]);
+    RenewHolds(in_doubt || (*reply)[1] == "lapsed" ? std::nullopt : std::optional((*reply)[2]));
+  };
+  queue_.Send(std::move(make), std::move(on_reply), delay);
 }
 
-void SequenceStore::Read(const std::string& key, ReadCallback done) {
-  TryRead(key, std::move(done), Clock::now() + kLease + kBeat, {});
+std::shared_ptr<const std::atomic<bool>> SequenceStore::KeepHold(StoreWrite hold) {
+  const auto kept = std::make_shared<Hold>();
+  kept->write = {.key = hold.key, .phase = Phase::kHeld, .record = hold.record, .fills_gap = true};
+  const std::lock_guard lock(mutex_);
+  holds_[SecureDigest(hold.key)] = kept;
+  return {kept, &kept->overtaken};
+}
+
+void SequenceStore::EndHold(const std::string& key) {
+  const std::string digest = SecureDigest(key);
+  const std::lock_guard lock(mutex_);
+  holds_.erase(digest);
+}
+
+// Under the lock, so that no renewal is queued behind the write that ends its hold.
+void SequenceStore::RenewHolds(std::optional<std::string_view> digests) {
+  const auto renew = [this](const std::shared_ptr<Hold>& hold) {
+    if (hold->overtaken) return;
+    queue_.Send([this, hold] { return WriteCommand(hold->write); },
+                [this, hold](const RedisReply& reply, bool) {
+                  if (absl::IsAborted(OutcomeOf(reply))) hold->overtaken = true;
+                  if (!reply.ok()) holds_in_doubt_ = true;
+                });
+  };
+  const std::lock_guard lock(mutex_);
+  if (!digests) {
+    for (const auto& [digest, hold] : holds_) renew(hold);
+    return;
+  }
+  for (size_t start = 0; start < digests->size(); start += kKeyDigestBytes) {
+    const auto hold = holds_.find(digests->substr(start, kKeyDigestBytes));
+    if (hold != holds_.end()) renew(hold->second);
+  }
+}
+
+void SequenceStore::Read(const std::string& key, bool patient, ReadCallback done) {
+  TryRead(key, std::move(done), Clock::now() + (patient ? kLease + kBeat : kBeat), {});
+}
+
+absl::StatusOr<SequenceRecord> SequenceStore::RecordOf(const RedisReply& reply) {
+  if (!reply.ok()) return reply.status();
+  store_.NoteId((*reply)[0]);
+  const std::string_view kind = (*reply)[1];
+  if (kind == "record") return ReadSequenceRecord((*reply)[2]);
+  if (kind == "unknown") return SequenceRecord{.phase = Phase::kUnknown};
+  if (kind == "expired") return SequenceRecord{.phase = Phase::kExpired};
+  if (kind != "removed") return ReleasedRecord(*reply);
+  store_.NoteLoss();
+  return SequenceRecord{.phase = Phase::kRemoved};
 }
 
 void SequenceStore::TryRead(std::string key, ReadCallback done, Clock::time_point until,
                             Clock::duration delay) {
-  auto make = [key] { return Script(kReadScript, key); };
-  auto on_reply = [this, key = std::move(key), done = std::move(done), until](RedisReply reply,
-                                                                              bool) {
-    absl::StatusOr<SequenceRecord> record = RecordOf(std::move(reply));
-    if (record.ok() && record->phase == Phase::kHeld && Clock::now() < until) {
-      TryRead(key, done, until, kReadAgain);
-    } else {
-      done(std::move(record));
+  auto make = [this, name = RecordName(key)] {
+    RedisCommand command = Script(kReadScript, {name, name + ":seen", kStoreIdName});
+    command.Add(store_.NewId());
+    // The record and its mark were not given their times at quite the same moment.
+    command.Add(std::to_string((kExpiredLifetime + 1s).count()));
+    return command;
+  };
+  auto on_reply = [this, key = std::move(key), done = std::move(done), until](
+                      const RedisReply& reply, bool) {
+    absl::StatusOr<SequenceRecord> record = RecordOf(reply);
+    // Replicas may be about to put their holds back.
+    if (record.ok() && record->phase == Phase::kUnknown && EmptiedWithin(kTimeToHear)) {
+      return TryRead(key, done, until + kReadAgain, kReadAgain);
     }
+    if (!record.ok() || record->phase != Phase::kHeld) return done(std::move(record));
+    auto ask = [lease = LeaseName(record->writer)] { return RedisCommand{"EXISTS", lease}; };
+    queue_.Send(std::move(ask), [this, key, done, until, held = *std::move(record)](
+                                    const RedisReply& alive, bool) mutable {
+      if (!alive.ok()) return done(alive.status());
+      // A replica that stores its sequences and leaves has a lease for a while yet.
+      if ((*alive)[0] == "0") held.phase = Phase::kLost;
+      if (held.phase == Phase::kLost || Clock::now() >= until) return done(std::move(held));
+      TryRead(key, done, until, kReadAgain);
+    });
   };
   queue_.Send(std::move(make), std::move(on_reply), delay);
 }
@@ -138,8 +202,18 @@ void SequenceStore::Write(StoreWrite write, WriteCallback done) {
     const std::lock_guard lock(mutex_);
     ++unfinished_writes_;
   }
-  TryWrite(std::make_shared<StoreWrite>(std::move(write)), std::move(done), Clock::now() + expiry_,
-           {});
+  if (!write.holder.empty()) {
+    done = [this, done = std::move(done)](const absl::Status& status) {
+      queue_.Send(
+          [] {
+            return RedisCommand{"EXISTS", kStoreIdName};
+          },
+          [done, status](const RedisReply&, bool) { done(status); },
+          status.ok() ? kTimeToHear : 0ms);
+    };
+  }
+  const Clock::time_point until = Clock::now() + std::max(expiry(), write.idle_time);
+  TryWrite(std::make_shared<StoreWrite>(std::move(write)), std::move(done), until, {});
 }
 
 void SequenceStore::TryWrite(const std::shared_ptr<StoreWrite>& write, WriteCallback done,
@@ -149,7 +223,7 @@ void SequenceStore::TryWrite(const std::shared_ptr<StoreWrite>& write, WriteCall
     if (!reply.ok() && write->insist && Clock::now() < until) {
       // If that try got through, others may have gone on from it. Should Redis then lose their
       // record, writing into the gap would bring back an older state.
-      if (sent && write->or_replaces.empty()) write->or_replaces = write->replaces;
+      if (sent) write->fills_gap = false;
       TryWrite(write, nullptr, until, kWriteAgain);
       return;
     }
@@ -160,15 +234,21 @@ void SequenceStore::TryWrite(const std::shared_ptr<StoreWrite>& write, WriteCall
 }
 
 RedisCommand SequenceStore::WriteCommand(const StoreWrite& write) const {
-  const SequenceRecord& record = write.record;
-  const milliseconds lifetime = record.phase == Phase::kHeld ? kHeldLifetime : expiry_;
-  RedisCommand command = Script(kWriteScript, write.key);
-  command.insert(
-      command.end(),
-      {write.replaces, write.or_replaces,
-       std::string(kPhaseNames.at(static_cast<size_t>(record.phase))), record.version,
-       record.checkpoint, record.recent_requests, record.last_answer, LeaseKey(replica_),
-       std::to_string(lifetime.count()), std::to_string((lifetime + kExpiredLifetime).count())});
+  const std::string name = RecordName(write.key);
+  const std::string mark = name + ":seen";
+  RedisCommand command = write.holder.empty()
+                             ? Script(kWriteScript, {name, mark})
+                             : Script(kWriteScript, {name, mark, LeaseName(write.holder)});
+  const milliseconds idle_time = write.idle_time > 0ms ? write.idle_time : expiry();
+  const milliseconds lifetime = write.phase == Phase::kHeld ? kHeldLifetime : idle_time;
+  command.Add(std::to_string(lifetime.count()));
+  // Finding its own stamp means that an earlier try got through.
+  command.Add(write.replaces + std::string(StampOf(write.record)) +
+              std::string(write.fills_gap ? kNoStamp : ""));
+  command.Add(write.record);
+  command.Add(write.phase == Phase::kEnded ? "0"
+                                           : std::to_string((lifetime + kExpiredLifetime).count()));
+  command.Add(name.substr(name.size() - kKeyDigestBytes));
   return command;
 }
 

@@ -47,6 +47,8 @@ class StreamInferCall::Pending final : public Inference {
       response().set_id(message().id());
       reply->set_error_message(status.ToString());
     }
+    // No model here gives several responses to one request.
+    (*response().mutable_parameters())["triton_final_response"].set_bool_param(true);
     int64_t bytes = kReplyOverhead + reply->error_message().size() + response().id().size();
     for (const std::string& output : response().raw_output_contents()) bytes += output.size();
     reply.Charge(bytes);
@@ -105,9 +107,7 @@ absl::Status StreamInferCall::Refusal() const {
       "another replica");
 }
 
-void StreamInferCall::OnDone() {
-  AfterUnlock(sequences_.EndCall(id_, /*broke=*/failed_ || context().IsCancelled()));
-}
+void StreamInferCall::OnDone() { AfterUnlock(sequences_.EndCall(id_)); }
 
 void StreamInferCall::SendDue() {
   for (; !pending_.empty() && pending_.front().status(); pending_.pop_front()) {

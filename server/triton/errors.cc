@@ -44,11 +44,6 @@ absl::Status ExpiredSequence(const Inference& inference, std::chrono::millisecon
                                              " with no request. Start it again"));
 }
 
-absl::Status SequenceIsLive(const Inference& inference) {
-  return absl::AlreadyExistsError(
-      About(inference, "is already live. Use another id, or first send it sequence_end"));
-}
-
 absl::Status BehindFailure(const Inference& inference) {
   return absl::AbortedError(About(
       inference,
@@ -71,6 +66,28 @@ absl::Status SequenceIsHeld(const Inference& inference) {
 absl::Status LostSequence(const Inference& inference) {
   return absl::DataLossError(About(
       inference, "cannot go on: its state was lost with the replica that held it. Start it again"));
+}
+
+absl::Status RemovedSequence(const Inference& inference) {
+  return absl::DataLossError(About(
+      inference, "cannot go on: Redis evicted its state, or someone deleted that. Start it again"));
+}
+
+absl::Status DamagedSequence(const Inference& inference) {
+  return absl::DataLossError(
+      About(inference,
+            "cannot go on: its stored state is damaged, or of a later release. Start it again"));
+}
+
+absl::Status FlushedSequence(const Inference& inference) {
+  return absl::NotFoundError(
+      About(inference,
+            "is unknown. If it was live, its state was lost when Redis was flushed, or restarted "
+            "without its data. Start it again"));
+}
+
+absl::Status AboutSequence(const Inference& inference, const absl::Status& error) {
+  return {error.code(), About(inference, "cannot go on: ", error.message())};
 }
 
 absl::Status AlreadyApplied(const Inference& inference) {

@@ -18,13 +18,18 @@ absl::Status Draining();
 absl::Status ForCaller(const ProtocolHost& host, const absl::Status& answer);
 absl::Status UnknownSequence(const Inference& inference);
 absl::Status ExpiredSequence(const Inference& inference, std::chrono::milliseconds idle_time);
-absl::Status SequenceIsLive(const Inference& inference);
 absl::Status BehindFailure(const Inference& inference);
 absl::Status OtherVersion(const Inference& inference, int64_t version);
 
 // With a shared store.
 absl::Status SequenceIsHeld(const Inference& inference);
 absl::Status LostSequence(const Inference& inference);
+absl::Status RemovedSequence(const Inference& inference);
+absl::Status DamagedSequence(const Inference& inference);
+// As UnknownSequence, soon after the store has lost all its contents.
+absl::Status FlushedSequence(const Inference& inference);
+// Puts the sequence's name in front of an error's message.
+absl::Status AboutSequence(const Inference& inference, const absl::Status& error);
 absl::Status AlreadyApplied(const Inference& inference);
 absl::Status ReusedRequestId(const Inference& inference);
 

@@ -226,6 +226,10 @@ void Inference::WriteResponse(const ServedModel& model, const Answer& answer) {
   response_.set_model_name(model.name);
   response_.set_model_version(absl::StrCat(model.version));
   if (only_ends()) return;
+  if (answer.update) {
+    (*response_.mutable_parameters())["update"].set_string_param(
+        std::string(kOnUpdateNames[static_cast<size_t>(*answer.update)]));
+  }
   if (model.framed()) {
     (*response_.mutable_parameters())["position"].set_int64_param(answer.position);
   }

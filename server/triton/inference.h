@@ -61,6 +61,7 @@ class Inference : public Request {
   bool ends() const { return ends_; }
   // The request only ends its sequence, and runs nothing.
   bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok(); }
+  bool is_abandoned() const { return abandoned != nullptr && *abandoned; }
   std::optional<uint64_t> seed() const { return seed_; }
 
  private:

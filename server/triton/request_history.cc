@@ -11,9 +11,12 @@ namespace {
 constexpr size_t kRemembered = 64;
 constexpr size_t kDigestBytes = sizeof(XXH64_canonical_t);
 
-// Of the id, the flags and the inputs. Replicas of different releases must agree on it.
+}  // namespace
+
+// Replicas of different releases must agree on it.
 std::string DigestOf(const Inference& request) {
   const std::string& id = request.message().id();
+  if (id.empty()) return "";
   XXH64_hash_t hash = XXH3_64bits_withSeed(id.data(), id.size(),
                                            (request.starts() ? 1 : 0) + (request.ends() ? 2 : 0));
   for (const NamedTensor& input : request.inputs) {
@@ -23,8 +26,6 @@ std::string DigestOf(const Inference& request) {
   XXH64_canonicalFromHash(&digest, hash);
   return {std::begin(digest.digest), std::end(digest.digest)};
 }
-
-}  // namespace
 
 void Remember(Inference& request, SequenceRecord& record) {
   record.last_answer.clear();

@@ -4,11 +4,15 @@
 #include <absl/status/status.h>
 
 #include <optional>
+#include <string>
 
-#include "server/store/sequence_store.h"
+#include "server/store/sequence_record.h"
 #include "server/triton/inference.h"
 
 namespace runnel::triton {
+
+// Of the id, the flags and the inputs. Empty for a request with no id.
+std::string DigestOf(const Inference& request);
 
 // Notes that `request` was applied. The latest 64 that have an id are remembered, and the answer to
 // the last if it was unary.

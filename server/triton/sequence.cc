@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/triton/errors.h"
+#include "server/triton/request_history.h"
 #include "server/triton/sequence_table.h"
 #include "server/triton/wire.h"
 
@@ -35,18 +36,18 @@ void Sequence::Handle(const Event& event) {
     case Event::kStreamEnded:
       return StreamHasEnded() ? Retire([this] { Next(); }) : Next();
     case Event::kCallEnded:
-    case Event::kCallBroke:
-      abandoned_ = event.kind == Event::kCallBroke;
       return OnCallEnded();
   }
 }
 
 void Sequence::Serve(Inference& request) {
-  if (!open()) return Revive(request);
-  if (request.starts()) {
-    if (!abandoned_) return Refuse(request, SequenceIsLive(request));
-    return EndStream([this, &request](const Ending&) { Serve(request); });
+  // Its client may have sent it again elsewhere, and gone on from there.
+  if (request.starts() && request.call() == kUnary && request.is_abandoned()) {
+    return Finish(request, absl::CancelledError());
   }
+  if (!open()) return Revive(request);
+  if (overtaken()) return Retire([this, &request] { Serve(request); });
+  if (request.starts()) return Restart(request);
   if (gap_.Blocks(request)) return Refuse(request, BehindFailure(request));
   if (!AllowsVersion(request, model_->version)) {
     return Refuse(request, OtherVersion(request, model_->version));
@@ -56,8 +57,9 @@ void Sequence::Serve(Inference& request) {
 
 void Sequence::Revive(Inference& request) {
   if (request.starts()) {
-    const absl::Status status = Open(request, {});
-    return status.ok() ? Run(request) : Finish(request, status);
+    const auto model = FindModel(host_.catalog, request.model_name(), request.model_version());
+    const absl::Status status = model.ok() ? Open(request, *model) : model.status();
+    return status.ok() ? Run(request) : FailStart(request, status);
   }
   if (table_.closed()) return Refuse(request, Draining());
   if (table_.HasExpired(key_)) {
@@ -67,25 +69,42 @@ void Sequence::Revive(Inference& request) {
   Refuse(request, model.ok() ? UnknownSequence(request) : model.status());
 }
 
-absl::Status Sequence::Open(const Inference& request, std::string_view checkpoint) {
-  auto model = FindModel(host_.catalog, request.model_name(), request.model_version(), checkpoint);
-  if (!model.ok()) return model.status();
+void Sequence::Restart(Inference& request) {
+  EndStream(
+      [this, &request](const Ending& ending) {
+        if (ending.status.ok()) displaced_ = {model_, ending.checkpoint};
+        Revive(request);
+      },
+      /*with_checkpoint=*/true);
+}
+
+void Sequence::FailStart(Inference& request, const absl::Status& error) {
+  if (const std::optional<Displaced> old = std::exchange(displaced_, std::nullopt)) {
+    Open(request, old->model, {.checkpoint = old->checkpoint}).IgnoreError();
+  }
+  Finish(request, error);
+}
+
+void Sequence::CountRestart() const {
+  ++host_.scheduler.statistics().ForModel(model_->name).sequence_restarts;
+}
+
+absl::Status Sequence::Open(const Inference& request, std::shared_ptr<const ServedModel> model,
+                            OpenOptions options) {
+  if (!request.starts() || options.checkpoint.empty()) {
+    options.seed = request.seed();
+    options.sample_rate = request.stated_rate;
+  }
   // A sequence that has no store cannot move, so it stays through a drain.
-  auto stream = host_.scheduler.Open(*model,
-                                     {.seed = request.seed(),
-                                      .checkpoint = checkpoint,
-                                      .sample_rate = request.stated_rate,
-                                      .wants_notice = !keeps_checkpoints()},
-                                     shared_from_this());
+  options.wants_notice = !keeps_checkpoints();
+  auto stream = host_.scheduler.Open(model, options, shared_from_this());
   if (!stream.ok()) return stream.status();
-  model_ = *std::move(model);
+  model_ = std::move(model);
   stream_ = *std::move(stream);
-  abandoned_ = false;
   return absl::OkStatus();
 }
 
 void Sequence::Run(Inference& request) {
-  abandoned_ = false;
   gap_ = {};
   if (const absl::Status status = request.FitTo(*model_); !status.ok()) {
     host_.scheduler.statistics().ForModel(model_->name).CountError(status.code());
@@ -103,9 +122,17 @@ void Sequence::OnAnswer(Request& request, const Answer& answer) {
 }
 
 void Sequence::Conclude(Inference& request, const absl::Status& status) {
-  if (request.starts() && status.ok()) table_.SetExpired(key_, false);
+  if (status.ok()) {
+    const std::string start = request.starts() ? DigestOf(request) : "";
+    // A start that is only sent again comes to the same as the first.
+    const bool is_retry = std::exchange(lone_start_, start) == start && !start.empty();
+    if (std::exchange(displaced_, std::nullopt) && !is_retry) CountRestart();
+    if (request.starts()) table_.SetExpired(key_, false);
+  }
   if (!IsOver(request, status)) return Finish(request, status);
-  EndStream([this, &request, status](const Ending&) { Finish(request, status); });
+  EndStream([this, &request, status](const Ending&) {
+    status.ok() ? Finish(request, status) : FailStart(request, status);
+  });
 }
 
 void Sequence::Retire(Then then) {
@@ -115,14 +142,14 @@ void Sequence::Retire(Then then) {
   });
 }
 
-void Sequence::EndStream(std::function<void(const Ending&)> then) {
+void Sequence::EndStream(std::function<void(const Ending&)> then, bool with_checkpoint) {
   const std::shared_ptr<Stream> stream = std::exchange(stream_, nullptr);
   std::unique_lock lock(ending_mutex_);
   const std::optional<Ending> ending = std::exchange(ending_, std::nullopt);
   if (!ending) {
     after_end_ = std::move(then);
     lock.unlock();
-    return host_.scheduler.Close(*stream, keeps_checkpoints());
+    return host_.scheduler.Close(*stream, with_checkpoint || keeps_checkpoints());
   }
   lock.unlock();
   then(*ending);

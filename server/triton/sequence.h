@@ -23,7 +23,7 @@ class SequenceTable;
 class Sequence : public StreamListener, public std::enable_shared_from_this<Sequence> {
  public:
   struct Event {
-    enum Kind : uint8_t { kRequest, kStreamEnded, kCallEnded, kCallBroke } kind = kRequest;
+    enum Kind : uint8_t { kRequest, kStreamEnded, kCallEnded } kind = kRequest;
     Inference* request = nullptr;
   };
 
@@ -41,19 +41,26 @@ class Sequence : public StreamListener, public std::enable_shared_from_this<Sequ
 
   // Serves a request that finds no stream open.
   virtual void Revive(Inference& request);
+  // Serves a start that finds a stream open. If it fails, the sequence goes on as it was.
+  virtual void Restart(Inference& request);
   // Finishes a request that has run, well or not.
   virtual void Conclude(Inference& request, const absl::Status& status);
   // Lets go of the stream of a sequence that its client has not ended.
   virtual void Retire(Then then);
   virtual void OnCallEnded() { Next(); }
+  // Whether the open stream is no longer the sequence's, which was started anew elsewhere.
+  virtual bool overtaken() const { return false; }
   // Whether a stream's end must bring its checkpoint.
   virtual bool keeps_checkpoints() const { return false; }
 
-  absl::Status Open(const Inference& request, std::string_view checkpoint);
+  // `options` need only say what the stream goes on from.
+  absl::Status Open(const Inference& request, std::shared_ptr<const ServedModel> model,
+                    OpenOptions options = {});
+  void CountRestart() const;
   // Hands the request to the open stream. Conclude follows.
   void Run(Inference& request);
   // Closes the stream, unless it has ended by itself.
-  void EndStream(std::function<void(const Ending&)> then);
+  void EndStream(std::function<void(const Ending&)> then, bool with_checkpoint = false);
   // Both go on to the next event. Refuse is for errors that the stream layer has not counted.
   void Finish(Inference& request, const absl::Status& status);
   void Refuse(Inference& request, const absl::Status& error);
@@ -65,14 +72,21 @@ class Sequence : public StreamListener, public std::enable_shared_from_this<Sequ
   ProtocolHost& host() const { return host_; }
   const std::string& key() const { return key_; }
   bool open() const { return stream_ != nullptr; }
-  // Its streaming call broke, so its client may well have crashed, and may start it again.
-  bool abandoned() const { return abandoned_; }
+  // Of the last stream that was opened.
+  const ServedModel& model() const { return *model_; }
 
  private:
   friend class SequenceTable;
 
+  // A live sequence, while the start that would replace it runs.
+  struct Displaced {
+    std::shared_ptr<const ServedModel> model;
+    std::string checkpoint;
+  };
+
   void Handle(const Event& event);
   void Serve(Inference& request);
+  void FailStart(Inference& request, const absl::Status& error);
   bool StreamHasEnded();
 
   ProtocolHost& host_;
@@ -84,7 +98,9 @@ class Sequence : public StreamListener, public std::enable_shared_from_this<Sequ
   // For whoever is handling an event.
   std::shared_ptr<const ServedModel> model_;
   std::shared_ptr<Stream> stream_;
-  bool abandoned_ = false;
+  std::optional<Displaced> displaced_;
+  // The digest of its start, if that has an id and is all that it has applied.
+  std::string lone_start_;
   Gap gap_;
 
   // OnEnd may come at any time.

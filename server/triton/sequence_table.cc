@@ -45,23 +45,21 @@ SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& 
     entry = sequences_.emplace(added->key(), added).first;
   }
   Sequence& sequence = *entry->second;
-  // A start on a live sequence is likely to be refused, and must not take it from its call.
-  if (!request.starts() || sequence.call_ == kUnary) MoveToCall(sequence, request.call());
+  // A start that fails leaves the sequence held, so some streaming call must answer for it.
+  if (!request.starts() || request.call() != kUnary) MoveToCall(sequence, request.call());
   if (!Queue(sequence, {.request = &request})) return nullptr;
   // The table keeps a sequence for as long as it has events.
   return [&sequence] { sequence.Next(); };
 }
 
-SequenceTable::Work SequenceTable::EndCall(CallId call, bool broke) {
+SequenceTable::Work SequenceTable::EndCall(CallId call) {
   const std::lock_guard lock(mutex_);
   const auto entry = by_call_.extract(call);
   if (entry.empty()) return nullptr;
   std::vector<Sequence*> woken;
   for (Sequence* sequence : entry.mapped()) {
     sequence->call_ = kUnary;
-    if (Queue(*sequence, {broke ? Sequence::Event::kCallBroke : Sequence::Event::kCallEnded})) {
-      woken.push_back(sequence);
-    }
+    if (Queue(*sequence, {Sequence::Event::kCallEnded})) woken.push_back(sequence);
   }
   return [woken = std::move(woken)] {
     for (Sequence* sequence : woken) sequence->Next();

@@ -35,7 +35,7 @@ class SequenceTable {
   [[nodiscard]] Work Admit(Inference& request, const std::string& caller);
   CallId NewCall() { return ++last_call_; }
   // Tells the sequences whose latest request came on that call.
-  [[nodiscard]] Work EndCall(CallId call, bool broke);
+  [[nodiscard]] Work EndCall(CallId call);
   bool HasSequences(CallId call);
   // Whether no request is admitted. In a drain, sequences that have no store go on to its deadline.
   bool closed() const { return store_ != nullptr ? host_.draining : host_.stopping; }

@@ -45,10 +45,11 @@ std::optional<DataType> TypeFromWire(std::string_view name) {
 absl::StatusOr<std::shared_ptr<const ServedModel>> FindModel(const Catalog& catalog,
                                                              const std::string& name,
                                                              const std::string& version,
-                                                             std::string_view checkpoint) {
-  if (version.empty()) return catalog.Find(name, std::nullopt, checkpoint);
+                                                             std::string_view checkpoint,
+                                                             const std::optional<Origin>& origin) {
+  if (version.empty()) return catalog.Find(name, std::nullopt, checkpoint, origin);
   int64_t number = 0;
-  if (absl::SimpleAtoi(version, &number)) return catalog.Find(name, number, checkpoint);
+  if (absl::SimpleAtoi(version, &number)) return catalog.Find(name, number, checkpoint, origin);
   return absl::InvalidArgumentError(
       absl::StrCat("the model's version is ", Quoted(version), "; expected a number or nothing"));
 }

@@ -190,6 +190,23 @@ TEST(Values, ReadsAddresses) {
   }
 }
 
+TEST(Values, ReadsExpiriesInDaysOrNever) {
+  using namespace std::chrono_literals;
+  std::chrono::milliseconds expiry = 1ms;
+  for (const auto& [text, expected] : {std::pair{"90d", 90 * 24h},
+                                       {"1 Day", 24h},
+                                       {"30", 720h},
+                                       {"Never", 0h},
+                                       {"365 days", 8760h},
+                                       {"12h", 12h}}) {
+    EXPECT_TRUE(ParseExpiry(text, expiry).ok()) << text;
+    EXPECT_EQ(expiry, expected) << text;
+  }
+  for (const char* bad : {"", "0", "0d", "-1d", "1.5d", "d", "1dx", "99999d"}) {
+    EXPECT_FALSE(ParseExpiry(bad, expiry).ok()) << bad;
+  }
+}
+
 TEST(Values, ReadsRedisAddresses) {
   const auto parts = [](const std::string& url) {
     const RedisAddress address = ParseRedisUrl(url).value();
@@ -199,8 +216,10 @@ TEST(Values, ReadsRedisAddresses) {
   EXPECT_THAT(parts("redis://cache"), FieldsAre("cache", 6379, 0, "", ""));
   EXPECT_THAT(parts("redis://word@cache:1/"), FieldsAre("cache", 1, 0, "", "word"));
   EXPECT_THAT(parts("redis://app:a%40b+:c@[::1]:7/2"), FieldsAre("::1", 7, 2, "app", "a@b+:c"));
+  EXPECT_FALSE(ParseRedisUrl("redis://cache")->tls);
+  EXPECT_TRUE(ParseRedisUrl("rediss://cache")->tls);
   for (const char* bad : {"s3cret:6379", "redis://:s3cret@", "redis://:s3cret@a:b", "redis://a/x",
-                          "rediss://:s3cret@cache", "redis://:s3cret#@cache"}) {
+                          "http://:s3cret@cache", "redis://:s3cret#@cache"}) {
     const absl::Status status = ParseRedisUrl(bad).status();
     EXPECT_FALSE(status.ok()) << bad;
     EXPECT_THAT(status.ToString(), testing::Not(HasSubstr("s3cret")));

@@ -114,12 +114,30 @@ def test_unknown_and_live_sequences_get_their_own_errors(client):
     with refused("NOT_FOUND", "sequence 1 of model 'sum' is unknown"):
         add(client, 1, 1)
     add(client, 1, 1, start=True)
-    with refused("ALREADY_EXISTS", "already live"):
-        add(client, 100, 1, start=True)
     assert add(client, 1, 1) == 2
     client.infer("sum", [], sequence_id=1, sequence_end=True)
     with refused("NOT_FOUND", "unknown"):
         add(client, 1, 1)
+
+
+def test_a_start_restarts_a_live_sequence_unless_it_fails(server, client):
+    restarts = 'runnel_sequence_restarts_total{model="sum"}'
+    before = server.metric(restarts)
+    assert [add(client, 1, 1, start=True), add(client, 1, 1)] == [1, 2]
+    with refused("INVALID_ARGUMENT", "'x'"):
+        add(client, np.nan, 1, start=True)
+    with refused("NOT_FOUND", "no version 9"):
+        add(client, 1, 1, start=True, model_version="9")
+    assert add(client, 1, 1) == 3
+    assert [add(client, 100, 1, start=True, request_id="0") for _ in range(2)] == [100, 100]
+    assert add(client, 1, 1, end=True) == 101
+    assert server.metric(restarts) == before + 1
+
+
+def test_a_streamed_response_says_that_it_is_final(server):
+    with StreamingCall(server) as call:
+        call.send(1, 1, start=True, end=True)
+        assert call.reply().get_response().parameters["triton_final_response"].bool_param
 
 
 def test_an_idle_sequence_expires_and_says_so(tmp_path):
@@ -220,8 +238,6 @@ def test_a_header_makes_an_error_end_the_call_with_nothing_run_past_it(server, c
 def test_a_sequence_outlives_its_call(server, client):
     with StreamingCall(server) as call:
         call.add(1, 1, start=True)
-    with refused("ALREADY_EXISTS", "already live"):
-        add(client, 1, 1, start=True)
     assert add(client, 1, 1, end=True) == 2
 
 
@@ -230,14 +246,7 @@ def test_after_a_broken_call_a_sequence_goes_on_or_starts_again(server, client):
         call.add(1, 1, start=True)
         call.add(1, 2, start=True)
         call.client.stop_stream(cancel_requests=True)
-
-    def restarted():
-        try:
-            return add(client, 5, 1, start=True, end=True)
-        except triton.InferenceServerException:
-            return None
-
-    assert eventually(restarted) == 5
+    assert add(client, 5, 1, start=True, end=True) == 5
     assert add(client, 1, 2, end=True) == 2
 
 

@@ -1,22 +1,17 @@
 """Sequences shared between replicas through a real Redis."""
 
-import select
 import shutil
-import signal
-import socket
-import socketserver
-import subprocess
-import threading
 import time
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
 
 from tests.support.command import write_echo
+from tests.support.redis import PASSWORD, Redis, Relay
 from tests.support.server_process import eventually, serve
 from tests.support.triton import (
     StreamingCall,
@@ -28,72 +23,15 @@ from tests.support.triton import (
     write_summing_model,
 )
 
-PASSWORD = "p@ss/word"
-
-
-class Redis:
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = str(free.getsockname()[1])
-        self.url = f"redis://:p%40ss%2Fword@127.0.0.1:{self.port}/3"
-        self.folder = folder
-        self.start()
-
-    def start(self):
-        flags = ["--bind", "127.0.0.1", "--port", self.port, "--requirepass", PASSWORD]
-        command = ["redis-server", *flags, "--save", "", "--dir", self.folder]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        eventually(lambda: self.run("ping") == "PONG")
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-    def run(self, *words):
-        command = ["redis-cli", "-p", self.port, "-a", PASSWORD, "-n", "3", *words]
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
-
-    @contextmanager
-    def frozen(self):
-        self.process.send_signal(signal.SIGSTOP)
-        yield
-        self.process.send_signal(signal.SIGCONT)
-
-
-class LosingRelay(socketserver.ThreadingTCPServer):
-    """Passes bytes to and from Redis, but loses the reply to the first write of a given phase."""
-
-    daemon_threads = True
-
-    def __init__(self, redis, phase):
-        super().__init__(("127.0.0.1", 0), None)
-        self.redis_port = int(redis.port)
-        self.url = redis.url.replace(redis.port, str(self.server_address[1]))
-        self.marks = [f"\r\n{phase}\r\n".encode()]
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def finish_request(self, near, _):
-        with socket.create_connection(("127.0.0.1", self.redis_port)) as far:
-            while True:
-                source = select.select([near, far], [], [])[0][0]
-                if not (data := source.recv(1 << 16)):
-                    return
-                (far if source is near else near).sendall(data)
-                if source is near and self.marks and self.marks[0] in data:
-                    self.marks.clear()
-                    far.recv(1 << 16)
-                    return
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+# How a record of each phase starts after its stamp: the format, the phase, and a length.
+STORED, HELD = b"\x01\x00\x20\0\0\0", b"\x01\x01\x20\0\0\0"
+RESTARTS = 'runnel_sequence_restarts_total{model="sum"}'
 
 
 @pytest.fixture
 def redis(tmp_path):
-    redis = Redis(tmp_path)
-    yield redis
-    redis.stop()
+    with Redis(tmp_path) as redis:
+        yield redis
 
 
 @pytest.fixture
@@ -124,8 +62,8 @@ def retried(client, *arguments, **options):
 def test_each_unary_call_may_land_on_any_replica(replica):
     a, b = replica(), replica()
     assert [add((a, b)[i % 2].client, 1, 1, start=i == 0) for i in range(6)] == [1, 2, 3, 4, 5, 6]
-    with refused("ALREADY_EXISTS", "already live"):
-        add(a.client, 1, 1, start=True)
+    with refused("INVALID_ARGUMENT", "'x'"):
+        add(a.client, np.nan, 1, start=True)
     with refused("INVALID_ARGUMENT", "'x'"):
         add(a.client, np.nan, 1)
     assert add(b.client, 1, 1) == 7
@@ -302,7 +240,7 @@ def test_slow_redis_gives_unavailable_and_blocks_no_worker(replica, redis, tmp_p
 
 def test_a_write_whose_reply_is_lost_is_not_applied_twice(replica, redis):
     add(replica().client, 1, 1, start=True)
-    with LosingRelay(redis, "stored") as relay:
+    with Relay(redis, STORED) as relay:
         client = replica(url=relay.url).client
         with refused("UNAVAILABLE", "shared store"):
             add(client, 1, 1, request_id="1")
@@ -311,7 +249,7 @@ def test_a_write_whose_reply_is_lost_is_not_applied_twice(replica, redis):
 
 def test_a_hold_whose_reply_is_lost_loses_no_state(replica, redis):
     add(replica().client, 1, 1, start=True)
-    with LosingRelay(redis, "held") as relay, StreamingCall(replica(url=relay.url)) as call:
+    with Relay(redis, HELD) as relay, StreamingCall(replica(url=relay.url)) as call:
         call.send(1, 1)
         assert "UNAVAILABLE" in str(call.reply())
         assert call.add(1, 1) == 2
@@ -330,8 +268,9 @@ def test_absent_redis_never_resets_a_state(replica, redis):
     redis.start()
     eventually(lambda: redis.run("keys", "runnel:sequence:*"))
     assert add(server.client, 1, 2) == 3
-    with refused("NOT_FOUND", "unknown"):
+    with refused("NOT_FOUND", "lost when Redis was flushed, or restarted"):
         add(server.client, 1, 1)
+    assert server.metric("runnel_store_losses_total") == 1
 
 
 def test_the_password_may_be_in_a_file_and_is_never_logged(replica, redis, tmp_path):
@@ -345,3 +284,78 @@ def test_the_password_may_be_in_a_file_and_is_never_logged(replica, redis, tmp_p
     with pytest.raises(RuntimeError, match="WRONGPASS") as caught:
         replica(url=redis.url.replace("word", "secret"))
     assert "secret" not in str(caught.value)
+
+
+def test_a_start_restarts_a_live_sequence_and_its_retry_does_not(replica):
+    a, b = replica(), replica()
+    assert [add(a.client, 1, 1, start=True, request_id="0"), add(a.client, 1, 1)] == [1, 2]
+    assert [add(b.client, 5, 1, start=True, request_id="again") for _ in range(2)] == [5, 5]
+    assert add(a.client, 1, 1) == 6
+    with StreamingCall(b) as call:
+        assert call.add(1, 1) == 7
+        with pytest.raises(InferenceServerException, match="INVALID_ARGUMENT"):
+            call.add(np.nan, 1, start=True)
+        assert call.add(1, 1) == 8
+        assert [call.add(20, 1, start=True, request_id="0") for _ in range(2)] == [20, 20]
+        assert call.add(1, 1) == 21
+    assert (a.metric(RESTARTS), b.metric(RESTARTS)) == (0, 2)
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+def test_a_start_takes_a_sequence_from_the_replica_that_holds_it(flushed, replica, redis):
+    a, b = replica(), replica()
+    with StreamingCall(a) as call:
+        assert [call.add(1, 1, start=True), call.add(1, 2, start=True)] == [1, 1]
+        if flushed:
+            redis.run("flushall")
+        assert add(b.client, 100, 1, start=True) == 100
+        # One id is one sequence, wherever it is asked for.
+        assert [call.add(1, 1), call.add(1, 2)] == [101, 2]
+    assert b.metric(RESTARTS) == 1
+
+
+def test_after_new_weights_a_sequence_follows_on_update_and_can_start_or_end(replica, tmp_path):
+    old = replica().client
+    for sequence in range(1, 5):
+        add(old, 1, sequence, start=True)
+    write_summing_model(tmp_path / "sum/1/model.onnx", weight=10)
+    new = replica().client
+    with refused("FAILED_PRECONDITION", "other weights.*--on-update keep"):
+        add(new, 1, 1)
+    assert [add(old, 1, 1), add(new, 1, 1, start=True)] == [2, 10]
+    new.infer("sum", [], sequence_id=2, sequence_end=True)
+    with refused("NOT_FOUND", "unknown"):
+        add(old, 1, 2)
+    for sequence, update, totals in (3, "keep", [20, 30]), (4, "restart", [10, 20]):
+        client = replica("--on-update", update).client
+        results = [client.infer(**request(1, sequence)) for _ in totals]
+        assert [total(result) for result in results] == totals
+        told = [result.get_response().parameters["update"].string_param for result in results]
+        assert told == [update, ""]
+
+
+def test_state_that_redis_dropped_is_not_said_to_have_expired(replica, redis):
+    server = replica()
+    add(server.client, 1, 1, start=True)
+    record = min(redis.run("keys", "runnel:sequence:*").split())
+    redis.run("del", record)
+    with refused("DATA_LOSS", "Redis evicted its state"):
+        add(server.client, 1, 1)
+    assert server.metric("runnel_store_losses_total") == 1
+    redis.run("set", record, "not a record")
+    with refused("DATA_LOSS", "damaged"):
+        add(server.client, 1, 1)
+    assert add(server.client, 5, 1, start=True) == 5
+
+
+def test_sequences_go_on_after_a_planned_failover(replica, redis, tmp_path):
+    with Redis(tmp_path) as standby, Relay(redis) as address:
+        standby.follow(redis)
+        server = replica(url=address.url)
+        add(server.client, 1, 1, start=True)
+        redis.fail_over(standby)
+        with refused("UNAVAILABLE", "(?i)read.?only"):
+            add(server.client, 1, 1, request_id="1")
+        address.redis = standby
+        assert retried(server.client, 1, 1, request_id="1") == 2
+        assert server.metric("runnel_store_losses_total") == 0

@@ -1,0 +1,3 @@
+runnel_library(runnel_keys *.cc
+  PUBLIC runnel_pipeline
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::xxHash)
