@@ -3,8 +3,10 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
+#include <deque>
 #include <functional>
 #include <iostream>
+#include <map>
 
 #include "cli/command.h"
 #include "cli/common/cpu_time.h"
@@ -21,20 +23,23 @@ namespace {
 // Each precision is timed over and over for this long, and its fastest pass counts.
 constexpr double kTimingSeconds = 0.25;
 
-using OnResult = std::function<void(const ChunkResult&)>;
+// A recording, and one of its streams.
+using StreamKey = std::pair<int64_t, int64_t>;
+using OnResult = std::function<void(StreamKey, const ChunkResult&)>;
 
 class CallingSink : public Sink {
  public:
-  explicit CallingSink(OnResult call) : call_(std::move(call)) {}
+  CallingSink(OnResult call, int64_t recording) : call_(std::move(call)), recording_(recording) {}
 
   absl::Status Write(const ChunkResult& result) override {
-    call_(result);
+    call_({recording_, result.stream}, result);
     return absl::OkStatus();
   }
   absl::Status Finish() override { return absl::OkStatus(); }
 
  private:
   const OnResult call_;
+  const int64_t recording_;
 };
 
 struct Trial {
@@ -42,13 +47,25 @@ struct Trial {
   std::shared_ptr<const ServedModel> model;
   // Set if it would only be float32 again. It is then not run.
   std::string why_not_narrowed;
+  std::vector<TensorInfo> outputs;
   // For each output.
   std::vector<Agreement> agreements;
   double microseconds = INFINITY;
 
   bool runs() const { return why_not_narrowed.empty(); }
-  // An output that is overlapped and added is a signal, which decides nothing.
-  bool decides(size_t output) const { return model->FindOverlapped(output) == nullptr; }
+  // Audio, and an output that is overlapped and added, is a signal, which decides nothing.
+  bool decides(size_t output) const {
+    return outputs[output].hop == 0 && outputs[output].content != Content::kAudio;
+  }
+  bool has_values(size_t output) const { return outputs[output].content != Content::kEvents; }
+
+  void Compare(size_t output, const TensorView& expected, TensorView got) {
+    if (!has_values(output)) return agreements[output].AddEvents(expected, got);
+    // A pipeline's first axis is time, along which nothing is decided.
+    const Shape column = {ElementCount(got.shape), 1};
+    if (outputs[output].content != Content::kTensor && got.shape.size() == 1) got.shape = column;
+    agreements[output].Add(Floats(expected), got);
+  }
 };
 
 Json AsJson(const std::vector<Trial>& trials) {
@@ -66,9 +83,9 @@ Json AsJson(const std::vector<Trial>& trials) {
     for (size_t i = 0; i < trial.agreements.size(); ++i) {
       const Agreement& agreement = trial.agreements[i];
       outputs.push_back(
-          {{"name", trial.model->info().outputs[i].name},
+          {{"name", trial.outputs[i].name},
            {"signal_to_error_db", agreement.signal_to_error_db()},
-           {"largest_error", agreement.largest_error()},
+           {"largest_error", trial.has_values(i) ? Json(agreement.largest_error()) : Json()},
            {"same_decisions", trial.decides(i) ? Json(agreement.same_decisions()) : Json()}});
     }
     json["precisions"].push_back({{"precision", trial.precision},
@@ -95,12 +112,13 @@ std::string AsText(const std::vector<Trial>& trials) {
     for (size_t i = 0; i < trial.agreements.size(); ++i) {
       const Agreement& agreement = trial.agreements[i];
       const double ratio = agreement.signal_to_error_db();
+      const std::string decibels =
+          ratio == INFINITY ? "no error" : absl::StrFormat("%.1f dB", ratio);
       TextRow& row = i == 0 ? rows.back() : rows.emplace_back(3);
       row.insert(
           row.end(),
-          {trial.model->info().outputs[i].name,
-           ratio == INFINITY ? "no error" : absl::StrFormat("%.1f dB", ratio),
-           absl::StrFormat("%.2g", agreement.largest_error()),
+          {trial.outputs[i].name, trial.has_values(i) ? decibels : "",
+           trial.has_values(i) ? absl::StrFormat("%.2g", agreement.largest_error()) : "",
            trial.decides(i) ? absl::StrFormat("%.2f%%", 100 * agreement.same_decisions()) : ""});
     }
   }
@@ -126,7 +144,6 @@ class CompareCommand : public Command {
     if (status.ok()) status = LoadTrials();
     if (status.ok()) status = MeasureAgreement();
     if (status.ok()) status = MeasureSpeed();
-    std::cerr << notes_;
     if (status.ok()) std::cout << (json_ ? JsonText(AsJson(trials_), 2) + "\n" : AsText(trials_));
     return status;
   }
@@ -143,47 +160,43 @@ class CompareCommand : public Command {
       settings.model.precision = precision;
       const auto model = model_.LoadFor(inputs_, settings);
       if (!model.ok()) return model.status();
-      trials_.push_back({name, *model, WhyNotNarrowed(**model, precision)});
+      trials_.push_back(
+          {name, *model, WhyNotNarrowed(**model, precision), DescriptionOf(**model).outputs});
     }
     return absl::OkStatus();
   }
 
-  absl::Status Pass(const Trial& trial, OnResult on_result) {
-    const ModelDescription description = WithBatchOfOne(*trial.model);
-    const absl::StatusOr<Recording> recording = inputs_.Open(description);
-    if (!recording.ok()) return recording.status();
-    std::vector<std::unique_ptr<Sink>> sinks;
-    sinks.push_back(std::make_unique<CallingSink>(std::move(on_result)));
-    Results results(description, recording->facts().streams, std::move(sinks));
-    Progress progress("chunks in " + trial.precision, recording->facts().chunks_of_all_streams(),
-                      /*prints=*/false);
-    RunLocally(trial.model, *recording, /*seed=*/0, /*threads=*/1, results, progress);
-    notes_ = recording->Notes();
-    return results.Finish();
+  absl::Status Pass(const Trial& trial, const OnResult& on_result, bool notes = false) {
+    const auto open_sinks = [&](const ModelDescription&, const FeedFacts&, const Source& source) {
+      Sinks sinks;
+      sinks.push_back(std::make_unique<CallingSink>(on_result, source.first_stream));
+      return sinks;
+    };
+    Jobs jobs(inputs_, WithBatchOfOne(*trial.model),
+              {.command = "compare", .open_sinks = open_sinks, .notes = notes});
+    RunLocally(trial.model, jobs, /*seed=*/0, /*threads=*/1);
+    return jobs.Finish();
   }
 
   absl::Status MeasureAgreement() {
-    // By stream; then all of its outputs, chunk after chunk.
-    std::map<int64_t, std::vector<float>> reference;
-    absl::Status status = Pass(trials_[0], [&](const ChunkResult& result) {
+    // Each stream's outputs, chunk after chunk.
+    std::map<StreamKey, std::deque<std::vector<Tensor>>> reference;
+    const auto keep = [&](StreamKey stream, const ChunkResult& result) {
       ++chunks_;
-      std::vector<float>& all = reference[result.stream];
-      for (const TensorView& output : result.outputs) {
-        const std::vector<float> values = Floats(output);
-        all.insert(all.end(), values.begin(), values.end());
+      std::vector<Tensor>& outputs = reference[stream].emplace_back();
+      for (const auto& [type, shape, bytes] : result.outputs) {
+        outputs.push_back({type, {shape.begin(), shape.end()}, {bytes.begin(), bytes.end()}});
       }
-    });
+    };
+    absl::Status status = Pass(trials_[0], keep, /*notes=*/true);
     for (Trial& trial : std::span(trials_).subspan(1)) {
       if (!status.ok()) break;
       if (!trial.runs()) continue;
-      trial.agreements.assign(trial.model->info().outputs.size(), Agreement(threshold_));
-      std::map<int64_t, std::span<const float>> rest(reference.begin(), reference.end());
-      status = Pass(trial, [&](const ChunkResult& result) {
-        std::span<const float>& expected = rest[result.stream];
+      trial.agreements.assign(trial.outputs.size(), Agreement(threshold_));
+      status = Pass(trial, [&](StreamKey stream, const ChunkResult& result) {
         for (size_t i = 0; i < result.outputs.size(); ++i) {
-          const size_t count = ElementCount(result.outputs[i].shape);
-          trial.agreements[i].Add(expected.first(count), result.outputs[i]);
-          expected = expected.subspan(count);
+          const TensorView expected = reference[stream][result.chunk][i].view();
+          trial.Compare(i, expected, result.outputs[i]);
         }
       });
     }
@@ -197,7 +210,7 @@ class CompareCommand : public Command {
       for (Trial& trial : trials_) {
         if (!trial.runs()) continue;
         const double start = CpuSeconds();
-        if (absl::Status status = Pass(trial, [](const auto&) {}); !status.ok()) return status;
+        if (absl::Status status = Pass(trial, [](const auto&...) {}); !status.ok()) return status;
         trial.microseconds = std::min(trial.microseconds,
                                       1e6 * (CpuSeconds() - start) / static_cast<double>(chunks_));
       }
@@ -211,7 +224,6 @@ class CompareCommand : public Command {
   bool json_ = false;
   std::vector<Trial> trials_;
   int64_t chunks_ = 0;
-  std::string notes_;
 };
 
 }  // namespace

@@ -80,6 +80,7 @@ class LoadCommand : public Command {
     }
     const auto model = clients[0].Describe(remote_.stream.model, remote_.stream.version);
     if (!model.ok()) return model.status();
+    inputs_.set_piece_seconds(plan_.rate > 0 ? 1 / plan_.rate : kPacketSeconds);
     const absl::StatusOr<LoadInput> input = LoadChunks(inputs_, *model);
     if (!input.ok()) return input.status();
     remote_.stream.sample_rate = input->sample_rate;
@@ -92,6 +93,8 @@ class LoadCommand : public Command {
   }
 
  private:
+  static constexpr double kPacketSeconds = 0.02;
+
   Json AsJson(const LoadReport& report, const std::vector<client::Client>& clients) const {
     const double seconds = std::chrono::duration<double>(plan_.duration).count();
     int64_t resumes = 0;

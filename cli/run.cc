@@ -30,21 +30,15 @@ class RunCommand : public Command {
         !why.empty()) {
       std::cerr << "runnel: the model runs in float32, whatever --precision says: " << why << "\n";
     }
-    const ModelDescription description = WithBatchOfOne(**model);
-    const absl::StatusOr<Recording> recording = inputs_.Open(description);
-    if (!recording.ok()) return recording.status();
-    const FeedFacts& facts = recording->facts();
-    auto sinks = outputs_.Open(description, facts, /*prompt=*/inputs_.live());
-    if (!sinks.ok()) return sinks.status();
-
-    Results results(description, facts.streams, *std::move(sinks));
-    {
-      Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
-      RunLocally(*model, *recording, seed_.value_or(0), threads_ != 0 ? threads_ : UsableCpus(),
-                 results, progress);
-    }
-    std::cerr << recording->Notes();
-    return results.Finish();
+    Jobs jobs(inputs_, WithBatchOfOne(**model),
+              {.command = "run",
+               .open_sinks =
+                   [this](const auto&... facts) {
+                     return outputs_.Open(facts..., /*prompt=*/inputs_.live());
+                   },
+               .prints = outputs_.prints()});
+    RunLocally(*model, jobs, seed_.value_or(0), threads_ != 0 ? threads_ : UsableCpus());
+    return jobs.Finish();
   }
 
  private:

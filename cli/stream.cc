@@ -17,7 +17,9 @@ class StreamCommand : public Command {
                  inputs_.Flags(),
                  outputs_.Flags(),
                  {{"--rate", "N", "Chunks a second for each stream (default: flat out)",
-                   SetPositive(rate_)},
+                   SetPositive(plan_.rate)},
+                  {"--streams", "N", "Files of a folder to send at once (default 64)",
+                   SetPositive(plan_.files)},
                   {"--seed", "N", "For random numbers; stream i has N + i (default: new ones)",
                    SetSeed(remote_.stream.seed)}}});
   }
@@ -28,36 +30,30 @@ class StreamCommand : public Command {
     if (!client.ok()) return client.status();
     auto model = client->Describe(remote_.stream.model, remote_.stream.version);
     if (!model.ok()) return model.status();
-    const absl::StatusOr<Recording> recording = inputs_.Open(*model);
-    if (!recording.ok()) return recording.status();
-    const FeedFacts& facts = recording->facts();
     // All streams start on one version, whatever is rolled out meanwhile.
     remote_.stream.keep_version = remote_.stream.version.has_value();
     remote_.stream.version = model->version;
-    RemoteRun run(*client, *recording, rate_);
-    absl::Status status = run.Open(remote_.stream);
-    if (status.ok() && !outputs_.prints()) status = run.FixOutputs(*model);
-    if (!status.ok()) return status;
-    auto sinks = outputs_.Open(*model, facts, /*prompt=*/true);
-    if (!sinks.ok()) return sinks.status();
-
-    Results results(*model, facts.streams, *std::move(sinks));
-    {
-      Progress progress("chunks", facts.chunks_of_all_streams(), outputs_.prints());
-      run.Run(results, progress);
-    }
-    std::cerr << recording->Notes();
+    if (plan_.rate > 0) inputs_.set_piece_seconds(1 / plan_.rate);
+    plan_.to_files = !outputs_.prints();
+    Jobs jobs(
+        inputs_, *std::move(model),
+        {.command = "stream",
+         .open_sinks =
+             [this](const auto&... facts) { return outputs_.Open(facts..., /*prompt=*/true); },
+         .prints = outputs_.prints()});
+    absl::Status status = RunRemotely(*client, remote_.stream, jobs, plan_);
+    status.Update(jobs.Finish());
     if (const int64_t resumes = client->resumes(); resumes > 0) {
       std::cerr << "runnel stream: streams were resumed " << resumes << " times\n";
     }
-    return results.Finish();
+    return status;
   }
 
  private:
   RemoteModel remote_;
   InputFiles inputs_;
   OutputFiles outputs_;
-  double rate_ = 0;
+  RemotePlan plan_;
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ class Sender {
       Prime();
     }
     std::this_thread::sleep_until(timeline_.end);
-    for (client::Stream& stream : streams_) stream.StartClose();
+    for (client::Stream& stream : streams_) stream.StartClose(/*pad=*/false);
     // An error that ended a stream has been counted by OnAnswer.
     for (client::Stream& stream : streams_) stream.Close().IgnoreError();
   }

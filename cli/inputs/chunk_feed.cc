@@ -101,7 +101,8 @@ FeedOrError FeedFromChunks(const Array& array, const TensorInfo& input, CutOptio
                                                    "; expected ", ShapeText(input.shape),
                                                    " with any length in place of ", input.window));
   }
-  facts.results = (chunks * shape[*axis] + (options.pad ? input.hop - 1 : 0)) / input.hop;
+  const int64_t hops = (chunks * shape[*axis] + (options.pad ? input.hop - 1 : 0)) / input.hop;
+  facts.results = options.piece == 0 ? hops : 0;
   return std::make_unique<ChunkFeed>(
       InterleaveChannels(FramedSamples(array, options), shape, *axis),
       Shape{shape[*axis], input.channels}, facts);

@@ -28,13 +28,16 @@ struct FeedFacts {
   bool has_stream_axis = false;
   // Unknown for a pipe.
   std::optional<int64_t> chunks;
-  // For each of several streams.
+  // For each of several streams. Zero if only running them tells.
   int64_t results = 0;
   // Zero if the file states none.
   int sample_rate = 0;
   // Whether the feed chose where to cut a time axis, so that the cuts mean nothing to the user.
   bool cuts_time = false;
 
+  std::optional<int64_t> stream_axis() const {
+    return has_stream_axis ? std::optional(streams) : std::nullopt;
+  }
   std::optional<int64_t> chunks_of_all_streams() const {
     return chunks ? std::optional(*chunks * streams) : std::nullopt;
   }
@@ -69,6 +72,8 @@ struct CutOptions {
   bool pad = false;
   // int16 for a framed input keeps its range.
   bool unscaled = false;
+  // Samples in a piece of framed audio that has no whole hops to be cut into. Else zero.
+  int64_t piece = 0;
 };
 
 // As float32, for a framed input.

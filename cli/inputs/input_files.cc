@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 
@@ -28,6 +29,16 @@ void EndInputOnInterrupt() {
   action.sa_handler = [](int) { dup2(open("/dev/null", O_RDONLY), STDIN_FILENO); };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
+}
+
+bool IsAudio(const TensorInfo& input, const ModelDescription& model) {
+  return input.window != 0 && model.sample_rate != 0;
+}
+
+// The input as a recording fills it. A stream mixes channels for a model that has one.
+TensorInfo WithChannels(TensorInfo input, const ModelDescription& model, int64_t channels) {
+  if (IsAudio(input, model) && input.channels == 1) input.channels = channels;
+  return input;
 }
 
 // A framed input also takes its samples uncut: [samples] or [samples, channels].
@@ -53,6 +64,13 @@ FeedOrError FeedFromArray(const Array& array, const TensorInfo& input,
         "file with no header, with --raw mulaw or --raw alaw"));
   }
   cut.unscaled = model.unscaled;
+  // No one cuts audio into chunks this short.
+  constexpr int64_t kMostChannels = 8;
+  if (IsAudio(input, model) && input.channels == 1 && array.shape.size() == 2 &&
+      array.shape[1] > 0 && array.shape[1] <= kMostChannels &&
+      (model.is_pipeline() || input.hop > kMostChannels)) {
+    return FeedFromSamples(array, WithChannels(input, model, array.shape[1]), cut);
+  }
   return array.shape.size() <= input.shape.size() ? FeedFromSamples(array, input, cut)
                                                   : FeedFromChunks(array, input, cut);
 }
@@ -93,8 +111,8 @@ std::vector<Flag> InputFiles::Flags() {
   };
   const auto add = [this](const std::string& text) { return Add(text); };
   return {
-      Repeatable(
-          {"--input", "NAME=FILE", "A .npy, CSV, TSV or audio file; - is standard input", add}),
+      Repeatable({"--input", "NAME=FILE",
+                  "A .npy, CSV, TSV or audio file, or a folder of them; - is standard input", add}),
       Repeatable({"MORE", "", "Further inputs, as in --input a=a.npy b=b.npy", add}),
       {"--columns", "A,B,...", "The columns to take from a table, by name or number", set_columns},
       {"--raw", "FORMAT", "Audio has no header, and is f32, s16, mulaw or alaw", set_raw},
@@ -124,12 +142,51 @@ absl::Status InputFiles::Add(const std::string& assignment) {
   if (file.path == "-" && live()) {
     return absl::InvalidArgumentError("only one input can be standard input");
   }
-  const std::string ending =
-      absl::AsciiStrToLower(std::filesystem::path(file.path).extension().string());
-  if (ending == ".npy" || ending == ".npz") file.kind = Kind::kArray;
-  if (ending == ".csv" || ending == ".tsv" || ending == ".txt") file.kind = Kind::kTable;
+  file.kind = KindOf(file.path);
   files_.push_back(std::move(file));
   return absl::OkStatus();
+}
+
+InputFiles::Kind InputFiles::KindOf(const std::string& path) {
+  const std::string ending =
+      absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
+  if (ending == ".npy" || ending == ".npz") return Kind::kArray;
+  return ending == ".csv" || ending == ".tsv" || ending == ".txt" ? Kind::kTable : Kind::kAudio;
+}
+
+absl::Status InputFiles::Read(File& file) const {
+  if (file.kind == Kind::kAudio) return absl::OkStatus();
+  absl::StatusOr<Array> contents =
+      file.kind == Kind::kArray ? ReadNpy(file.path) : ReadTable(file.path, columns_);
+  if (contents.ok()) file.contents = *contents;
+  return contents.status();
+}
+
+absl::Status InputFiles::List(File& folder) {
+  const absl::StatusOr<std::vector<FolderEntry>> entries = ListFolder(folder.path);
+  if (!entries.ok()) return entries.status();
+  if (folder_.empty()) folder_ = *entries;
+  for (const FolderEntry& entry : *entries) folder.members[entry.name] = entry.path;
+  folder.kind = Kind::kAudio;
+  for (const FolderEntry& entry : *entries) {
+    File first = {.path = entry.path, .kind = KindOf(entry.path)};
+    if (first.kind != Kind::kArray || !Read(first).ok()) continue;
+    folder.kind = first.kind;
+    folder.contents = first.contents;
+    break;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<InputFiles::File> InputFiles::Member(const File& file, size_t index) const {
+  if (file.members.empty()) return file;
+  const auto found = file.members.find(folder_[index].name);
+  if (found == file.members.end()) {
+    return absl::NotFoundError(file.path + " holds no file of that name");
+  }
+  File member = {.input = file.input, .path = found->second, .kind = KindOf(found->second)};
+  if (absl::Status status = Read(member); !status.ok()) return status;
+  return member;
 }
 
 absl::Status InputFiles::Load() {
@@ -138,12 +195,11 @@ absl::Status InputFiles::Load() {
     return UsageError("--raw is for files with no header, but every input is an array or a table");
   }
   for (File& file : files_) {
-    if (file.kind == Kind::kAudio) continue;
-    absl::StatusOr<Array> contents =
-        file.kind == Kind::kArray ? ReadNpy(file.path) : ReadTable(file.path, columns_);
-    if (!contents.ok()) return contents.status();
-    file.contents = *std::move(contents);
+    std::error_code error;
+    const bool is_folder = file.path != "-" && std::filesystem::is_directory(file.path, error);
+    if (absl::Status status = is_folder ? List(file) : Read(file); !status.ok()) return status;
   }
+  if (live() && !folder_.empty()) return UsageError("standard input cannot go with a folder");
   return absl::OkStatus();
 }
 
@@ -155,15 +211,11 @@ std::map<std::string, Shape> InputFiles::ArrayShapes() const {
   return shapes;
 }
 
-absl::StatusOr<Recording> InputFiles::Open(const ModelDescription& model) const {
-  std::vector<Recording::Track> tracks;
+absl::Status InputFiles::CheckNames(const ModelDescription& model) const {
   for (const File& file : files_) {
-    const auto input = std::find_if(model.inputs.begin(), model.inputs.end(),
-                                    [&](const auto& each) { return each.name == file.input; });
-    if (input == model.inputs.end()) return UnknownInput(file.input, model);
-    FeedOrError feed = OpenFeed(file, *input, model);
-    if (!feed.ok()) return feed.status();
-    tracks.push_back({file.input, file.path, input->window != 0, *std::move(feed)});
+    if (std::ranges::count(model.inputs, file.input, &TensorInfo::name) == 0) {
+      return UnknownInput(file.input, model);
+    }
   }
   for (const TensorInfo& input : model.inputs) {
     if (input.unused || std::any_of(files_.begin(), files_.end(),
@@ -175,7 +227,40 @@ absl::StatusOr<Recording> InputFiles::Open(const ModelDescription& model) const 
                      "=FILE. Or, where the model is loaded, pin it with --set, or carry it with ",
                      "--state OUTPUT=", input.name));
   }
-  return Recording::Of(std::move(tracks), cut_.pad);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Recording> InputFiles::Open(const ModelDescription& model, size_t index) const {
+  if (absl::Status status = CheckNames(model); !status.ok()) return status;
+  std::vector<Recording::Track> tracks;
+  for (const File& given : files_) {
+    const absl::StatusOr<File> file = Member(given, index);
+    if (!file.ok()) return file.status();
+    const TensorInfo& input = *std::ranges::find(model.inputs, file->input, &TensorInfo::name);
+    FeedOrError feed = OpenFeed(*file, input, model);
+    if (!feed.ok()) return feed.status();
+    tracks.push_back({file->input, file->path, input.window != 0, *std::move(feed)});
+  }
+  return Recording::Of(std::move(tracks), cut_.pad || model.is_pipeline());
+}
+
+int64_t InputFiles::PieceSamples(int64_t sample_rate) const {
+  constexpr double kLiveSeconds = 0.02;
+  if (cut_.rows != 0) return cut_.rows;
+  const double seconds = piece_seconds_.value_or(live() ? kLiveSeconds : 1);
+  return std::max<int64_t>(std::llround(seconds * static_cast<double>(sample_rate)), 1);
+}
+
+// `rate` is the file's, or zero.
+CutOptions InputFiles::CutFor(const TensorInfo& input, const ModelDescription& model,
+                              int rate) const {
+  CutOptions cut = cut_;
+  if (model.is_pipeline()) {
+    cut.piece = PieceSamples(rate != 0 ? rate : model.sample_rate);
+  } else if (IsAudio(input, model) && rate != 0 && rate != model.sample_rate) {
+    cut.piece = std::max<int64_t>(input.hop * rate / model.sample_rate, 1);
+  }
+  return cut;
 }
 
 absl::StatusOr<AudioReader> InputFiles::OpenAudio(const File& file, const TensorInfo& input,
@@ -192,20 +277,22 @@ absl::StatusOr<AudioReader> InputFiles::OpenAudio(const File& file, const Tensor
 
 FeedOrError InputFiles::OpenFeed(const File& file, const TensorInfo& input,
                                  const ModelDescription& model) const {
+  const bool is_g711 =
+      file.kind == Kind::kAudio && (raw_ == RawFormat::kMuLaw || raw_ == RawFormat::kALaw);
+  const int rate = stated_rate_ == 0 && is_g711 ? kG711SampleRate : stated_rate_;
   FeedOrError feed;
   if (file.kind == Kind::kAudio) {
     absl::StatusOr<AudioReader> audio = OpenAudio(file, input, model);
     if (!audio.ok()) return audio.status();
-    feed = FeedFromAudio(*std::move(audio), input, cut_);
+    const CutOptions cut = CutFor(input, model, rate != 0 ? rate : audio->sample_rate());
+    const TensorInfo fed = WithChannels(input, model, audio->channels());
+    feed = FeedFromAudio(*std::move(audio), fed, cut);
   } else if (file.kind == Kind::kTable) {
-    feed = FeedFromTable(file.contents, input, cut_);
+    feed = FeedFromTable(file.contents, input, CutFor(input, model, rate));
   } else {
-    feed = FeedFromArray(file.contents, input, model, cut_);
+    feed = FeedFromArray(file.contents, input, model, CutFor(input, model, rate));
   }
   if (!feed.ok()) return About(file.path, feed.status());
-  const bool is_g711 =
-      file.kind == Kind::kAudio && (raw_ == RawFormat::kMuLaw || raw_ == RawFormat::kALaw);
-  const int rate = stated_rate_ == 0 && is_g711 ? kG711SampleRate : stated_rate_;
   if (rate == 0) return feed;
   if (const int own = (*feed)->facts().sample_rate; own != 0 && own != rate) {
     return absl::InvalidArgumentError(

@@ -63,8 +63,9 @@ absl::StatusOr<LoadInput> ChunksFrom(InputFiles& files, const ModelDescription& 
 }  // namespace
 
 absl::StatusOr<LoadInput> LoadChunks(InputFiles& files, const ModelDescription& model) {
-  return files.empty() ? LoadInput{NoiseChunks(model, files.chunk_rows())}
-                       : ChunksFrom(files, model);
+  const auto rows = static_cast<int>(model.is_pipeline() ? files.PieceSamples(model.sample_rate)
+                                                         : files.chunk_rows());
+  return files.empty() ? LoadInput{NoiseChunks(model, rows)} : ChunksFrom(files, model);
 }
 
 std::vector<client::Inputs> ViewsOf(const std::vector<OwnedChunk>& chunks) {

@@ -50,13 +50,13 @@ absl::StatusOr<bool> Recording::Read(int64_t chunk, std::vector<Slice>& slices) 
   return more;
 }
 
-std::string Recording::Notes() const {
-  std::string notes;
+std::vector<std::string> Recording::Notes() const {
+  std::vector<std::string> notes;
   for (const Track& track : tracks_) {
     if (track.feed->rows_left_out() == 0) continue;
-    absl::StrAppend(&notes, "runnel: the last ", track.feed->rows_left_out(),
-                    " rows or samples of '", track.input,
-                    "' fill no whole chunk and were left out; --pad fills it with zeros\n");
+    notes.push_back(
+        absl::StrCat("the last ", track.feed->rows_left_out(), " rows or samples of '", track.input,
+                     "' fill no whole chunk and were left out; --pad fills it with zeros"));
   }
   return notes;
 }

@@ -27,7 +27,7 @@ class Recording {
   // Sets one slice for each track. Returns false, and leaves them as they were, past the end.
   absl::StatusOr<bool> Read(int64_t chunk, std::vector<Slice>& slices) const;
   // Lines for the user, about the rows at the end that filled no chunk.
-  std::string Notes() const;
+  std::vector<std::string> Notes() const;
 
   const std::vector<Track>& tracks() const { return tracks_; }
   const FeedFacts& facts() const { return facts_; }

@@ -34,7 +34,7 @@ class RowFeed : public Feed {
       facts_.chunks = (*rows_.count + (pad || layout_.elastic ? size - 1 : 0)) / size;
     }
     facts_.sample_rate = rows_.sample_rate;
-    facts_.cuts_time = layout_.elastic && input.time_axis && size > 1;
+    facts_.cuts_time = layout_.elastic && input.window == 0 && input.time_axis && size > 1;
   }
 
   absl::StatusOr<bool> Read(int64_t /*chunk*/, Slice& slice) override {
@@ -74,6 +74,7 @@ FeedOrError FeedFromRows(Rows rows, const TensorInfo& input, int default_rows, C
   absl::StatusOr<RowLayout> layout = LayOutRows(
       input, rows.columns, options.rows != 0 ? options.rows : default_rows, options.row_axis);
   if (!layout.ok()) return layout.status();
+  if (options.piece != 0) *layout = {.shape = {options.piece, rows.columns}, .elastic = true};
   if (layout->rows() == kAnySize) {
     if (!rows.count) {
       return absl::InvalidArgumentError(absl::StrCat(

@@ -4,11 +4,13 @@
 #include <cmath>
 
 #include "cli/formats/array.h"
+#include "cli/outputs/events.h"
 
 namespace runnel {
 
 void Agreement::Add(std::span<const float> reference, const TensorView& got) {
-  const std::vector<float> values = Floats(got);
+  std::vector<float> values = Floats(got);
+  values.resize(std::min(values.size(), reference.size()));
   for (size_t i = 0; i < values.size(); ++i) {
     // Equal infinities, as in masked scores, are no error and would drown the signal.
     if (std::isinf(values[i]) && values[i] == reference[i]) continue;
@@ -18,11 +20,22 @@ void Agreement::Add(std::span<const float> reference, const TensorView& got) {
     largest_error_ = std::max(largest_error_, error);
   }
   const size_t width = IsFloat(got.type) && !got.shape.empty() ? got.shape.back() : 1;
-  for (size_t start = 0; start < values.size(); start += width, ++decisions_) {
+  for (size_t start = 0; width > 0 && start + width <= values.size();
+       start += width, ++decisions_) {
     if (!SameDecision(reference.subspan(start, width), std::span(values).subspan(start, width),
                       got.type)) {
       ++changed_decisions_;
     }
+  }
+}
+
+void Agreement::AddEvents(const TensorView& reference, const TensorView& got) {
+  for (int side = 0; const TensorView& output : {reference, got}) {
+    for (Json event : ParseEvents(output).value_or(std::vector<Json>())) {
+      event.erase("score");
+      ++events_[JsonText(event)][side];
+    }
+    ++side;
   }
 }
 
@@ -39,8 +52,13 @@ double Agreement::signal_to_error_db() const {
 }
 
 double Agreement::same_decisions() const {
-  return 1 - static_cast<double>(changed_decisions_) /
-                 static_cast<double>(std::max<int64_t>(decisions_, 1));
+  int64_t all = decisions_;
+  int64_t changed = changed_decisions_;
+  for (const auto& [event, counts] : events_) {
+    all += std::max(counts[0], counts[1]);
+    changed += std::abs(counts[0] - counts[1]);
+  }
+  return 1 - static_cast<double>(changed) / static_cast<double>(std::max<int64_t>(all, 1));
 }
 
 }  // namespace runnel

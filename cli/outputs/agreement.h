@@ -1,8 +1,11 @@
 // How closely one output follows a reference.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 
 #include "engine/tensor.h"
 
@@ -14,8 +17,10 @@ class Agreement {
   // element of its last axis is largest; an integer by its value.
   explicit Agreement(double threshold) : threshold_(threshold) {}
 
-  // `reference` has as many elements as `got`.
+  // Only as much as both have counts, since a gate may let more through in one.
   void Add(std::span<const float> reference, const TensorView& got);
+  // Each event is a decision. It is the same if all but its score is.
+  void AddEvents(const TensorView& reference, const TensorView& got);
 
   // Infinite if there is no error.
   double signal_to_error_db() const;
@@ -32,6 +37,8 @@ class Agreement {
   double largest_error_ = 0;
   int64_t decisions_ = 0;
   int64_t changed_decisions_ = 0;
+  // How often each came in the reference, and in the other.
+  std::map<std::string, std::array<int64_t, 2>> events_;
 };
 
 }  // namespace runnel

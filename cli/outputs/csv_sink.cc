@@ -1,5 +1,6 @@
 // Writes one output as a table: a row for each result, or for each step of its time axis.
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
 
 #include <mutex>
 
@@ -12,8 +13,11 @@ namespace {
 
 class CsvSink : public Sink {
  public:
-  CsvSink(OutputFile output, int64_t streams)
-      : output_(std::move(output)), file_(NewFile::Create(output_.path)), rows_(streams) {}
+  CsvSink(OutputFile output, int64_t streams, double row_seconds)
+      : output_(std::move(output)),
+        row_seconds_(row_seconds),
+        file_(NewFile::Create(output_.path)),
+        rows_(streams) {}
 
   absl::Status Write(const ChunkResult& result) override {
     if (!file_.ok()) return file_.status();
@@ -29,7 +33,12 @@ class CsvSink : public Sink {
     if (offset_ == 0 && text_.empty()) AppendNames(row_words / each);
     for (size_t start = 0; start < words.size(); start += row_words) {
       if (rows_.size() > 1) absl::StrAppend(&text_, result.stream, ",");
-      absl::StrAppend(&text_, rows_[result.stream]++);
+      const int64_t row = rows_[result.stream]++;
+      if (row_seconds_ == 0) {
+        absl::StrAppend(&text_, row);
+      } else {
+        absl::StrAppendFormat(&text_, "%.12g", static_cast<double>(row) * row_seconds_);
+      }
       for (size_t at = start; at < start + row_words; at += each) {
         AppendNumber(CastDatum(ReadDatum(held, &words[at]), held, tensor.type), tensor.type,
                      text_ += ',');
@@ -49,7 +58,7 @@ class CsvSink : public Sink {
 
   void AppendNames(size_t columns) {
     text_ = rows_.size() > 1 ? "stream," : "";
-    text_ += output_.info.time_axis ? "step" : "chunk";
+    text_ += row_seconds_ != 0 ? "time" : output_.info.time_axis ? "step" : "chunk";
     for (size_t column = 0; column < columns; ++column) {
       absl::StrAppend(&text_, ",", output_.stem, columns > 1 ? absl::StrCat("_", column) : "");
     }
@@ -64,6 +73,7 @@ class CsvSink : public Sink {
   }
 
   const OutputFile output_;
+  const double row_seconds_;
   const absl::StatusOr<std::unique_ptr<NewFile>> file_;
   std::mutex mutex_;
   // Written so far, for each stream.
@@ -74,8 +84,8 @@ class CsvSink : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams) {
-  return std::make_unique<CsvSink>(std::move(file), streams);
+std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams, double row_seconds) {
+  return std::make_unique<CsvSink>(std::move(file), streams, row_seconds);
 }
 
 }  // namespace runnel

@@ -1,11 +1,13 @@
 // Prints one line of JSON for each result.
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
 #include "cli/common/json.h"
 #include "cli/formats/array.h"
+#include "cli/outputs/events.h"
 #include "cli/outputs/sink.h"
 
 namespace runnel {
@@ -34,16 +36,27 @@ const std::byte* AppendNested(const std::byte* values, DataType type,
 
 class JsonSink : public Sink {
  public:
-  JsonSink(const ModelDescription& model, bool prompt) : prompt_(prompt) {
+  JsonSink(const ModelDescription& model, const Source& source, bool prompt)
+      : model_(model),
+        first_stream_(source.first_stream),
+        file_(source.file ? R"(,"file":)" + JsonText(source.file->path) : ""),
+        prompt_(prompt) {
     for (const TensorInfo& output : model.outputs) {
-      keys_.emplace_back(output.name, JsonText(output.name));
+      keys_.push_back(JsonText(output.name));
     }
   }
 
   absl::Status Write(const ChunkResult& result) override {
-    std::string line = absl::StrCat(R"({"stream":)", result.stream, R"(,"chunk":)", result.chunk,
-                                    R"(,"position":)", result.position);
-    const auto [model, update] = result.provenance;
+    const auto [provider, update] = result.provenance;
+    const ModelDescription& model = provider != nullptr ? *provider : model_;
+    const auto is_empty = [](const TensorView& output) { return output.bytes.empty(); };
+    if (model.is_pipeline() && update == client::Update::kNone &&
+        std::ranges::all_of(result.outputs, is_empty)) {
+      return absl::OkStatus();
+    }
+    std::string line =
+        absl::StrCat(R"({"stream":)", first_stream_ + result.stream, file_, R"(,"chunk":)",
+                     result.chunk, R"(,"position":)", result.position);
     if (update != client::Update::kNone) {
       line += update == client::Update::kRestart ? R"(,"update":"restart")" : R"(,"update":"keep")";
     }
@@ -51,13 +64,19 @@ class JsonSink : public Sink {
     for (size_t i = 0; i < result.outputs.size(); ++i) {
       const TensorView& output = result.outputs[i];
       if (i > 0) line += ',';
-      if (model == nullptr || (i < keys_.size() && keys_[i].first == model->outputs[i].name)) {
-        line += keys_[i].second;
+      if (i < keys_.size() && model_.outputs[i].name == model.outputs[i].name) {
+        line += keys_[i];
       } else {
-        line += JsonText(model->outputs[i].name);
+        line += JsonText(model.outputs[i].name);
       }
       line += ':';
-      AppendNested(output.bytes.data(), output.type, output.shape, line);
+      if (model.outputs[i].content != Content::kEvents) {
+        AppendNested(output.bytes.data(), output.type, output.shape, line);
+        continue;
+      }
+      const absl::StatusOr<std::vector<Json>> events = ParseEvents(output);
+      if (!events.ok()) return events.status();
+      line += JsonText(*events);
     }
     line += "}}\n";
     // One call for each line, so that the lines of different threads do not mix.
@@ -71,15 +90,19 @@ class JsonSink : public Sink {
   }
 
  private:
+  const ModelDescription model_;
+  const int64_t first_stream_;
+  const std::string file_;
   const bool prompt_;
-  // Each name, and its JSON.
-  std::vector<std::pair<std::string, std::string>> keys_;
+  // Each output's name, as JSON.
+  std::vector<std::string> keys_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> NewJsonSink(const ModelDescription& model, bool prompt) {
-  return std::make_unique<JsonSink>(model, prompt);
+std::unique_ptr<Sink> NewJsonSink(const ModelDescription& model, const Source& source,
+                                  bool prompt) {
+  return std::make_unique<JsonSink>(model, source, prompt);
 }
 
 }  // namespace runnel

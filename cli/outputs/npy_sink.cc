@@ -30,6 +30,11 @@ class NpySink : public Sink {
       widened = Floats(tensor);
       tensor = client::View(widened, tensor.shape);
     }
+    int64_t count = 1;
+    if (output_.info.content != Content::kTensor) {
+      count = tensor.shape[0];
+      tensor.shape = tensor.shape.subspan(1);
+    }
     std::call_once(begun_, [&] { Begin(tensor); });
     if (!file_.ok()) return file_.status();
     if (!std::equal(shape_.begin(), shape_.end(), tensor.shape.begin(), tensor.shape.end())) {
@@ -38,10 +43,10 @@ class NpySink : public Sink {
           ShapeText(tensor.shape), ", which one .npy file cannot hold; use --format csv"));
     }
     Lane& lane = lanes_[result.stream];
-    if (lane.results++ == 0) {
-      lane.offset = std::ssize(Header()) + result.stream * results_ * std::ssize(tensor.bytes);
-    }
+    if (lane.offset == 0) lane.offset = StartOf(result.stream);
+    lane.results += count;
     lane.buffer += AsText(tensor.bytes);
+    if (is_held()) return absl::OkStatus();
     if (lane.results == results_) {
       absl::Status status = Drain(lane, lane.buffer.size());
       lane.buffer.shrink_to_fit();
@@ -54,13 +59,16 @@ class NpySink : public Sink {
   }
 
   absl::Status Finish() override {
-    if (lanes_.size() == 1) results_ = lanes_[0].results;
+    const bool held = is_held();
+    if (lanes_.size() == 1 || held) results_ = lanes_[0].results;
     absl::Status status = (*file_)->WriteAt(0, Header());
     for (Lane& lane : lanes_) {
+      if (held) lane.offset = StartOf(&lane - lanes_.data());
       status.Update(Drain(lane, lane.buffer.size()));
       if (lane.results == results_) continue;
-      status.Update(absl::InternalError(
-          absl::StrCat("a stream gave ", lane.results, " results; expected ", results_)));
+      status.Update(absl::InvalidArgumentError(
+          absl::StrCat("streams gave ", results_, " and ", lane.results, " results of '",
+                       output_.info.name, "', which one .npy file cannot hold; use --format csv")));
     }
     return status.ok() ? (*file_)->Commit() : status;
   }
@@ -73,6 +81,14 @@ class NpySink : public Sink {
     int64_t offset = 0;
     int64_t results = 0;
   };
+
+  // Where a stream goes in the file depends on the length of all.
+  bool is_held() const { return lanes_.size() > 1 && results_ == 0; }
+
+  int64_t StartOf(int64_t stream) const {
+    return std::ssize(Header()) +
+           stream * results_ * ElementCount(shape_) * static_cast<int64_t>(ByteSize(type_));
+  }
 
   void Begin(const TensorView& first) {
     type_ = first.type;

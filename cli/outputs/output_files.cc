@@ -33,18 +33,18 @@ std::vector<Flag> OutputFiles::Flags() {
            }}};
 }
 
-absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(const ModelDescription& model,
-                                                                     const FeedFacts& input,
-                                                                     bool prompt) const {
-  std::vector<std::unique_ptr<Sink>> sinks;
+absl::StatusOr<Sinks> OutputFiles::Open(const ModelDescription& model, const FeedFacts& input,
+                                        const Source& source, bool prompt) const {
+  Sinks sinks;
   if (prints()) {
     if (format_) return UsageError("--format needs --out DIR");
-    sinks.push_back(NewJsonSink(model, prompt));
+    sinks.push_back(NewJsonSink(model, source, prompt));
     return sinks;
   }
+  const std::string folder = source.file ? folder_ + "/" + source.file->name : folder_;
   std::error_code error;
-  std::filesystem::create_directories(folder_, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + folder_);
+  std::filesystem::create_directories(folder, error);
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + folder);
 
   std::map<std::string, std::string> names;
   for (size_t index = 0; index < model.outputs.size(); ++index) {
@@ -56,11 +56,41 @@ absl::StatusOr<std::vector<std::unique_ptr<Sink>>> OutputFiles::Open(const Model
                                                      output.name, "' would share the file name ",
                                                      stem, "; choose one with --output"));
     }
-    auto sink = OpenSink({index, output, stem, folder_ + "/" + stem}, input, model);
+    OutputFile file = {index, output, stem, absl::StrCat(folder, "/", stem)};
+    if (model.is_pipeline()) {
+      AddPipelineSinks(std::move(file), input, model, sinks);
+      continue;
+    }
+    auto sink = OpenSink(std::move(file), input, model);
     if (!sink.ok()) return sink.status();
     sinks.push_back(*std::move(sink));
   }
   return sinks;
+}
+
+void OutputFiles::AddPipelineSinks(OutputFile file, const FeedFacts& input,
+                                   const ModelDescription& model, Sinks& sinks) const {
+  file.info.time_axis = 0;
+  const auto ending_in = [&](const char* ending) {
+    OutputFile named = file;
+    named.path += ending;
+    return named;
+  };
+  const Content content = file.info.content;
+  if (content == Content::kEvents) {
+    sinks.push_back(NewEventSink(file, input.streams));
+  } else if (content == Content::kRows && format_ == Format::kCsv) {
+    const double seconds =
+        static_cast<double>(file.info.period) / static_cast<double>(model.sample_rate);
+    sinks.push_back(NewCsvSink(ending_in(".csv"), input.streams, seconds));
+  } else {
+    sinks.push_back(NewNpySink(ending_in(".npy"), input.stream_axis(), /*results=*/0));
+  }
+  if (content == Content::kAudio && input.streams == 1) {
+    const int rate =
+        input.sample_rate != 0 ? input.sample_rate : static_cast<int>(model.sample_rate);
+    sinks.push_back(NewWavSink(ending_in(".wav"), rate, model.unscaled));
+  }
 }
 
 absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(OutputFile file, const FeedFacts& input,
@@ -83,9 +113,7 @@ absl::StatusOr<std::unique_ptr<Sink>> OutputFiles::OpenSink(OutputFile file, con
   }
   file.path += ".npy";
   if (input.cuts_time && file.info.time_axis) return NewJoinedNpySink(std::move(file));
-  return NewNpySink(std::move(file),
-                    input.has_stream_axis ? std::optional(input.streams) : std::nullopt,
-                    input.results);
+  return NewNpySink(std::move(file), input.stream_axis(), input.results);
 }
 
 }  // namespace runnel

@@ -20,9 +20,8 @@ class OutputFiles {
   std::vector<Flag> Flags();
 
   // With `prompt`, printed results are not held in a buffer.
-  absl::StatusOr<std::vector<std::unique_ptr<Sink>>> Open(const ModelDescription& model,
-                                                          const FeedFacts& input,
-                                                          bool prompt) const;
+  absl::StatusOr<Sinks> Open(const ModelDescription& model, const FeedFacts& input,
+                             const Source& source, bool prompt) const;
   bool prints() const { return folder_.empty(); }
 
  private:
@@ -30,6 +29,9 @@ class OutputFiles {
 
   absl::StatusOr<std::unique_ptr<Sink>> OpenSink(OutputFile file, const FeedFacts& input,
                                                  const ModelDescription& model) const;
+
+  void AddPipelineSinks(OutputFile file, const FeedFacts& input, const ModelDescription& model,
+                        Sinks& sinks) const;
 
   std::string folder_;
   std::optional<Format> format_;

@@ -8,14 +8,16 @@
 namespace runnel {
 
 int64_t HopOf(const ModelDescription& model) {
+  if (model.is_pipeline()) return 0;
   int64_t hop = 0;
   for (const TensorInfo& input : model.inputs) hop = std::max(hop, input.hop);
   return hop;
 }
 
-Results::Results(const ModelDescription& model, int64_t streams,
-                 std::vector<std::unique_ptr<Sink>> sinks)
-    : hop_(HopOf(model)), counts_(streams), sinks_(std::move(sinks)) {}
+void Results::Begin(const ModelDescription& model, Sinks sinks) {
+  hop_ = HopOf(model);
+  sinks_ = std::move(sinks);
+}
 
 void Results::Add(int64_t stream, int64_t count, int64_t position,
                   std::span<const TensorView> outputs, Provenance provenance) {

@@ -12,13 +12,16 @@
 
 namespace runnel {
 
-// Zero unless the model is framed.
+// Zero unless each of the model's answers holds several results, one for each window.
 int64_t HopOf(const ModelDescription& model);
 
 // Each stream's answers come in order. Different streams' may come from different threads.
 class Results {
  public:
-  Results(const ModelDescription& model, int64_t streams, std::vector<std::unique_ptr<Sink>> sinks);
+  explicit Results(int64_t streams) : counts_(streams) {}
+
+  // Comes before the first answer.
+  void Begin(const ModelDescription& model, Sinks sinks);
 
   // The arguments are those of client::Result.
   void Add(int64_t stream, int64_t count, int64_t position, std::span<const TensorView> outputs,
@@ -41,9 +44,9 @@ class Results {
   void Write(int64_t stream, int64_t position, std::span<const TensorView> outputs,
              const Provenance& provenance);
 
-  const int64_t hop_;
+  int64_t hop_ = 0;
   std::vector<Counts> counts_;
-  std::vector<std::unique_ptr<Sink>> sinks_;
+  Sinks sinks_;
   std::atomic<bool> failed_ = false;
   std::mutex mutex_;
   absl::Status error_;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/inputs/folder.h"
 #include "client/cpp/client.h"
 
 namespace runnel {
@@ -41,6 +42,16 @@ class Sink {
   virtual absl::Status Finish() = 0;
 };
 
+using Sinks = std::vector<std::unique_ptr<Sink>>;
+
+// Which of a command's recordings the results are of.
+struct Source {
+  // Among those of all recordings.
+  int64_t first_stream = 0;
+  // Set if it is one of a folder's.
+  std::optional<FolderEntry> file;
+};
+
 // One output of a model, and the file that it goes to.
 struct OutputFile {
   size_t index = 0;
@@ -51,12 +62,16 @@ struct OutputFile {
 };
 
 // With `prompt`, each line is flushed as it is printed.
-std::unique_ptr<Sink> NewJsonSink(const ModelDescription& model, bool prompt);
-// Unset `streams` is one, with no axis for it. Several must each have `results` results.
+std::unique_ptr<Sink> NewJsonSink(const ModelDescription& model, const Source& source, bool prompt);
+// Unset `streams` is one, with no axis for it. Several must each have `results` results;
+// if that is zero, they are held until the end. A pipeline's are joined along their first axis.
 std::unique_ptr<Sink> NewNpySink(OutputFile file, std::optional<int64_t> streams, int64_t results);
 // For one stream. Joins its results along their time axis, into one chunk.
 std::unique_ptr<Sink> NewJoinedNpySink(OutputFile file);
-std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams);
+// Rows start with their time if `row_seconds` is not zero, and else with their number.
+std::unique_ptr<Sink> NewCsvSink(OutputFile file, int64_t streams, double row_seconds = 0);
+// Makes several files, whose endings it adds to the path.
+std::unique_ptr<Sink> NewEventSink(OutputFile file, int64_t streams);
 // For one stream.
 // The floats of an `unscaled` model are in int16's range.
 std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate, bool unscaled);

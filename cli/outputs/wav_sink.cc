@@ -28,7 +28,7 @@ class WavSink : public Sink {
         std::max_element(tensor.shape.begin(), tensor.shape.end()) - tensor.shape.begin());
     if (result.chunk == 0) {
       const int64_t channels =
-          ElementCount(tensor.shape) / std::max<int64_t>(tensor.shape[axis], 1);
+          ElementCount(tensor.shape.first(axis)) * ElementCount(tensor.shape.subspan(axis + 1));
       writer_ = WavWriter::Create(output_.path, static_cast<int>(channels), sample_rate_);
     }
     if (!writer_.ok()) return writer_.status();
