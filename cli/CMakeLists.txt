@@ -5,10 +5,15 @@ pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile libmpg123)
 runnel_library(runnel_formats formats/*.cc
   PUBLIC runnel_engine
   PRIVATE absl::strings PkgConfig::sndfile)
+runnel_library(runnel_report report/*.cc
+  PUBLIC runnel_pipeline
+  PRIVATE runnel_formats absl::str_format absl::strings)
+runnel_embeddable(runnel_formats)
+runnel_embeddable(runnel_report)
 
 # What the subcommands are made of.
 runnel_library(runnel_command_parts common/*.cc drivers/*.cc flags/*.cc inputs/*.cc outputs/*.cc
-  PUBLIC runnel_client runnel_config runnel_formats nlohmann_json::nlohmann_json
+  PUBLIC runnel_client runnel_config runnel_formats runnel_report nlohmann_json::nlohmann_json
   PRIVATE absl::str_format absl::strings Threads::Threads)
 
 file(GLOB command_sources CONFIGURE_DEPENDS *.cc)

@@ -12,9 +12,9 @@
 #include "cli/common/cpu_time.h"
 #include "cli/common/json.h"
 #include "cli/common/local_model.h"
-#include "cli/common/text_table.h"
 #include "cli/drivers/local_run.h"
 #include "cli/outputs/agreement.h"
+#include "cli/report/text_table.h"
 #include "config/values.h"
 
 namespace runnel {

@@ -7,9 +7,9 @@
 #include "cli/common/cpu_time.h"
 #include "cli/common/json.h"
 #include "cli/common/remote_model.h"
-#include "cli/common/text_table.h"
 #include "cli/drivers/load_run.h"
 #include "cli/inputs/load_chunks.h"
+#include "cli/report/text_table.h"
 #include "server/cpu_count.h"
 
 namespace runnel {

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "cli/command.h"
+#include "config/wording.h"
 
 namespace runnel {
 namespace {
@@ -58,6 +59,7 @@ int Main(int argc, char** argv) {
   // Debian's Abseil keeps this debugging aid on, and every lock in gRPC pays for it.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   AllowManyConnections();
+  const WordingScope wording(AsFlags);
   CLI::App app("Serves recurrent ONNX models to many live streams.", "runnel");
   app.set_version_flag("--version", "runnel " RUNNEL_VERSION);
   app.require_subcommand(0, 1);

@@ -143,4 +143,18 @@ absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path, b
   }
 }
 
+absl::StatusOr<ModelFile> FindOneModel(const std::string& path, bool for_recipe) {
+  if (std::error_code error; !fs::is_directory(path, error)) return ModelFileAt(path);
+  const absl::StatusOr<std::vector<ModelFile>> files = FindModelFiles(path, for_recipe);
+  if (!files.ok()) return files.status();
+  ModelFile highest = files->front();
+  for (const ModelFile& file : *files) {
+    if (file.name != highest.name) {
+      return absl::InvalidArgumentError(path + " holds several models; name one of their files");
+    }
+    if (file.version > highest.version) highest = file;
+  }
+  return highest;
+}
+
 }  // namespace runnel

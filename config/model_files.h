@@ -27,6 +27,9 @@ ModelFile ModelFileAt(const std::string& path);
 absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path,
                                                       bool for_recipe = false);
 
+// A file or, in a folder, the highest version of its one model.
+absl::StatusOr<ModelFile> FindOneModel(const std::string& path, bool for_recipe);
+
 // The name of the one model that a folder is for a recipe.
 std::string FolderName(const std::string& path);
 

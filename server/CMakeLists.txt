@@ -9,6 +9,7 @@ endif()
 runnel_library(runnel_files files/*.cc
   PUBLIC absl::status absl::statusor
   PRIVATE absl::strings Threads::Threads)
+runnel_embeddable(runnel_files)
 
 find_package(gRPC CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)

@@ -15,6 +15,7 @@ MAY_INCLUDE = {
     "config": {"engine", "pipeline", "server"},
     "client": {"engine", "pipeline"},
     "cli": {"engine", "pipeline", "server", "config", "client"},
+    "python": {"engine", "pipeline", "config", "cli"},
 }
 
 

@@ -1,7 +1,5 @@
 #include "cli/common/local_model.h"
 
-#include <filesystem>
-
 #include "cli/flags/setting_flags.h"
 #include "config/model_files.h"
 #include "config/model_settings.h"
@@ -9,25 +7,6 @@
 #include "engine/explain.h"
 
 namespace runnel {
-namespace {
-
-// In a folder, the highest version of its one model.
-absl::StatusOr<ModelFile> FindModel(const std::string& path, const ModelSettings& settings) {
-  if (std::error_code error; !std::filesystem::is_directory(path, error)) return ModelFileAt(path);
-  const absl::StatusOr<std::vector<ModelFile>> files =
-      FindModelFiles(path, /*for_recipe=*/!settings.recipe.empty());
-  if (!files.ok()) return files.status();
-  ModelFile highest = files->front();
-  for (const ModelFile& file : *files) {
-    if (file.name != highest.name) {
-      return absl::InvalidArgumentError(path + " holds several models; name one of their files");
-    }
-    if (file.version > highest.version) highest = file;
-  }
-  return highest;
-}
-
-}  // namespace
 
 std::vector<Flag> LocalModel::Flags() {
   return Join({{Required({"MODEL", "", "An ONNX file, a NAME.pipeline.yaml, or its folder",
@@ -43,7 +22,7 @@ ModelSettings LocalModel::settings() const {
 
 absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::Load(
     const ModelSettings& settings) const {
-  const absl::StatusOr<ModelFile> file = FindModel(path_, settings);
+  const absl::StatusOr<ModelFile> file = FindOneModel(path_, !settings.recipe.empty());
   if (!file.ok()) return file.status();
   return LoadServedModel(file->name, file->version, file->path, settings);
 }
@@ -60,7 +39,7 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
 }
 
 std::vector<std::string> LocalModel::Explain() const {
-  const absl::StatusOr<ModelFile> file = FindModel(path_, settings());
+  const absl::StatusOr<ModelFile> file = FindOneModel(path_, !settings().recipe.empty());
   const WordingScope wording(AsFlags);
   return file.ok() ? ExplainModel(file->path, settings().model) : std::vector<std::string>();
 }

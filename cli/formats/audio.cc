@@ -5,6 +5,7 @@
 #include <sndfile.h>
 #include <unistd.h>
 
+#include "cli/formats/advice.h"
 #include "cli/formats/byte_source.h"
 #include "cli/formats/mp3.h"
 
@@ -81,11 +82,11 @@ int64_t CountFrames(const std::string& path) {
 absl::StatusOr<AudioReader> ReaderOf(const std::shared_ptr<ByteSource>& source, SNDFILE* opened,
                                      const SF_INFO& info) {
   if (opened == nullptr) {
-    return Unreadable(
-        *source, sf_strerror(nullptr),
-        sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT
-            ? " Arrays end in .npy, tables in .csv, .tsv or .txt; raw samples need --raw."
-            : "");
+    return Unreadable(*source, sf_strerror(nullptr),
+                      sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT
+                          ? " Arrays end in .npy, tables in .csv, .tsv or .txt; raw samples need " +
+                                Mention(setting::kRaw) + "."
+                          : "");
   }
   const std::shared_ptr<SNDFILE> file(opened, sf_close);
   const int container = info.format & SF_FORMAT_TYPEMASK;

@@ -7,10 +7,12 @@
 #include <span>
 #include <vector>
 
+#include "cli/formats/advice.h"
+
 namespace runnel {
 namespace {
 
-absl::Status Mp3Error(const ByteSource& source, const char* why) {
+absl::Status Mp3Error(const ByteSource& source, const std::string& why) {
   return absl::DataLossError(absl::StrCat("cannot read ", source.name(), " as MP3: ", why));
 }
 
@@ -42,7 +44,7 @@ absl::StatusOr<AudioReader> OpenMp3(const std::shared_ptr<ByteSource>& source) {
   if (mpg123_open_fd(decoder.get(), source->descriptor()) != MPG123_OK ||
       (source->seekable() && mpg123_scan(decoder.get()) != MPG123_OK) ||
       mpg123_getformat(decoder.get(), &rate, &channels, &encoding) != MPG123_OK) {
-    return Mp3Error(*source, "it has no whole frame; raw samples need --raw");
+    return Mp3Error(*source, "it has no whole frame; raw samples need " + Mention(setting::kRaw));
   }
   if (encoding != MPG123_ENC_FLOAT_32) return Mp3Error(*source, "libmpg123 gives no float32");
   const auto length =

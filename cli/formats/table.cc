@@ -16,6 +16,7 @@
 #include <numeric>
 #include <optional>
 
+#include "cli/formats/advice.h"
 #include "cli/formats/file.h"
 #include "cli/formats/records.h"
 
@@ -211,7 +212,7 @@ absl::Status AppendRow(const Record& record, const std::vector<size_t>& columns,
     if (!value || !std::isfinite(static_cast<float>(*value))) {
       return ErrorAt(record.line, ", column ", column + 1, ": expected a finite number, but found ",
                      cell.empty() ? "nothing" : Quoted(cell),
-                     "; correct it, or pick other columns with --columns");
+                     "; correct it, or pick other columns with ", Mention(setting::kColumns));
     }
     marks.Note(cell, record.line);
     values.Add(cell, *value);

@@ -16,6 +16,8 @@ constexpr size_t kSpareRequests = 1024;
 
 uint64_t SequenceOf(const v1::Command& command) {
   if (command.has_skip()) return command.skip().sequence();
+  if (command.has_get_state()) return command.get_state().sequence();
+  if (command.has_set_state()) return command.set_state().sequence();
   return command.has_reset() ? command.reset().sequence() : command.chunk().sequence();
 }
 
@@ -121,6 +123,10 @@ void StreamCall::Apply(const v1::Command& command, const Received& message) {
       return Submit(member, command.skip(), message);
     case v1::Command::kReset:
       return Submit(member, command.reset(), message);
+    case v1::Command::kGetState:
+      return Submit(member, command.get_state(), message);
+    case v1::Command::kSetState:
+      return Submit(member, command.set_state(), message);
     case v1::Command::kTakeCheckpoint:
       return Submit(member, command.take_checkpoint(), message);
     case v1::Command::kClose:

@@ -146,6 +146,15 @@ void ReadRequest(const v1::Reset& reset, Request& request) {
   Fill(Action::kReset, reset.sequence(), reset.initial_state(), request);
 }
 
+void ReadRequest(const v1::GetState& get, Request& request) {
+  Fill(Action::kGetState, get.sequence(), {}, request);
+  for (const std::string& name : get.names()) request.inputs.push_back({.name = name});
+}
+
+void ReadRequest(const v1::SetState& set, Request& request) {
+  Fill(Action::kSetState, set.sequence(), set.state(), request);
+}
+
 void ReadRequest(const v1::TakeCheckpoint& /*take*/, Request& request) {
   Fill(Action::kCheckpoint, std::nullopt, {}, request);
 }
@@ -170,6 +179,10 @@ int64_t WriteResult(const ModelInfo& model, const Answer& answer, v1::Result& re
     const TensorView& output = answer.outputs[i];
     WriteTensor(model.outputs[i].name, output, *result.add_outputs());
     bytes += kObjectBytes + std::ssize(output.bytes);
+  }
+  for (const auto& [name, tensor] : answer.state) {
+    WriteTensor(std::string(name), tensor, *result.add_state());
+    bytes += kObjectBytes + std::ssize(tensor.bytes);
   }
   return bytes;
 }

@@ -38,6 +38,8 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
 void ReadRequest(const v1::Chunk& chunk, Request& request);
 void ReadRequest(const v1::Skip& skip, Request& request);
 void ReadRequest(const v1::Reset& reset, Request& request);
+void ReadRequest(const v1::GetState& get, Request& request);
+void ReadRequest(const v1::SetState& set, Request& request);
 void ReadRequest(const v1::TakeCheckpoint& take, Request& request);
 // The padding of a Close, with no number.
 void ReadRequest(const v1::Close& close, Request& request);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pipeline/checkpoint.h"
+#include "pipeline/named_state.h"
 #include "pipeline/sample_rate.h"
 #include "pipeline/stream_start.h"
 
@@ -134,10 +135,28 @@ void Batch::Advance(Stream& stream) {
     if (action == Action::kReset) {
       return Reply(stream, ResetMemory(*stream.model, stream.request->inputs, stream.memory));
     }
+    if (action == Action::kGetState || action == Action::kSetState) return AccessState(stream);
     if (status = BeginChunk(stream); !status.ok()) return Reply(stream, std::move(status));
     if (stream.task->done()) return Reply(stream, stream.task->Commit());
   }
   if (absl::Status status = AddJob(stream); !status.ok()) Reply(stream, std::move(status));
+}
+
+void Batch::AccessState(Stream& stream) {
+  const Request& request = *stream.request;
+  // It was meant for the old model, and has had its answer.
+  if (stream.memory.replays_without_running()) return Reply(stream, absl::OkStatus());
+  if (request.action == Action::kSetState) {
+    return Reply(stream, SetStates(*stream.model, request.inputs, stream.memory));
+  }
+  std::vector<std::string_view> names;
+  names.reserve(request.inputs.size());
+  for (const NamedTensor& wanted : request.inputs) names.push_back(wanted.name);
+  const absl::StatusOr<StateByName> state = GetStates(*stream.model, names, stream.memory);
+  if (!state.ok()) return Reply(stream, state.status());
+  std::vector<NamedTensor> views;
+  for (const auto& [name, tensor] : *state) views.push_back({name, tensor.view()});
+  Reply(stream, absl::OkStatus(), views);
 }
 
 absl::Status Batch::BeginChunk(Stream& stream) {
@@ -213,7 +232,7 @@ void Batch::Finish(Stream& stream, const absl::Status& job_status) {
   if (stream.task->done()) Reply(stream, stream.task->Commit());
 }
 
-void Batch::Reply(Stream& stream, absl::Status status) {
+void Batch::Reply(Stream& stream, absl::Status status, std::span<const NamedTensor> state) {
   Request& request = *std::exchange(stream.request, nullptr);
   std::unique_ptr<ChunkTask> task = std::move(stream.task);
   StreamMemory& memory = stream.memory;
@@ -224,7 +243,8 @@ void Batch::Reply(Stream& stream, absl::Status status) {
   Answer answer{
       .status = std::move(status),
       .sequence = numbered ? request.sequence.value_or(memory.next_sequence) : memory.next_sequence,
-      .position = memory.position};
+      .position = memory.position,
+      .state = state};
   std::string checkpoint;
   if (answer.status.ok()) {
     if (task != nullptr) {

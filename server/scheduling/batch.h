@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "engine/model.h"
@@ -27,12 +28,13 @@ class Batch {
   void Advance(Stream& stream);
   // Whether the stream has `bytes` of working memory. If not, it now waits, or has been answered.
   bool Afford(Stream& stream, int64_t bytes);
+  void AccessState(Stream& stream);
   absl::Status BeginChunk(Stream& stream);
   absl::Status AddJob(Stream& stream);
   absl::Status FindPlan(Stream& stream);
   Lane LaneFor(const Stream& stream) const;
   void Finish(Stream& stream, const absl::Status& job_status);
-  void Reply(Stream& stream, absl::Status status);
+  void Reply(Stream& stream, absl::Status status, std::span<const NamedTensor> state = {});
   void End(Stream& stream);
 
   Dispatcher& dispatcher_;

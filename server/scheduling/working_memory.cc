@@ -33,7 +33,10 @@ int64_t BytesBesideRun(const Stream& stream) {
   if (kCopiesOfAnswer * stream.memory_bytes >= kLeastCountedBytes) {
     if (CheckpointIsDue(stream)) bytes += kCopiesOfAnswer * stream.memory_bytes;
     // The new state, and each tensor on its way there.
-    if (request.action == Action::kReset) bytes += 2 * stream.memory_bytes;
+    if (request.action == Action::kReset || request.action == Action::kSetState) {
+      bytes += 2 * stream.memory_bytes;
+    }
+    if (request.action == Action::kGetState) bytes += kCopiesOfAnswer * stream.memory_bytes;
   }
   if (request.action == Action::kChunk && stream.model->framed()) {
     for (const NamedTensor& input : request.inputs) {

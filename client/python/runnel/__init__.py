@@ -6,12 +6,14 @@
                 print(result.position, result.value)
 
 A stream outlives its server: it resumes on another, and each result arrives exactly once.
+`runnel.load` runs a model in this process instead, with the same streams and the same results.
 `runnel.aio` is the same for asyncio.
 """
 
 from runnel import aio
 from runnel.blocking import Client, Stream, connect
 from runnel.errors import (
+    BatchError,
     ClosedError,
     DataLossError,
     DeadlineExceededError,
@@ -24,10 +26,12 @@ from runnel.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from runnel.options import ConnectOptions, StreamOptions
+from runnel.local.model import LocalModel, load
+from runnel.options import ConnectOptions, ModelOptions, StreamOptions
 from runnel.values import Chunk, Frame, Model, Result, Stage, TensorSpec
 
 __all__ = [
+    "BatchError",
     "Chunk",
     "Client",
     "ClosedError",
@@ -38,7 +42,9 @@ __all__ = [
     "Frame",
     "HaltedError",
     "InvalidArgumentError",
+    "LocalModel",
     "Model",
+    "ModelOptions",
     "NotFoundError",
     "OverloadedError",
     "Result",
@@ -51,4 +57,5 @@ __all__ = [
     "UnavailableError",
     "aio",
     "connect",
+    "load",
 ]

@@ -8,6 +8,7 @@ async with runnel.aio.connect("localhost:8001") as client, client.stream("silero
 from __future__ import annotations
 
 import asyncio
+import os
 from collections import deque
 from collections.abc import (
     AsyncIterable,
@@ -18,28 +19,40 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
-from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, closing, suppress
+from contextlib import AbstractAsyncContextManager, closing
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from runnel._core.service import Handle, Service
+from runnel._core.handle import Handle
+from runnel._core.promise import Promise, Reply
+from runnel._core.service import Service
 from runnel._core.source import Source
-from runnel.errors import InvalidArgumentError, RunnelError
-from runnel.options import ConnectOptions, StreamOptions
+from runnel.errors import InvalidArgumentError
+from runnel.local.async_handle import AsyncLocalHandle
+from runnel.local.loaded import Loaded
+from runnel.local.whole import Columns, Whole, run_whole
+from runnel.options import ConnectOptions, ModelOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+T = TypeVar("T")
 Resource = TypeVar("Resource", bound=AbstractAsyncContextManager[Any])
 
 
 class Opening(Generic[Resource]):
     """Await it, or enter it with `async with`."""
 
-    def __init__(self, open_: Callable[[], Resource], discard: Callable[[Resource], None]) -> None:
+    def __init__(
+        self,
+        open_: Callable[[], Resource],
+        discard: Callable[[Resource], None],
+        after: Reply[Any] | None = None,
+    ) -> None:
+        """`open_` runs on a thread, once `after` has come."""
+        self._after = after
         self._open = open_
         self._discard = discard
 
@@ -47,6 +60,8 @@ class Opening(Generic[Resource]):
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Resource:
+        if self._after is not None:
+            await self._after.waiter()
         opening = asyncio.get_running_loop().run_in_executor(None, self._open)
         try:
             self._resource = await asyncio.shield(opening)
@@ -71,7 +86,7 @@ class Stream:
         return self._handle.model
 
     async def send(self, chunk: Chunk) -> list[Result]:
-        return await self._outcome(await self._submit(chunk))
+        return await self._handle.send_async(chunk)
 
     async def submit(self, chunk: Chunk) -> asyncio.Future[list[Result]]:
         """Sends ahead. Await the future that it returns for the results."""
@@ -79,7 +94,7 @@ class Stream:
 
     async def map(self, chunks: Iterable[Chunk] | AsyncIterable[Chunk]) -> AsyncIterator[Result]:
         """Yields each result as it comes, even while `chunks` has nothing."""
-        answers: deque[Future[list[Result]]] = deque()
+        answers: deque[Promise[list[Result]]] = deque()
         failure: BaseException | None = None
         with closing(Source(chunks)) as source:
             while True:
@@ -104,15 +119,25 @@ class Stream:
         self._handle.recover()
 
     async def reset(self, initial_state: Mapping[str, ArrayLike] | None = None) -> None:
-        await self._outcome(self._handle.reset(initial_state))
+        await self._outcome(self._handle.reset(initial_state or {}))
+
+    async def state(self, *names: str) -> dict[str, NDArray[Any]]:
+        return await self._outcome(self._handle.state(names))
+
+    async def set_state(self, state: Mapping[str, ArrayLike]) -> None:
+        await self._outcome(self._handle.set_state(state))
+
+    def fork(self, *, seed: int | None = None) -> Opening[Stream]:
+        checkpoint = self._handle.checkpoint_for_fork()
+        return _opening(lambda: self._handle.fork(checkpoint.result(), seed), after=checkpoint)
 
     async def checkpoint(self) -> bytes:
-        return await asyncio.wrap_future(self._handle.checkpoint())
+        return await _result(self._handle.checkpoint())
 
     async def close(
         self, *, pad: bool | None = None, inputs: Mapping[str, ArrayLike] | None = None
     ) -> list[Result]:
-        return await asyncio.wrap_future(self._handle.close(pad, inputs))
+        return await _result(self._handle.close(pad, inputs))
 
     async def __aenter__(self) -> Stream:
         return self
@@ -124,17 +149,23 @@ class Stream:
         finally:
             self._handle.abandon()
 
-    async def _outcome(self, answer: Future[list[Result]]) -> list[Result]:
-        with suppress(RunnelError):
-            await asyncio.wrap_future(answer)
+    async def _outcome(self, answer: Reply[T]) -> T:
+        await answer.waiter()
         return self._handle.outcome(answer)
 
-    async def _submit(self, chunk: Chunk) -> Future[list[Result]]:
+    async def _submit(self, chunk: Chunk) -> Promise[list[Result]]:
         while oldest := self._handle.obstacle():
-            # Its error belongs to whoever sent it.
-            with suppress(RunnelError):
-                await asyncio.wrap_future(oldest)
+            await oldest.waiter()
         return self._handle.submit(chunk)
+
+
+async def _result(answer: Reply[T]) -> T:
+    await answer.waiter()
+    return answer.result()
+
+
+def _opening(open_: Callable[[], Handle], after: Reply[Any] | None = None) -> Opening[Stream]:
+    return Opening(lambda: Stream(open_()), lambda stream: stream._handle.abandon(), after)
 
 
 class Client:
@@ -152,10 +183,7 @@ class Client:
         return await asyncio.to_thread(self._service.describe, model, version)
 
     def stream(self, model: str, **options: Unpack[StreamOptions]) -> Opening[Stream]:
-        return Opening(
-            lambda: Stream(self._service.open(model, options)),
-            discard=lambda stream: stream._handle.abandon(),
-        )
+        return _opening(lambda: self._service.open(model, options))
 
     async def close(self) -> None:
         await asyncio.to_thread(self._service.close)
@@ -165,6 +193,40 @@ class Client:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+class LocalModel:
+    """Chunks of under a millisecond run on the event loop, and longer ones on a thread."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+
+    def describe(self) -> Model:
+        return self._loaded.model
+
+    def stream(self, **options: Unpack[StreamOptions]) -> Opening[Stream]:
+        return _opening(lambda: AsyncLocalHandle(self._loaded, options))
+
+    async def run(
+        self, whole: Whole, *, columns: Columns = (), **options: Unpack[StreamOptions]
+    ) -> dict[str, Any]:
+        return await asyncio.to_thread(run_whole, self._loaded, whole, columns, options)
+
+    async def close(self) -> None:
+        self._loaded.close()
+
+    async def __aenter__(self) -> LocalModel:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __str__(self) -> str:
+        return str(self._loaded)
+
+
+def load(path: str | os.PathLike[str], **options: Unpack[ModelOptions]) -> Opening[LocalModel]:
+    return Opening(lambda: LocalModel(Loaded(path, options)), lambda model: model._loaded.close())
 
 
 def connect(addresses: str | Sequence[str], **options: Unpack[ConnectOptions]) -> Opening[Client]:

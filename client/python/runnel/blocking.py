@@ -1,15 +1,17 @@
-"""The blocking client."""
+"""The blocking client, and the stream that it and a loaded model open."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from runnel._core.service import Handle, Service
+from runnel._core.handle import Handle
+from runnel._core.promise import Promise
+from runnel._core.service import Service
 from runnel.errors import InvalidArgumentError
 from runnel.options import ConnectOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
@@ -31,21 +33,19 @@ class Stream:
 
     def send(self, chunk: Chunk) -> list[Result]:
         """One result; or, for a model with `frame`, one for each window that is complete."""
-        return self._handle.outcome(self.submit(chunk))
+        return self._handle.send(chunk)
 
     def submit(self, chunk: Chunk) -> Future[list[Result]]:
         """Sends ahead. Waits only while `max_ahead` chunks have no answer."""
-        while oldest := self._handle.obstacle():
-            oldest.exception()
-        return self._handle.submit(chunk)
+        return self._submit(chunk)
 
     def map(self, chunks: Iterable[Chunk]) -> Iterator[Result]:
         """Sends ahead, and yields the results in order."""
-        answers: deque[Future[list[Result]]] = deque()
+        answers: deque[Promise[list[Result]]] = deque()
         refusal = None
         for chunk in chunks:
             try:
-                answers.append(self.submit(chunk))
+                answers.append(self._submit(chunk))
             except InvalidArgumentError as error:
                 # It waits for the results of the chunks before it.
                 refusal = error
@@ -63,7 +63,19 @@ class Stream:
 
     def reset(self, initial_state: Mapping[str, ArrayLike] | None = None) -> None:
         """Returns the stream to its start."""
-        self._handle.outcome(self._handle.reset(initial_state))
+        self._handle.outcome(self._handle.reset(initial_state or {}))
+
+    def state(self, *names: str) -> dict[str, NDArray[Any]]:
+        """Copies of those of `model.state`, or of all, after all that was sent."""
+        return self._handle.outcome(self._handle.state(names))
+
+    def set_state(self, state: Mapping[str, ArrayLike]) -> None:
+        """Replaces those of `model.state`. The rest of the stream stays as it is."""
+        self._handle.outcome(self._handle.set_state(state))
+
+    def fork(self, *, seed: int | None = None) -> Stream:
+        """A second stream, which goes on from here by itself. `seed` gives it draws of its own."""
+        return Stream(self._handle.fork(self._handle.checkpoint_for_fork().result(), seed))
 
     def checkpoint(self) -> bytes:
         """The stream as it stands after all that was sent."""
@@ -88,6 +100,11 @@ class Stream:
             self.close()
         else:
             self._handle.abandon()
+
+    def _submit(self, chunk: Chunk) -> Promise[list[Result]]:
+        while oldest := self._handle.obstacle():
+            oldest.exception()
+        return self._handle.submit(chunk)
 
 
 class Client:

@@ -1,5 +1,7 @@
 """What the client raises."""
 
+from typing import Any
+
 from grpc import StatusCode
 
 
@@ -18,6 +20,23 @@ class InvalidArgumentError(RunnelError, ValueError):
     """A chunk, a checkpoint or an option is wrong. The stream is as it was."""
 
     code = StatusCode.INVALID_ARGUMENT
+
+
+class BatchError(RunnelError):
+    """Some chunks of a batch were refused, and the others have run."""
+
+    def __init__(self, outcomes: list[Any]) -> None:
+        super().__init__(outcomes)
+        self.outcomes = outcomes
+        """For each stream, its list of results or its RunnelError."""
+        self.errors = {i: each for i, each in enumerate(outcomes) if isinstance(each, RunnelError)}
+        """By the stream's place in the batch."""
+        self.code = next(iter(self.errors.values())).code
+
+    def __str__(self) -> str:
+        index, error = next(iter(self.errors.items()))
+        count = f"{len(self.errors)} of {len(self.outcomes)}"
+        return f"{count} chunks were refused. That of stream {index}: {error}"
 
 
 class HaltedError(RunnelError):
@@ -76,7 +95,7 @@ class DataLossError(RunnelError):
 
 
 class ClosedError(RunnelError):
-    """The stream or its client has been closed."""
+    """The stream, its client or its model has been closed."""
 
     code = StatusCode.CANCELLED
 

@@ -1,12 +1,13 @@
-"""The keyword arguments of `connect` and `Client.stream`."""
+"""The keyword arguments of `connect`, `load` and `stream`."""
 
 import os
-from collections.abc import Mapping
-from typing import Literal, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
 from numpy.typing import ArrayLike
 
 Encoding = Literal["float32", "pcm16", "mulaw", "alaw"]
+DEFAULT_MAX_AHEAD = 128
 
 
 class ConnectOptions(TypedDict, total=False):
@@ -28,6 +29,32 @@ class ConnectOptions(TypedDict, total=False):
     """Seconds between look-ups of the hosts. Default 10."""
     silence_timeout: float
     """Seconds after which streams leave a server that answers nothing at all. Default 1."""
+
+
+class ModelOptions(TypedDict, total=False):
+    """The keys of a model in a configuration file. Each also takes its flag's text, or a list."""
+
+    recipe: str
+    """The built-in pipeline to run the file or folder in, such as "silero-vad"."""
+    stage: Mapping[str, Any] | Sequence[str]
+    """Overrides a pipeline's settings: {"speech.threshold": 0.6}."""
+    set: Mapping[str, ArrayLike] | Sequence[str]
+    """Pins inputs: {"sr": 16000}."""
+    shape: Mapping[str, Sequence[int | None] | str] | Sequence[str]
+    """Fixes the shapes of chunks. None leaves an axis free."""
+    state: Mapping[str, str] | Sequence[str | Mapping[str, str]]
+    """Pairs as {output: input}; or "carry", "none", "only" or "in-order"."""
+    initial: Mapping[str, ArrayLike | os.PathLike[str]] | Sequence[str]
+    """Where state starts, as numbers or a .npy file; or "file" or "zero"."""
+    output: Sequence[str]
+    frame: Mapping[str, tuple[int, int] | str] | Sequence[str]
+    """An input's window and hop. It then takes samples in pieces of any length."""
+    overlap_add: Mapping[str, int] | Sequence[str]
+    sample_rate: int
+    unscaled: bool
+    precision: Literal["f32", "bf16", "int8"]
+    on_update: Literal["restart", "keep", "fail"]
+    """Has no effect in the process, where weights never change."""
 
 
 class StreamOptions(TypedDict, total=False):

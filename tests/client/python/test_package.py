@@ -30,7 +30,7 @@ def test_the_generated_messages_are_those_of_the_proto_file(tmp_path):
 def test_the_wheel_is_typed_and_complete(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT / "client/python", check=True, capture_output=True)
-    (wheel,) = tmp_path.glob("runnel-*-py3-none-any.whl")
+    (wheel,) = tmp_path.glob("runnel_client-*-py3-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {"runnel/py.typed", "runnel/v1/runnel_pb2.pyi"} <= set(archive.namelist())
     command = [sys.executable, "-c", "import runnel; print(runnel.__file__)"]

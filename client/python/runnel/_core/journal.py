@@ -120,14 +120,18 @@ class Journal:
         )
 
     def add(self, command: pb.Command, size: int) -> None:
-        """Numbers a chunk or a reset. `size` is from `check_size`."""
-        (command.chunk if command.HasField("chunk") else command.reset).sequence = self._end
+        """Numbers a command that has a `sequence`. `size` is from `check_size`."""
+        getattr(command, command.WhichOneof("action") or "").sequence = self._end
         self._commands.append(command)
         self._end += 1
         self._bytes_since_checkpoint += size
         self._commands_since_checkpoint += 1
         if self.resumable and self._wanted_checkpoint is None and self._time_for_checkpoint():
             self.request_checkpoint()
+
+    def reads_state(self, sequence: int) -> bool:
+        held = self._first <= sequence < self._end
+        return held and self._commands[sequence - self._first].HasField("get_state")
 
     def request_checkpoint(self) -> None:
         self._wanted_checkpoint = self._end

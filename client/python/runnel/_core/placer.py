@@ -198,7 +198,8 @@ class Placer:
         del self._searches[session]
         session.progressed = home is not None or not journal.unanswered
         self._last_searches[session] = search
-        session.on_opened(codec_for(model, session.terms.encoding, session.terms.channels))
+        codec = codec_for(model, session.terms.encoding, session.terms.channels)
+        session.on_opened(codec, names_state=opened.HasField("model"))
         link.attach(session)
         if resuming:
             self.resumes += 1

@@ -15,7 +15,7 @@ from runnel._core.link import WATCHES_TO_SILENCE, Link
 from runnel._core.notes import Notes
 from runnel._core.placer import Placer
 from runnel._core.pool import Pool
-from runnel._core.promise import Promise
+from runnel._core.promise import Reply, settle_all
 from runnel._core.session import Outcomes, Session, Terms
 from runnel.errors import ClosedError, RunnelError, error_for
 from runnel.v1 import runnel_pb2 as pb
@@ -49,7 +49,7 @@ class Router:
         self._outcomes: Outcomes = []
         # For the router's thread, to run with the lock. None only wakes it.
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._connected: Promise[None] = Promise()
+        self._connected: Reply[None] = Reply()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._maintain, name="runnel-router", daemon=True)
 
@@ -100,13 +100,12 @@ class Router:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Holds the lock, on the client's own threads. Promises are settled after it."""
+        """Holds the lock, on the client's own threads. Replies are settled after it."""
         with self._lock:
             yield
             outcomes = self._outcomes[:]
             self._outcomes.clear()
-        for promise, outcome in outcomes:
-            promise.settle(outcome)
+        settle_all(outcomes)
 
     def take_orders(self, session: Session) -> None:
         session.take_orders()
@@ -136,9 +135,7 @@ class Router:
             journal = session.journal
             try:
                 if kind == "result":
-                    result = event.result
-                    if journal.on_result(result.sequence):
-                        session.deliver(session.codec.read(result))
+                    session.on_result(event.result)
                     if not journal.closing:
                         continue
                 else:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from runnel._core.codec import Codec
 from runnel._core.journal import Journal
-from runnel._core.promise import Promise
+from runnel._core.promise import Reply
 from runnel.errors import (
     ClosedError,
     DeadlineExceededError,
@@ -24,11 +24,11 @@ from runnel.values import Result
 # Late chunks do not hold up their sender, so this is what bounds their memory.
 _MOST_LATE_CHUNKS = 1024
 
-Answer: TypeAlias = Promise[list[Result]]
+Answer: TypeAlias = Reply[Any]
 # A numbered command, its size, its answer, and the time by which that is due.
 Numbered: TypeAlias = tuple[pb.Command, int, Answer, float]
-# Promises to settle once the lock is free, since they run their owners' callbacks.
-Outcomes: TypeAlias = list[tuple[Promise[Any], object]]
+# Replies to settle once the lock is free, since they run their owners' callbacks.
+Outcomes: TypeAlias = list[tuple[Reply[Any], object]]
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,18 @@ class Session:
         self.orders: deque[Numbered | Callable[[], None]] = deque()
         # Tells the stream's link of an order, or the router while it has none.
         self.wake = self.wake_router = wake
-        self.opened: Promise[None] = Promise()
+        self.opened: Reply[None] = Reply()
         # Gives the results of padding.
-        self.closed: Answer = Promise()
+        self.closed: Reply[list[Result]] = Reply()
         # What further use raises, once the stream is over.
         self.ending: RunnelError | None = None
+        # Whether its server takes GetState and SetState.
+        self.names_state = False
         # Whether a new answer has come since the router last cleared this.
         self.progressed = False
         self._outcomes = outcomes
         self._answers: deque[Answer] = deque()
-        self._checkpoints: list[Promise[bytes]] = []
+        self._checkpoints: list[Reply[bytes]] = []
         self._padding: list[Result] | RunnelError = []
         # With a chunk timeout: one for each of `_answers`.
         self._deadlines: deque[float] = deque()
@@ -99,7 +101,7 @@ class Session:
                 if deadline:
                     self._deadlines.append(deadline)
 
-    def request_checkpoint(self, checkpoint: Promise[bytes]) -> None:
+    def request_checkpoint(self, checkpoint: Reply[bytes]) -> None:
         if self.ending is not None:
             return self._outcomes.append((checkpoint, self.ending))
         self.journal.request_checkpoint()
@@ -112,8 +114,8 @@ class Session:
     def recover(self) -> None:
         self.journal.halt = None
 
-    def on_opened(self, codec: Codec) -> None:
-        self.codec = codec
+    def on_opened(self, codec: Codec, names_state: bool) -> None:
+        self.codec, self.names_state = codec, names_state
         self.opened.release(None)
 
     def on_checkpoint(self, checkpoint: pb.Checkpoint) -> None:
@@ -121,7 +123,14 @@ class Session:
         while self._checkpoints and not self.journal.checkpoint_due:
             self._outcomes.append((self._checkpoints.pop(), self.journal.checkpoint))
 
-    def deliver(self, answer: list[Result] | RunnelError) -> None:
+    def on_result(self, result: pb.Result) -> None:
+        """Raises if it is out of turn, or not what the model gives."""
+        journal = self.journal
+        reads_state = not result.count and journal.reads_state(result.sequence)
+        if journal.on_result(result.sequence):
+            self.deliver(self.codec.read_state(result) if reads_state else self.codec.read(result))
+
+    def deliver(self, answer: list[Result] | dict[str, Any] | RunnelError) -> None:
         self.progressed = True
         if self._late or self._missed_update:
             if isinstance(answer, list) and answer:
@@ -133,6 +142,7 @@ class Session:
                 self._late -= 1
                 return
         if not self._answers:
+            assert not isinstance(answer, dict)
             self._padding = answer
             return
         self._outcomes.append((self._answers.popleft(), answer))
@@ -157,7 +167,7 @@ class Session:
     def end(self, error: RunnelError | None) -> None:
         self.ending = error or ClosedError("the stream is closed")
         self.opened.release(self.ending)
-        waiting: list[Promise[Any]] = [*self._answers, *self._checkpoints]
+        waiting: list[Reply[Any]] = [*self._answers, *self._checkpoints]
         self._outcomes += [(promise, self.ending) for promise in waiting]
         self._outcomes.append((self.closed, error or self._padding))
         self._answers.clear()
@@ -170,7 +180,7 @@ class Session:
         """Ends every wait in a forked child, where the lock and the threads are the parent's."""
         self.ending = error
         ordered = [order[2] for order in self.orders if isinstance(order, tuple)]
-        waiting: list[Promise[Any]] = [self.closed, *self._answers, *self._checkpoints, *ordered]
+        waiting: list[Reply[Any]] = [self.closed, *self._answers, *self._checkpoints, *ordered]
         for promise in waiting:
             promise.release(error)
 

@@ -1,4 +1,4 @@
-#include "cli/common/text_table.h"
+#include "cli/report/text_table.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>

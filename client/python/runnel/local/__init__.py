@@ -1,0 +1,1 @@
+"""Runs models in this process, on the engine of the runnel-engine wheel."""
