@@ -31,6 +31,11 @@ runnel_peer(onednn ${peers}/conda/include ${peers}/conda/lib/libdnnl.so)
 runnel_peer(onnxruntime ${peers}/conda/include/onnxruntime/core/session ${peers}/libonnxruntime.so.1)
 file(GLOB openvino ${peers}/openvino/libs/libopenvino.so.*)
 runnel_peer(openvino ${peers}/openvino/include "${openvino}")
+# It needs no header.
+runnel_peer(tract ${peers}/tract ${peers}/libtract.so)
+if(TARGET peer::tract)
+  set_target_properties(peer::tract PROPERTIES IMPORTED_NO_SONAME ON)
+endif()
 
 runnel_library(bench_peer_service services/peer_service.cc PUBLIC runnel_proto
   PRIVATE absl::synchronization)

@@ -12,6 +12,8 @@ SUITES = {
     for suite in [
         engine_suites.models,
         engine_suites.public,
+        engine_suites.families,
+        engine_suites.quantised,
         engine_suites.cells,
         engine_suites.precision,
         engine_suites.avx2,
@@ -40,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--models", default="", metavar="A,B", help="only these models or cells; * is a wildcard")
     add("--streams", default="", metavar="1,64", help="stream counts")
     add("--seconds", type=float, default=0.15, help="for each timing of an engine (default: 0.15)")
+    add("--seed", type=int, default=2, help="for the families' sizes; 1 was used in tuning")
     add("--no-peers", action="store_true", help="time Runnel alone")
     add("--out", type=Path, default=BUILD / "bench/results", help="folder for the results as JSON")
     arguments = parser.parse_args()
@@ -57,6 +60,7 @@ def main() -> int:
         peers=not arguments.no_peers,
         patterns=[name for name in arguments.models.split(",") if name],
         streams=[int(count) for count in arguments.streams.split(",") if count],
+        seed=arguments.seed,
     )
     run.out.mkdir(parents=True, exist_ok=True)
     if not zoo():

@@ -15,7 +15,7 @@ import onnx
 
 from bench import peer_model
 from bench.case import Array, Arrays, Case
-from bench.programs import built
+from bench.programs import contestant
 
 CHECKED_CHUNKS = 3
 # On the same scale as a case's tolerance. These catch a wrong result; they do not grade accuracy.
@@ -36,14 +36,14 @@ class Settings:
 @dataclass(frozen=True)
 class Timing:
     microseconds: float  # For one chunk of one stream.
-    load_seconds: float
-    load_cpu_seconds: float
-    new_plan_cpu_seconds: float
-    # The process's resident memory: at its most, and then, once the first chunks are through.
-    peak_bytes: int
-    resident_bytes: int
-    multiply_adds: int
     version: str
+    load_seconds: float = 0
+    load_cpu_seconds: float = 0
+    new_plan_cpu_seconds: float = 0
+    # The process's resident memory: at its most, and then, once the first chunks are through.
+    peak_bytes: int = 0
+    resident_bytes: int = 0
+    multiply_adds: int = 0
 
 
 def environment(settings: Settings) -> dict[str, str]:
@@ -106,16 +106,18 @@ def compete(
         for prefix, arrays in [("input", case.inputs), ("weight", case.weights)]:
             for i, array in enumerate(arrays.values()):
                 (folder / f"{prefix}{i}").write_bytes(array.tobytes())
-        command = [str(built(f"bench_{engine}")), str(settings.seconds)]
+        command = [*contestant(engine), str(settings.seconds)]
         done = subprocess.run(
             command, cwd=folder, env=environment(settings), capture_output=True, text=True
         )
         if done.returncode:
-            raise NoResultError(" ".join(done.stderr.split())[:300] or f"exit {done.returncode}")
+            raise NoResultError(" ".join(done.stderr.split())[-200:] or f"exit {done.returncode}")
         tolerance = NARROW_TOLERANCE.get(settings.precision, case.tolerance)
         for i, expected in enumerate(case.expected.values()):
-            got = np.fromfile(folder / f"output{i}", expected.dtype).reshape(expected.shape)
-            check(got, expected, tolerance)
+            got = np.fromfile(folder / f"output{i}", expected.dtype)
+            if got.size != expected.size:
+                raise NoResultError(f"an output has {got.size} elements, not {expected.size}")
+            check(got.reshape(expected.shape), expected, tolerance)
     result = json.loads(done.stdout)
     return Timing(microseconds=result.pop("seconds") * 1e6 / streams, **result)
 
@@ -155,10 +157,12 @@ def time_peer(engine: str, case: Case, batch: int, settings: Settings) -> Timing
     )
     if engine in ("onednn", "openblas"):
         return compete(engine, batched, settings, batch)
+    frozen = peer_model.specialise(case, peer_model.input_shapes(batched))
     try:
-        frozen = peer_model.specialise(case, peer_model.input_shapes(batched))
         return compete(engine, batched, settings, batch, frozen.SerializeToString())
     except NoResultError:
+        if engine == "mnn":
+            return compete("mnn_module", batched, settings, batch, frozen.SerializeToString())
         # Fixed shapes crash ONNX Runtime on some files that it runs as they are.
         loose = peer_model.specialise(case, {})
         return compete(engine, batched, settings, batch, loose.SerializeToString())

@@ -7,6 +7,7 @@ from dataclasses import replace
 from bench.case import Case
 from bench.cells import CELLS, Cell, cell_case
 from bench.contest import NoResultError, Settings, Timing, time_peer, time_runnel
+from bench.families import IMAGES, LONG, QUANTISED, SHORT, family_case
 from bench.peer_model import batch_axes
 from bench.programs import installed, multiply_add_limit
 from bench.public_models import PUBLIC_MODELS, STREAMING_MODELS, WINDOW_MODELS
@@ -19,7 +20,10 @@ GROUPS: dict[str, Iterable[str]] = {
     "core": CORE_MODELS,
     "streaming": STREAMING_MODELS,
     "whole-window": WINDOW_MODELS,
+    "short-chunk": SHORT,
+    "long-chunk": LONG,
 }
+PEERS = ["onnxruntime", "openvino", "tract", "mnn"]
 
 
 def peer_times(
@@ -107,23 +111,36 @@ def summarise(table: Table, group: str, streams: int, ratios: list[float]) -> No
     if ratios:
         mean = statistics.geometric_mean(ratios)
         table.note(
-            f"{group} {len(ratios)} at {streams} streams, against the faster peer: "
+            f"{group} {len(ratios)} at {streams} streams, against the fastest peer: "
             f"geometric mean {mean:.2f}x, least {min(ratios):.2f}x"
         )
 
 
 def models(run: Run) -> None:
-    """Zoo models, beside ONNX Runtime and OpenVINO."""
+    """Zoo models, beside ONNX Runtime, OpenVINO, tract and MNN."""
     cases = run.cases(run.zoo_names())
     counts = run.counts([1, 2, 5, 16, 64, 1000] if run.full else [1, 64])
-    compare(run, "Models", cases, ["onnxruntime", "openvino"], counts, Settings(run.seconds))
+    compare(run, "Models", cases, PEERS, counts, Settings(run.seconds))
 
 
 def public(run: Run) -> None:
     """Public models outside the zoo, downloaded on first use."""
     cases = run.cases(list(PUBLIC_MODELS))
-    peers = ["onnxruntime", "openvino"]
-    compare(run, "Other public models", cases, peers, run.counts([1, 64]), Settings(run.seconds))
+    compare(run, "Other public models", cases, PEERS, run.counts([1, 64]), Settings(run.seconds))
+
+
+def families(run: Run) -> None:
+    """Generated models of several kinds, with short and long chunks, at sizes drawn from --seed."""
+    cases = (family_case(name, run.seed) for name in SHORT | LONG | IMAGES if run.wants(name))
+    title = f"Families of seed {run.seed}"
+    compare(run, title, cases, PEERS, run.counts([1, 64]), Settings(run.seconds))
+
+
+def quantised(run: Run) -> None:
+    """Generated layers and LSTMs after quantize_dynamic, beside ONNX Runtime."""
+    cases = (family_case(name, run.seed) for name in QUANTISED if run.wants(name))
+    title = f"Quantised families of seed {run.seed}"
+    compare(run, title, cases, ["onnxruntime"], run.counts([1, 64]), Settings(run.seconds))
 
 
 def avx2(run: Run) -> None:

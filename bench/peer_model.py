@@ -1,6 +1,7 @@
 """Edits a model as an expert would for a peer: fixed shapes, constants folded in, no dead nodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -45,6 +46,10 @@ def keep_outputs(graph: onnx.GraphProto, outputs: set[str]) -> None:
         graph.node.remove(node)
 
 
+def put_in_order(values: Any, first: list[str]) -> None:
+    values.sort(key=lambda value: first.index(value.name) if value.name in first else len(first))
+
+
 def specialise(case: Case, shapes: Mapping[str, Sequence[int]]) -> onnx.ModelProto:
     """Inputs that `shapes` leaves out keep their declared shapes."""
     model = onnx.load(case.model)
@@ -66,6 +71,9 @@ def specialise(case: Case, shapes: Mapping[str, Sequence[int]]) -> onnx.ModelPro
             for dim, size in zip(tensor.shape.dim, shapes[value.name], strict=True):
                 dim.dim_value = size
     del graph.value_info[:]
+    # tract takes tensors by position.
+    put_in_order(graph.input, [*(state.input for state in case.state), *case.inputs])
+    put_in_order(graph.output, [*(state.output for state in case.state), *case.expected])
     for value in graph.output:
         value.type.tensor_type.ClearField("shape")
     return model

@@ -25,6 +25,11 @@ def install_peers() -> None:
     if not (PEERS / "openvino").exists():
         # Only its C++ library is used, and its dependencies report usage to its makers.
         pip("install", "--no-deps", "--target", PEERS, "openvino")
+    if not (PEERS / "libtract.so").exists():
+        pip("install", "--no-deps", "--target", PEERS, "tract")
+        shutil.copy(next(PEERS.glob("tract/*.so")), PEERS / "libtract.so")
+    if not (PEERS / "MNN").exists():
+        pip("install", "--no-deps", "--target", PEERS, "MNN")
     if not (link := PEERS / "libonnxruntime.so.1").exists():
         folder = Path(str(importlib.resources.files("onnxruntime"))) / "capi"
         shutil.copy(next(folder.glob("libonnxruntime.so.*")), link)
@@ -51,6 +56,14 @@ def built(target: str) -> Path:
     if (done := subprocess.run(command, stdout=subprocess.PIPE, text=True)).returncode:
         sys.exit(done.stdout)
     return BUILD / target if target == "runnel" else BUILD / "bench" / target
+
+
+def contestant(engine: str) -> list[str]:
+    """The command that times `engine` on the task in its working folder."""
+    if engine in ("mnn", "mnn_module"):
+        script = str(ROOT / "bench/engines/mnn.py")
+        return ["env", f"PYTHONPATH={PEERS}", sys.executable, script, engine]
+    return [str(built(f"bench_{engine}"))]
 
 
 @functools.cache

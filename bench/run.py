@@ -31,6 +31,7 @@ class Run:
     peers: bool
     patterns: list[str]
     streams: list[int]
+    seed: int
     suite: str = ""
     failed: bool = False
 

@@ -60,15 +60,15 @@ void RecordOutputs(Contestant& contestant, const Task& task) {
   }
 }
 
-// The mean over the fastest round of at least 2 ms: a disturbance can only add time.
+// The mean CPU time over the fastest round of at least 2 ms: a disturbance can only add time.
 double SecondsPerStep(Contestant& contestant, int chunks, double duration) {
   constexpr double kRound = 2e-3;
   double best = std::numeric_limits<double>::infinity();
   int steps = 1;
-  for (const auto start = Clock::now(); SecondsSince(start) < duration || std::isinf(best);) {
-    const auto round = Clock::now();
+  for (const double end = CpuSeconds() + duration; CpuSeconds() < end || std::isinf(best);) {
+    const double start = CpuSeconds();
     for (int step = 0; step < steps; ++step) contestant.Step(step % chunks);
-    const double seconds = SecondsSince(round);
+    const double seconds = CpuSeconds() - start;
     if (seconds < kRound) {
       steps *= 2;
     } else {

@@ -15,8 +15,10 @@ T OrThrow(absl::StatusOr<T> result) {
 }
 
 ModelOptions OptionsFor(const Task& task) {
-  const std::map<std::string, StateMode> state_modes = {
-      {"find", StateMode::kFind}, {"carry", StateMode::kCarry}, {"none", StateMode::kNone}};
+  const std::map<std::string, StateMode> state_modes = {{"find", StateMode::kFind},
+                                                        {"carry", StateMode::kCarry},
+                                                        {"only", StateMode::kOnly},
+                                                        {"none", StateMode::kNone}};
   const std::map<std::string, HiddenStart> starts = {
       {"find", HiddenStart::kFind}, {"file", HiddenStart::kFile}, {"zero", HiddenStart::kZero}};
   const std::map<std::string, Precision> precisions = {
