@@ -231,6 +231,16 @@ Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vecto
   return Retype(Reshape(result, shape), x.type());
 }
 
+Value ExtremeOf(Builder& builder, ReduceOp op, const Value& x) {
+  const Value all = Reshape(x, {x.size()});
+  if (x.IsConstant() || x.size() <= kLongestUnrolledReduction) {
+    return Reshape(ReduceAxes(builder, op, all, {0}), {});
+  }
+  Grid terms{all.slots(), all.shape(), IndexList::Range(0, 1), Offsets(all.shape(), {1})};
+  return builder.Emit(Reduce{.op = op, .a = std::move(terms), .in_any_order = true},
+                      DataType::kFloat32, {});
+}
+
 void Require(Builder& builder, const Value& ok, std::string_view message) {
   if (ok.size() == 0) return;
   const Value flags = Reshape(Cast(builder, ok, DataType::kBool), {ok.size()});

@@ -23,6 +23,10 @@ Value AsResult(Builder& builder, const Value& result, DataType type);
 // Reduced axes stay, with size 1. `axes` are non-negative and distinct.
 Value ReduceAxes(Builder& builder, ReduceOp op, const Value& x, const std::vector<int64_t>& axes);
 
+// The least or greatest of all of float32 `x`, as a scalar. If that is zero, it may have either
+// sign.
+Value ExtremeOf(Builder& builder, ReduceOp op, const Value& x);
+
 // Fails the chunk, or the load if `ok` is constant, unless every element of `ok` is true.
 void Require(Builder& builder, const Value& ok, std::string_view message);
 

@@ -29,7 +29,14 @@ HWY_INLINE void CopyTransposed(const CopyStep::Transpose& move, float* arena) {
   RUNNEL_UNROLL
   for (int i = 0; i < kLanes; ++i) square[i] = Read(arena + move.from[i]);
   Transpose(square);
-
+  if (move.lanes < kLanes) {
+    const Mask written = hn::FirstN(Floats(), move.lanes);
+    RUNNEL_UNROLL
+    for (int i = 0; i < kLanes; ++i) {
+      if (move.to[i] != 0) hn::BlendedStore(square[i], written, Floats(), arena + move.to[i]);
+    }
+    return;
+  }
   RUNNEL_UNROLL
   for (int i = 0; i < kLanes; ++i) {
     if (move.to[i] != 0) Write(square[i], arena + move.to[i]);

@@ -18,6 +18,7 @@ class Cover {
   Cover(const TileSet& tiles, const TileSet::Kernels& kernels, const Panels& panels, TileJob& job,
         int rows, const ArenaBatch& batch)
       : tiles_(tiles),
+        shapes_(tiles.by_precision[static_cast<int>(panels.precision)]),
         kernels_(kernels),
         panels_(panels),
         job_(job),
@@ -44,7 +45,7 @@ class Cover {
   bool PairsUp() const {
     return !batch_.interleaved && rows_ <= 2 && panels_.last_panel > 0 &&
            panels_.panel_width == Panels::kLargePitch &&
-           ColumnsIn(tiles_.most_vectors[rows_]) == kPairWidth;
+           ColumnsIn(shapes_.most_vectors[rows_]) == kPairWidth;
   }
 
   void CoverPairsUpTo(int end) {
@@ -77,8 +78,8 @@ class Cover {
   // A few rows share one tile, which reads each weight once. Many take the tile with the fewest
   // loads for each multiply-add.
   int MostVectorsInTile() const {
-    const bool are_few = rows_ <= TileSet::kMaxRows && tiles_.most_vectors[rows_] > 2;
-    return tiles_.most_vectors[are_few ? rows_ : tiles_.most_rows[std::min(4, tiles_.lanes)]];
+    const bool are_few = rows_ <= TileSet::kMaxRows && shapes_.most_vectors[rows_] > 2;
+    return shapes_.most_vectors[are_few ? rows_ : shapes_.most_rows[std::min(4, tiles_.lanes)]];
   }
 
   // In strips of a few vectors. Meanwhile the next panel, up to `next_end`, is on its way to L2.
@@ -93,7 +94,7 @@ class Cover {
                   : NextPiece(vectors - done, most);
       const float* strip = PanelAt(column) + ColumnsIn(done);
       for (int row = 0, height = 0; row < rows_; row += height) {
-        height = NextPiece(rows_ - row, tiles_.most_rows[width]);
+        height = NextPiece(rows_ - row, shapes_.most_rows[width]);
         kernels_[height][width](job_, strip, row, VectorsIn(column) + done);
         if (job_.ahead + fetched_by_tile < next_end) job_.ahead += fetched_by_tile;
       }
@@ -101,6 +102,7 @@ class Cover {
   }
 
   const TileSet& tiles_;
+  const TileSet::Shapes& shapes_;
   const TileSet::Kernels& kernels_;
   const Panels& panels_;
   TileJob& job_;
@@ -116,7 +118,8 @@ void CoverRows(const TileSet& tiles, const Panels& panels, TileJob& job, int row
                const ArenaBatch& batch) {
   const bool streams = !batch.interleaved && rows <= TileSet::kMaxRows && panels.is_packed() &&
                        panels.IsLarge() && panels.precision == Precision::kFloat32;
-  Cover(tiles, tiles.by_precision[static_cast<int>(panels.precision)], panels, job, rows, batch)
+  Cover(tiles, tiles.by_precision[static_cast<int>(panels.precision)].kernels, panels, job, rows,
+        batch)
       .Run(streams);
 }
 

@@ -171,39 +171,56 @@ void RunPasses(const RecurrenceStep& layer, const StepRows& rows, const ArenaBat
   (RunPass<kKind, kPlain, kPasses>(layer, rows, batch), ...);
 }
 
-// A small cell's time goes to waiting for its own last step, so each trip through memory counts.
+// A small cell on its way through some steps.
 template <CellKind kKind, int kVectors>
-void RunSmall(const RecurrenceStep& layer, const StepRows& rows, int count, float* arena) {
+struct SmallCell {
   static constexpr Cell kCell = {.kind = kKind, .linear_before_reset = true};
-  constexpr int kPadded = kVectors * kLanes;
-  constexpr int kSums = kCell.gates() * kVectors;
-  const int64_t hidden = layer.span;
-  const int64_t way = layer.reverse ? -1 : 1;
-  const float* h_in = arena + rows.h_in.first;
-  float* y = arena + rows.h_out.first;
-  const float* input_sums = arena + rows.input_sums.first;
-  HWY_ALIGN float sums[kSums * kLanes], h[kPadded], c[kPadded], scratch[kPadded];
-  RUNNEL_UNROLL
-  for (int i = 0; i < kPadded; i += kLanes) Write(Read(arena + rows.c_in.first + i), c + i);
-  for (; count > 0; --count) {
+  static constexpr int kPadded = kVectors * kLanes;
+  static constexpr int kSums = kCell.gates() * kVectors;
+
+  HWY_ALIGN float sums[kSums * kLanes];
+  float h[kPadded], c[kPadded], scratch[kPadded];
+  const float* padded_weights;
+  const float* h_in;
+  const float* input_sums;
+  float* y;
+  int64_t hidden, y_step, sums_step;
+
+  HWY_INLINE void Start(const SmallRun& run, float* arena) {
+    const int64_t way = run.layer->reverse ? -1 : 1;
+    padded_weights = run.layer->padded_weights;
+    h_in = arena + run.rows.h_in.first;
+    input_sums = arena + run.rows.input_sums.first;
+    y = arena + run.rows.h_out.first;
+    hidden = run.layer->span;
+    y_step = way * run.rows.h_out.stride;
+    sums_step = way * run.rows.input_sums.stride;
+    RUNNEL_UNROLL
+    for (int i = 0; i < kPadded; i += kLanes) Write(Read(arena + run.rows.c_in.first + i), c + i);
+  }
+
+  HWY_INLINE void Multiply() {
     Vec totals[kSums];
     RUNNEL_UNROLL
     for (Vec& total : totals) total = Splat(0);
-    const float* weights = layer.padded_weights;
-    for (int64_t k = 0; k < hidden; ++k, weights += kSums * kLanes) {
+    const float* weights = padded_weights;
+    for (const float *term = h_in, *end = h_in + hidden; term < end; ++term) {
       RUNNEL_UNROLL
       for (int i = 0; i < kSums; ++i) {
-        totals[i] = hn::MulAdd(Splat(h_in[k]), Read(weights + i * kLanes), totals[i]);
+        totals[i] = hn::MulAdd(Splat(*term), Read(weights + i * kLanes), totals[i]);
       }
+      weights += kSums * kLanes;
     }
     RUNNEL_UNROLL
     for (int i = 0; i < kSums; ++i) {
       Write(kKind == CellKind::kGru ? totals[i] + Read(weights + i * kLanes) : totals[i],
             sums + i * kLanes);
     }
+  }
+
+  HWY_INLINE void Do(Pass pass) {
     RUNNEL_UNROLL
-    for (int turn = kKind == CellKind::kRnn ? kVectors : 0; turn < 2 * kVectors; ++turn) {
-      const int i = turn % kVectors * kLanes;
+    for (int i = 0; i < kPadded; i += kLanes) {
       Unit<kKind, true>{.cell = kCell,
                         .span = hidden,
                         .recurrent_span = kPadded,
@@ -214,17 +231,40 @@ void RunSmall(const RecurrenceStep& layer, const StepRows& rows, int count, floa
                         .h_out = h + i,
                         .c_out = c + i,
                         .scratch = scratch + i}
-          .Do(turn < kVectors ? Pass::kOpen : Pass::kClose);
+          .Do(pass);
     }
-    RUNNEL_UNROLL
-    for (int i = 0; i < kPadded; i += kLanes) Write(Read(h + i), y + i);
-    h_in = y;
-    y += way * rows.h_out.stride;
-    input_sums += way * rows.input_sums.stride;
   }
-  if (kKind == CellKind::kLstm) {
+
+  HWY_INLINE void Close() {
+    Do(Pass::kClose);
+    float* out = y;
     RUNNEL_UNROLL
-    for (int i = 0; i < kPadded; i += kLanes) Write(Read(c + i), arena + layer.c.first + i);
+    for (int i = 0; i < kPadded; i += kLanes) Write(Read(h + i), out + i);
+    h_in = out;
+    y = out + y_step;
+    input_sums += sums_step;
+  }
+
+  HWY_INLINE void Finish(float* last_c) const {
+    RUNNEL_UNROLL
+    for (int i = 0; i < kPadded; i += kLanes) Write(Read(c + i), last_c + i);
+  }
+};
+
+// A small cell's time goes to waiting for its own last step, so each pass is done for every cell
+// before the next. The longest runs come first.
+template <CellKind kKind, int kVectors>
+void RunSmall(std::span<const SmallRun> runs, float* arena) {
+  SmallCell<kKind, kVectors> cells[CellGroupStep::kMostLayers];
+  for (size_t i = 0; i < runs.size(); ++i) cells[i].Start(runs[i], arena);
+  int done = 0;
+  for (size_t live = runs.size(); live > 0; --live) {
+    for (const int steps = runs[live - 1].steps; done < steps; ++done) {
+      for (size_t i = 0; i < live; ++i) cells[i].Multiply();
+      for (size_t i = 0; kKind != CellKind::kRnn && i < live; ++i) cells[i].Do(Pass::kOpen);
+      for (size_t i = 0; i < live; ++i) cells[i].Close();
+    }
+    if (kKind == CellKind::kLstm) cells[live - 1].Finish(arena + runs[live - 1].layer->c.first);
   }
 }
 
@@ -249,11 +289,14 @@ void Quantize(const RecurrenceStep& layer, const StepRows& rows, const ArenaBatc
         high = Larger(high, h);
       }
     }
-    low = hn::MinOfLanes(Floats(), low);
-    const Vec range = hn::MaxOfLanes(Floats(), high) - low;
+    if (!batch.interleaved) {
+      low = hn::MinOfLanes(Floats(), low);
+      high = hn::MaxOfLanes(Floats(), high);
+    }
+    const Vec range = high - low;
     const Vec scale = hn::IfThenElse(hn::Eq(range, Splat(0)), Splat(1), range / Splat(255));
     const Vec lowest = hn::Round(low / scale);
-    arena[layer.h_step] = hn::GetLane(scale);
+    Write(scale, arena + layer.h_step);
     for (int row = 0; row < layer.batch; ++row) {
       for (int i = 0; i < layer.span; i += kLanes) {
         const Vec level = hn::Round(Read(arena + rows.h_in[row] + i) / scale);
@@ -276,16 +319,7 @@ GateKernels KernelsFor(CellKind kind) {
 
 GateKernels ChooseGates(const RecurrenceStep& layer) {
   const Cell& cell = layer.cell;
-  const auto is = [&](int index, ActivationKind kind) {
-    return cell.activations[index].kind == kind;
-  };
-  const bool usual = cell.kind == CellKind::kRnn
-                         ? is(0, ActivationKind::kTanh)
-                         : is(0, ActivationKind::kSigmoid) && is(1, ActivationKind::kTanh) &&
-                               is(2, ActivationKind::kTanh);
-  const bool plain =
-      usual && std::isinf(cell.clip) && !cell.input_forget && layer.peepholes.first == 0;
-  if (!plain) return KernelsFor<false>(cell.kind);
+  if (!cell.IsPlain() || layer.peepholes.first != 0) return KernelsFor<false>(cell.kind);
   GateKernels kernels = KernelsFor<true>(cell.kind);
   if (layer.padded_weights != nullptr) {
     kernels.run_small =

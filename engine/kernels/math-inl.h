@@ -86,16 +86,32 @@ HWY_INLINE Vec Sigmoid(Vec x) {
   return Splat(0.5F) / hn::MulAdd(rest, half_scale, half_scale + Splat(0.5F));
 }
 
+// For m near 1.
+HWY_INLINE Vec LogOfParts(Vec m, Vec power_of_two) {
+  const Vec s = (m - Splat(1)) / (m + Splat(1));
+  const Vec log_m = s * Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+  return hn::MulAdd(power_of_two, Splat(std::numbers::ln2_v<float>), log_m);
+}
+
 HWY_INLINE Vec Log(Vec x) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // These two also carry zero, infinity and negative numbers through to the right result. Their
+  // masked forms spare GCC 12 a false warning.
+  constexpr __mmask16 kAll = 0xffff;
+  // Adding zero takes the sign from a zero.
+  const Vec m{
+      _mm512_maskz_getmant_ps(kAll, (x + Splat(0)).raw, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan)};
+  return LogOfParts(
+      m, Vec{_mm512_maskz_getexp_ps(kAll, x.raw)} - Vec{_mm512_maskz_getexp_ps(kAll, m.raw)});
+#else
   // x = m * 2^e, with m between the square roots of 1/2 and 2.
   const auto bits = hn::BitCast(Ints(), hn::Abs(x));
   const auto e = hn::ShiftRight<23>(bits - hn::Set(Ints(), 0x3f3504f3));
   const Vec m = hn::BitCast(Floats(), bits - hn::ShiftLeft<23>(e));
-  const Vec s = (m - Splat(1)) / (m + Splat(1));
-  const Vec log_m = s * Polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
-  const Vec log = hn::MulAdd(hn::ConvertTo(Floats(), e), Splat(std::numbers::ln2_v<float>), log_m);
+  const Vec log = LogOfParts(m, hn::ConvertTo(Floats(), e));
   const Vec not_positive = hn::IfThenElse(hn::Eq(x, Splat(0)), Splat(-INFINITY), Splat(NAN));
   return hn::IfThenElse(hn::Gt(x, Splat(0)), hn::IfThenElse(hn::IsInf(x), x, log), not_positive);
+#endif
 }
 
 HWY_INLINE Vec Log1p(Vec x) {

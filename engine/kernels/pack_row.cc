@@ -36,35 +36,117 @@ void PackBFloat16(const float* row, int depth, int count, float* words) {
   }
 }
 
-void PackInt8(const float* row, int depth, int count, const float* given_step, float* words) {
-  Vec low = Splat(0);
-  Vec high = Splat(0);
-  for (int i = 0; i < depth; i += kLanes) {
-    low = hn::Min(low, ReadWithin(row, i, depth));
-    high = hn::Max(high, ReadWithin(row, i, depth));
-  }
-  low = hn::MinOfLanes(Floats(), low);
-  const Vec range = hn::Max(hn::MaxOfLanes(Floats(), high) - low, Splat(1e-30F));
-  const Vec step = given_step != nullptr ? Splat(*given_step) : range * Splat(1.0F / 255);
-  const Vec per_step = Splat(1) / step;
-  for (int i = 0; i < count; i += kLanes) {
-    auto word = hn::Zero(Ints());
-    for (int part = 3; part >= 0; --part) {
-      const Vec level = (ReadWithin(row, part * count + i, depth) - low) * per_step;
-      word = hn::Or(hn::ShiftLeft<8>(word), hn::NearestInt(level));
+// A row's activations, a vector at a time, with zeros past the end. Terms and words are counted in
+// floats, so an interleaved row is like a separate one that is a vector's length times as deep.
+struct Terms {
+  const float* row;
+  int depth;
+
+  HWY_INLINE Vec operator[](int at) const { return ReadWithin(row, at, depth); }
+};
+
+// The least and the greatest of each lane and zero. The second only if `kBoth`.
+template <bool kBoth>
+HWY_INLINE void FindRange(Terms terms, Vec& low, Vec& high) {
+  const int whole = terms.depth - terms.depth % (2 * kLanes);
+  Vec lows[2] = {terms[whole], terms[whole + kLanes]};
+  Vec highs[2] = {lows[0], lows[1]};
+  for (int i = 0; i < whole; i += 2 * kLanes) {
+    RUNNEL_UNROLL
+    for (int j = 0; j < 2; ++j) {
+      const Vec x = Read(terms.row + i + j * kLanes);
+      lows[j] = hn::Min(x, lows[j]);
+      if (kBoth) highs[j] = hn::Max(x, highs[j]);
     }
-    Write(hn::BitCast(Floats(), word), words + i);
   }
-  words[count] = hn::GetLane(step);
-  words[count + 1] = hn::GetLane(low);
+  low = hn::Min(hn::Min(lows[0], lows[1]), Splat(0));
+  high = hn::Max(hn::Max(highs[0], highs[1]), Splat(0));
 }
 
-void PackWords(const Layer& layer, const float* arena, const float* row, float* words) {
-  const Panels& weights = layer.weights;
-  if (weights.precision != Precision::kInt8)
-    return PackBFloat16(row, weights.depth, weights.words, words);
-  PackInt8(row, weights.depth, weights.words, layer.row_step ? layer.row_step->In(arena) : nullptr,
-           words);
+// Adding this rounds to a whole number, and leaves it in the low bits.
+constexpr float kRounder = 0x1.8p23F;
+
+struct Levels {
+  Vec per_step;
+  Vec shift;
+  Vec most;
+
+  // The byte of the level of `x`, plus kRounder.
+  HWY_INLINE Vec Of(Vec x) const { return hn::Min(hn::MulAdd(x, per_step, shift), most); }
+  template <int kPart>
+  HWY_INLINE hn::Vec<Ints> AsByte(Vec x) const {
+    return hn::ShiftLeft<8 * kPart>(hn::And(hn::BitCast(Ints(), Of(x)), hn::Set(Ints(), 0xff)));
+  }
+};
+
+HWY_INLINE Vec AsInteger(Vec whole) { return hn::BitCast(Floats(), hn::ConvertTo(Ints(), whole)); }
+
+template <bool kWhole>
+HWY_INLINE void WriteOrFirst(Vec value, float* to) {
+  if (kWhole) return Write(value, to);
+  *to = hn::GetLane(value);
+}
+
+template <bool kInterleaved, bool kHasStep>
+HWY_INLINE void PackInt8(const Panels& weights, const float* row, Vec step, float* words) {
+  constexpr int kUnit = kInterleaved ? kLanes : 1;
+  const Terms terms = {row, weights.depth * kUnit};
+  const int count = weights.words * kUnit;
+  Vec low = Splat(0);
+  Vec high = Splat(0);
+  FindRange<!kHasStep>(terms, low, high);
+  if (!kInterleaved) low = hn::MinOfLanes(Floats(), low);
+  if (!kHasStep) {
+    if (!kInterleaved) high = hn::MaxOfLanes(Floats(), high);
+    step = hn::Max(high - low, Splat(1e-30F)) * Splat(1.0F / 255);
+  }
+  const Vec per_step = Splat(1) / step;
+  const Vec lowest_byte = Splat(kSignedRows ? INT8_MIN : 0);
+  // Rounding `low` upwards could leave its own byte under the lowest, so a tie goes down.
+  const Vec zero = hn::Ceil(hn::MulAdd(low, per_step, Splat(-0.501F))) - lowest_byte;
+  const Levels levels = {per_step, Splat(kRounder) - zero, Splat(kRounder + 255) + lowest_byte};
+  for (int i = 0; i < count; i += kLanes) {
+    const auto even =
+        hn::Or(levels.AsByte<0>(Read(row + i)), levels.AsByte<2>(terms[2 * count + i]));
+    const auto odd =
+        hn::Or(levels.AsByte<1>(terms[count + i]), levels.AsByte<3>(terms[3 * count + i]));
+    Write(hn::BitCast(Floats(), hn::Or(even, odd)), words + i);
+  }
+  WriteOrFirst<kInterleaved>(step, words + count);
+  WriteOrFirst<kInterleaved>(AsInteger(zero), words + count + kUnit);
+  if (!weights.has_offsets) return;
+  Vec sum = Splat(0);
+  for (int i = 0; i < terms.depth; i += kLanes) sum = sum + (levels.Of(terms[i]) - levels.shift);
+  WriteOrFirst<kInterleaved>(AsInteger(kInterleaved ? sum : hn::SumOfLanes(Floats(), sum)),
+                             words + count + 2 * kUnit);
+}
+
+template <bool kInterleaved>
+void PackAll(const Layer& layer, float* arena, std::span<const float*> rows, Rows packed) {
+  const Panels weights = layer.weights;
+  const std::optional<Address>& given = layer.row_step;
+  Vec step = Splat(0);
+  if (given) {
+    step = kInterleaved && given->constants == nullptr ? Read(given->In(arena))
+                                                       : Splat(*given->In(arena));
+  }
+  float* words = arena + packed.first;
+  for (const float*& row : rows) {
+    if (weights.precision != Precision::kInt8) {
+      PackBFloat16(row, weights.depth, weights.words, words);
+    } else if (given) {
+      PackInt8<kInterleaved, true>(weights, row, step, words);
+    } else {
+      PackInt8<kInterleaved, false>(weights, row, step, words);
+    }
+    row = words;
+    words += packed.stride;
+  }
+}
+
+void PackWords(const Layer& layer, bool interleaved, float* arena, std::span<const float*> rows,
+               Rows packed) {
+  (interleaved ? PackAll<true> : PackAll<false>)(layer, arena, rows, packed);
 }
 
 }  // namespace
@@ -75,8 +157,9 @@ HWY_AFTER_NAMESPACE();
 namespace runnel {
 
 HWY_EXPORT(PackWords);
-void PackRow(const Layer& layer, const float* arena, const float* row, float* words) {
-  HWY_DYNAMIC_DISPATCH(PackWords)(layer, arena, row, words);
+void PackRows(const Layer& layer, bool interleaved, float* arena, std::span<const float*> rows,
+              Rows packed) {
+  HWY_DYNAMIC_DISPATCH(PackWords)(layer, interleaved, arena, rows, packed);
 }
 
 }  // namespace runnel

@@ -1,13 +1,17 @@
-// Rounds activations for a product in bfloat16 or int8.
+// Rounds rows of activations to a layer's precision.
 #pragma once
+
+#include <span>
 
 #include "engine/kernels/steps.h"
 
 namespace runnel {
 
-// Writes `row` as the words that `weights` multiply. For int8, each row has a range of its own, so
-// streams cannot affect each other: its step and its low end follow the words. A row that has a
-// step already keeps it, and loses nothing.
-void PackRow(const Layer& layer, const float* arena, const float* row, float* words);
+// Writes each of `rows` to `packed`, in words as the layer's weights are, and points it there.
+//
+// An int8 activation is step * (byte + zero). Three more words hold the row's step, its zero and,
+// if the weights have offsets, the sum of its levels, the last two as integers.
+void PackRows(const Layer& layer, bool interleaved, float* arena, std::span<const float*> rows,
+              Rows packed);
 
 }  // namespace runnel

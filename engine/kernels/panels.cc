@@ -11,7 +11,7 @@ Panels::Panels(int64_t depth, int64_t width, Precision precision)
   const int lanes = VectorLanes();
   const int32_t vectors = pieces(this->width, lanes);
   words = pieces(this->depth, TermsPerWord(precision));
-  rows = words + (precision == Precision::kInt8 ? 2 : 0);
+  rows = words + (precision == Precision::kInt8 ? kInt8ExtraRows : 0);
   padded_width = vectors * lanes;
   const int most = IsLarge() ? std::min(kMostVectors, kLargePitch / lanes) : kMostVectors;
   panel_width = pieces(vectors, pieces(vectors, most)) * lanes;

@@ -15,7 +15,11 @@ constexpr int kInterleavedBlockRows = 24;
 class RowCursor {
  public:
   RowCursor(const Layer& layer, const LayerRows& rows, const ArenaBatch& batch)
-      : layer_(layer), rows_(rows), arena_(batch.arena), stride_(batch.stride) {}
+      : layer_(layer),
+        rows_(rows),
+        arena_(batch.arena),
+        stride_(batch.stride),
+        interleaved_(batch.interleaved) {}
 
   // Points `job` at the next `count` rows.
   void Fill(TileJob& job, int count) {
@@ -28,7 +32,11 @@ class RowCursor {
       }
       Point(&job.out[filled], rows_.out, run);
       if (rows_.other.first != 0) Point(&job.other[filled], rows_.other, run);
-      if (layer_.weights.precision != Precision::kFloat32) Pack(&job.in[filled], run);
+      if (rows_.scale != 0) std::fill_n(&job.scale[filled], run, arena_ + rows_.scale);
+      if (layer_.weights.precision != Precision::kFloat32) {
+        const Rows packed = {layer_.packed_rows[row_], layer_.packed_rows.stride};
+        PackRows(layer_, interleaved_, arena_, {&job.in[filled], static_cast<size_t>(run)}, packed);
+      }
       filled += run;
       row_ += run;
       if (row_ == rows_.count) {
@@ -45,18 +53,11 @@ class RowCursor {
     for (int i = 0; i < count; ++i, row += rows.stride) pointers[i] = row;
   }
 
-  void Pack(const float** rows, int count) const {
-    for (int i = 0; i < count; ++i) {
-      float* packed = arena_ + layer_.packed_rows[row_ + i];
-      PackRow(layer_, arena_, rows[i], packed);
-      rows[i] = packed;
-    }
-  }
-
   const Layer& layer_;
   const LayerRows& rows_;
   float* arena_;
   int64_t stride_;
+  bool interleaved_;
   int row_ = 0;
 };
 
@@ -68,6 +69,7 @@ void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows,
   TileJob job;
   job.terms = layer.terms.data();
   job.words = layer.weights.words;
+  job.has_offsets = layer.weights.has_offsets;
   job.finishes = layer.finishes;
   job.arena = batch.arena;
   job.column_stride = rows.column_stride != 0 ? rows.column_stride : tiles.lanes;
@@ -91,7 +93,8 @@ void RunStep(const ProductStep& step, const ArenaBatch& batch) {
                           .starts = step.starts.data(),
                           .out = step.out,
                           .other = step.other,
-                          .column_stride = step.column_stride};
+                          .column_stride = step.column_stride,
+                          .scale = step.scale};
   const int together = step.layer.weights.is_packed() ? batch.arenas : 1;
   for (int stream = 0; stream < batch.arenas; stream += together) {
     Multiply(Tiles(interleaved), step.layer, rows,

@@ -18,6 +18,7 @@ struct LayerRows {
   Rows other;
   // See ProductStep.
   int32_t column_stride = 0;
+  int32_t scale = 0;
 };
 
 void Multiply(const TileSet& tiles, const Layer& layer, const LayerRows& rows,

@@ -1,6 +1,8 @@
 // A recurrent layer: the input product for many steps at once, then each step's own product and
 // gates, while those sums are still in cache.
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "engine/kernels/gates.h"
 #include "engine/kernels/product.h"
@@ -10,45 +12,62 @@ namespace {
 
 class LayerRun {
  public:
-  LayerRun(const RecurrenceStep& layer, const ArenaBatch& batch)
+  // Takes `ahead` steps at a time through the input product.
+  LayerRun(const RecurrenceStep& layer, const ArenaBatch& batch, int ahead)
       : layer_(layer),
         batch_(batch),
         tiles_(Tiles(batch.interleaved)),
         gates_(GatesFor(layer)),
-        rows_{.h_in = layer.first_h, .c_in = layer.first_c} {}
+        rows_{.h_in = layer.first_h, .c_in = layer.first_c},
+        ahead_(ahead),
+        steps_(LongestRow()) {}
+
+  bool is_done() const { return done_ == steps_; }
 
   void Run() {
-    // Streams fill the tiles as well as steps do.
-    const int ahead = (layer_.steps_ahead + batch_.arenas - 1) / batch_.arenas;
-    const int steps = LongestRow();
-    for (int done = 0; done < steps; done += ahead) {
-      const int count = std::min(ahead, steps - done);
-      const int first = layer_.reverse ? steps - done - count : done;
-      Multiply(tiles_, layer_.input,
-               {.count = count * layer_.batch,
-                .starts = &layer_.x_starts[first * layer_.batch],
-                .out = layer_.input_sums},
-               batch_);
-      const int last = first + count - 1;
+    while (!is_done()) {
       if (gates_.run_small != nullptr && batch_.arenas == 1) {
-        Enter(layer_.reverse ? last : first, first);
-        gates_.run_small(layer_, rows_, count, batch_.arena);
-        Leave(layer_.reverse ? first : last);
+        const SmallRun run = NextSmallRun();
+        gates_.run_small({&run, 1}, batch_.arena);
         continue;
       }
+      const auto [first, count] = NextInputSums();
       for (int i = 0; i < count; ++i) {
-        const int time = layer_.reverse ? last - i : first + i;
+        const int time = layer_.reverse ? first + count - 1 - i : first + i;
         Enter(time, first);
         Advance();
         Leave(time);
       }
     }
-    for (int time = steps; time < layer_.steps; ++time) {
+    for (int time = steps_; time < layer_.steps; ++time) {
       Repeat(layer_.reverse ? layer_.first_h : rows_.h_in, time);
     }
   }
 
+  // Counts as done, so the caller must run it before asking for the next.
+  SmallRun NextSmallRun() {
+    const auto [first, count] = NextInputSums();
+    const int last = first + count - 1;
+    Enter(layer_.reverse ? last : first, first);
+    const SmallRun run = {&layer_, rows_, count};
+    Leave(layer_.reverse ? first : last);
+    return run;
+  }
+
  private:
+  // Returns the earliest step that it has made sums for, and their number.
+  std::pair<int, int> NextInputSums() {
+    const int count = std::min(ahead_, steps_ - done_);
+    const int first = layer_.reverse ? steps_ - done_ - count : done_;
+    Multiply(tiles_, layer_.input,
+             {.count = count * layer_.batch,
+              .starts = &layer_.x_starts[first * layer_.batch],
+              .out = layer_.input_sums},
+             batch_);
+    done_ += count;
+    return {first, count};
+  }
+
   Rows From(Rows rows, int step) const { return {rows[step * layer_.batch], rows.stride}; }
 
   // The steps that any row of the batch runs, and at least one.
@@ -110,6 +129,9 @@ class LayerRun {
   const TileSet& tiles_;
   GateKernels gates_;
   StepRows rows_;
+  int ahead_;
+  int steps_;
+  int done_ = 0;
 };
 
 }  // namespace
@@ -124,12 +146,46 @@ bool RecurrenceStep::SharesWeights() const {
 }
 
 void RunStep(const RecurrenceStep& step, const ArenaBatch& batch) {
-  if (step.SharesWeights()) {
-    LayerRun(step, batch).Run();
+  // Vectors of rows fill the tiles by themselves, and one stream's stay in cache.
+  const int together = step.SharesWeights() && !step.rows_in_lanes ? batch.arenas : 1;
+  for (int stream = 0; stream < batch.arenas; stream += together) {
+    const ArenaBatch some = {.arena = batch[stream],
+                             .stride = batch.stride,
+                             .arenas = together,
+                             .interleaved = batch.interleaved || step.rows_in_lanes,
+                             .backwards = batch.backwards};
+    // Streams fill the tiles as well as steps do.
+    LayerRun(step, some, (step.steps_ahead + together - 1) / together).Run();
+  }
+}
+
+void RunStep(const CellGroupStep& step, const ArenaBatch& batch) {
+  // From this many on, streams hide each other's waiting as well as layers do.
+  constexpr int kEnoughStreams = 4;
+  if (batch.arenas >= kEnoughStreams) {
+    for (const RecurrenceStep& layer : step.layers) RunStep(layer, batch);
     return;
   }
+  const auto run_small = GatesFor(step.layers[0]).run_small;
   for (int stream = 0; stream < batch.arenas; ++stream) {
-    LayerRun(step, {batch[stream], 0, 1, batch.interleaved, batch.backwards}).Run();
+    std::array<std::optional<LayerRun>, CellGroupStep::kMostLayers> layers;
+    for (size_t i = 0; i < step.layers.size(); ++i) {
+      layers[i].emplace(step.layers[i], ArenaBatch{.arena = batch[stream], .arenas = 1},
+                        step.layers[i].steps_ahead);
+    }
+    for (int block = 0;; ++block) {
+      std::array<SmallRun, CellGroupStep::kMostLayers> runs;
+      size_t count = 0;
+      for (size_t i = 0; i < step.layers.size(); ++i) {
+        if (block < step.lags[i] || layers[i]->is_done()) continue;
+        runs[count] = layers[i]->NextSmallRun();
+        for (size_t at = count++; at > 0 && runs[at].steps > runs[at - 1].steps; --at) {
+          std::swap(runs[at], runs[at - 1]);
+        }
+      }
+      if (count == 0) break;
+      run_small({runs.data(), count}, batch[stream]);
+    }
   }
 }
 

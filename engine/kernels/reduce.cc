@@ -117,9 +117,41 @@ void FilterArena(const ReduceStep& step, float* arena) {
   }
 }
 
+template <ReduceOp kOp>
+void FindExtreme(const ReduceStep& step, const ArenaBatch& batch) {
+  constexpr int kGroup = 4;
+  const Feed& a = step.operands[0];
+  const int32_t* terms = a.terms.data();
+  const int count = static_cast<int>(a.terms.size());
+  for (int stream = 0; stream < batch.arenas; ++stream) {
+    const float* values = batch[stream] + a.starts[0];
+    Vec totals[kGroup];
+    RUNNEL_UNROLL
+    for (Vec& total : totals) total = Splat(Identity(kOp));
+    int j = 0;
+    for (; j + kGroup <= count; j += kGroup) {
+      RUNNEL_UNROLL
+      for (int i = 0; i < kGroup; ++i) {
+        totals[i] = Combine<kOp>(totals[i], Read(values + terms[j + i]));
+      }
+    }
+    for (; j < count; ++j) totals[0] = Combine<kOp>(totals[0], Read(values + terms[j]));
+    Vec total =
+        Combine<kOp>(Combine<kOp>(totals[0], totals[1]), Combine<kOp>(totals[2], totals[3]));
+    if (!batch.interleaved) {
+      total =
+          kOp == ReduceOp::kMax ? hn::MaxOfLanes(Floats(), total) : hn::MinOfLanes(Floats(), total);
+    }
+    Write(total, batch[stream] + step.outs[0]);
+  }
+}
+
 void RunReduce(const ReduceStep& step, const ArenaBatch& batch) {
   const bool splats = step.operands.back().splats();
-  if (!step.spacings.empty()) {
+  if (step.in_any_order) {
+    (step.op == ReduceOp::kMax ? FindExtreme<ReduceOp::kMax> : FindExtreme<ReduceOp::kMin>)(step,
+                                                                                            batch);
+  } else if (!step.spacings.empty()) {
     const auto filter = splats ? FilterArena<true> : FilterArena<false>;
     for (int stream = 0; stream < batch.arenas; ++stream) filter(step, batch[stream]);
   } else if (step.operands.size() == 2) {

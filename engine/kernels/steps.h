@@ -99,10 +99,11 @@ struct CopyStep {
     std::array<Piece, kMaxPieces> pieces;
   };
   // Lane i of the vector at to[j] comes from lane j of the vector at from[i]. A `to` of zero is
-  // skipped.
+  // skipped, and only the first `lanes` of the others are written.
   struct Transpose {
     std::array<int32_t, kMaxLanes> from;
     std::array<int32_t, kMaxLanes> to;
+    int32_t lanes;
   };
   struct Fill {
     float value;
@@ -147,6 +148,9 @@ struct ReduceStep {
   // If there are any, vectors come in groups of kSharingGroup and `b` has one start for each. A
   // group's entry is the distance between its vectors of `a`, or kUneven.
   std::vector<int32_t> spacings;
+  // A least or greatest with one vector, whose terms are taken in any order. If separate, its lanes
+  // are then reduced too.
+  bool in_any_order = false;
 };
 
 constexpr int TermsPerWord(Precision precision) {
@@ -157,9 +161,11 @@ constexpr int TermsPerWord(Precision precision) {
 // one stream reads the whole matrix in order: twice as fast from L2 as eight vectors read side by
 // side.
 //
-// In bfloat16 or int8, each 32-bit word holds 2 or 4 terms that lie `words` apart. Two more rows of
-// an int8 panel hold each column's scale and the sum of its rounded weights.
+// In bfloat16 or int8, each 32-bit word holds 2 or 4 terms that lie `words` apart. An int8 weight
+// is scale * (byte + offset). Three more rows hold each column's scale, the sum of its bytes, and
+// its offset, the last two as integers.
 struct Panels {
+  static constexpr int kInt8ExtraRows = 3;
   static constexpr int kMostVectors = 8;
   // A matrix that outgrows L1 has panels that one tile covers for up to six rows.
   static constexpr int kLargePitch = 64;
@@ -188,18 +194,20 @@ struct Panels {
   int32_t last_panel = 0;
   // From one row to the next, if the matrix is in the arena.
   int32_t arena_pitch = 0;
+  // Whether any int8 column's offset is not zero.
+  bool has_offsets = false;
 };
 
 // Done to a tile of sums while it is in registers.
 struct Finish {
-  enum class Kind : uint8_t { kAdd, kMul, kLeak, kMax, kMin, kAddRows, kMulRows };
+  enum class Kind : uint8_t { kAdd, kMul, kLeak, kMax, kMin, kScale, kAddRows, kMulRows };
   Kind kind;
-  // A float for each column, unless the kind takes rows.
+  // A float for each column, unless the kind takes rows or a scale.
   Address columns;
 };
 
-// Term k of a row's sum is at the row's start plus terms[k]. Below float32, which is separate only,
-// rows are contiguous and are first packed into `packed_rows`, as the weights are.
+// Term k of a row's sum is at the row's start plus terms[k]. Below float32, rows are contiguous and
+// are first packed into `packed_rows`, as the weights are. bfloat16 is separate only.
 struct Layer {
   static constexpr int kDeepestToSkip = 4096;
 
@@ -226,6 +234,38 @@ struct ProductStep {
   // distance from one column of the output to the next. It fills the lanes that a thin layer
   // would leave empty.
   int32_t column_stride = 0;
+  // For the one finish that may take a scale: a float, or a vector if a vector holds rows.
+  int32_t scale = 0;
+};
+
+// A convolution by Winograd's F(2,3), in tiles two outputs high. A square tile is two wide as well,
+// and takes 16 products of each pair of channels in place of 36. Any other is one wide, and takes 4
+// for each tap along the width in place of 6. Separate only, with each pixel's channels contiguous.
+struct WinogradStep {
+  struct Tile {
+    int32_t in;
+    int32_t out;
+  };
+  // From one pixel to the next.
+  struct Pitch {
+    int32_t down;
+    int32_t across;
+  };
+  // One for each point of a transformed tile.
+  std::vector<Layer> layers;
+  std::vector<Tile> tiles;
+  Pitch in;
+  Pitch out;
+  // Padded to a vector.
+  int32_t channels;
+  // Along the width, or 1 if tiles are square.
+  int32_t taps;
+  // Scratch, with `block` + 1 rows for each point: the odd one spreads the points over the cache.
+  int32_t block;
+  Rows points;
+  Rows sums;
+
+  bool has_square_tiles() const { return layers.size() > 4; }
 };
 
 // One direction of a recurrent layer.
@@ -263,9 +303,21 @@ struct RecurrenceStep {
   Rows scratch_h;
   // The step between the levels of a quantised h.
   int32_t h_step;
+  // In a separate arena, each of the `batch` rows is a vector of rows, as if they were streams.
+  bool rows_in_lanes = false;
 
   // False if each stream brings weights or biases of its own.
   bool SharesWeights() const;
+};
+
+// Small cells of one kind, size and length. Alone, each would mostly wait for its own last step, so
+// a lone stream takes their steps in turn.
+struct CellGroupStep {
+  static constexpr int kMostLayers = 4;
+
+  std::vector<RecurrenceStep> layers;
+  // A layer that reads another's output runs this many blocks of `steps_ahead` behind the first.
+  std::vector<int> lags;
 };
 
 struct LookupStep {
@@ -356,8 +408,8 @@ struct WhileStep {
   int64_t most_trips;
 };
 
-using Step = std::variant<CopyStep, MapStep, ReduceStep, ProductStep, RecurrenceStep, LookupStep,
-                          ScatterStep, TopKStep, ExactStep, WhileStep>;
+using Step = std::variant<CopyStep, MapStep, ReduceStep, ProductStep, WinogradStep, RecurrenceStep,
+                          CellGroupStep, LookupStep, ScatterStep, TopKStep, ExactStep, WhileStep>;
 
 // The instruction set in use.
 std::string_view TargetName();
@@ -365,12 +417,16 @@ std::string_view TargetName();
 int VectorLanes();
 // Whether that instruction set, on this CPU, has dot products of this precision.
 bool HasDotProducts(Precision precision);
+// The least byte that its int8 products take as a weight.
+int LeastInt8Weight();
 
 void RunStep(const CopyStep& step, const ArenaBatch& batch);
 void RunStep(const MapStep& step, const ArenaBatch& batch);
 void RunStep(const ReduceStep& step, const ArenaBatch& batch);
 void RunStep(const ProductStep& step, const ArenaBatch& batch);
+void RunStep(const WinogradStep& step, const ArenaBatch& batch);
 void RunStep(const RecurrenceStep& step, const ArenaBatch& batch);
+void RunStep(const CellGroupStep& step, const ArenaBatch& batch);
 void RunStep(const LookupStep& step, const ArenaBatch& batch);
 void RunStep(const ScatterStep& step, const ArenaBatch& batch);
 void RunStep(const TopKStep& step, const ArenaBatch& batch);

@@ -36,6 +36,14 @@ HWY_INLINE Vec Accumulate(Vec activations, Vec weights, Vec sum) {
   } else {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(activations.raw), "v"(weights.raw));
   }
+#elif HWY_TARGET == HWY_AVX2
+  // |a| * (w with a's sign), in pairs that cannot saturate while no weight is -128.
+  const __m256i row = _mm256_castps_si256(activations.raw);
+  const __m256i pairs = _mm256_maddubs_epi16(
+      _mm256_abs_epi8(row), _mm256_sign_epi8(_mm256_castps_si256(weights.raw), row));
+  sum.raw = _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum.raw),
+                                                 _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))));
+  KeepInRegister(sum);
 #endif
   return sum;
 }
@@ -43,7 +51,10 @@ HWY_INLINE Vec Accumulate(Vec activations, Vec weights, Vec sum) {
 template <Finish::Kind kKind>
 HWY_INLINE Vec Finished(Vec sum, Vec operand) {
   if (kKind == Finish::Kind::kAdd || kKind == Finish::Kind::kAddRows) return sum + operand;
-  if (kKind == Finish::Kind::kMul || kKind == Finish::Kind::kMulRows) return sum * operand;
+  if (kKind == Finish::Kind::kMul || kKind == Finish::Kind::kMulRows ||
+      kKind == Finish::Kind::kScale) {
+    return sum * operand;
+  }
   if (kKind == Finish::Kind::kLeak) return Leak(sum, operand);
   return kKind == Finish::Kind::kMax ? Larger(sum, operand) : Smaller(sum, operand);
 }
@@ -104,24 +115,42 @@ struct Tile {
       }
       AddTerm(in, *term, kSkips ? weights + *term * pitch : weights, upper_half);
       if (!kSkips) weights += pitch;
-
     } while (++term != end);
-    if constexpr (kPrecision == Precision::kInt8)
-      Dequantize(in, job.words, weights, pitch, upper_half);
+    if constexpr (kPrecision == Precision::kInt8) Dequantize(job, in, weights);
   }
 
-  // A row is low + step * its bytes, and a column is scale * its bytes.
-  HWY_INLINE void Dequantize(const float* const* in, int words, const float* columns, int64_t pitch,
-                             int64_t upper_half) {
+  static HWY_INLINE hn::Vec<Ints> AsInts(Vec words) { return hn::BitCast(Ints(), words); }
+
+  static HWY_INLINE Vec WordOf(const float* row, int64_t word) {
+    return kInterleaved ? Read(row + word * kLanes) : Splat(row[word]);
+  }
+
+  // Adds each row's integer `of_row` times each column's integer in `columns`.
+  HWY_INLINE void Correct(const float* const* in, int of_row, const float* columns,
+                          int64_t upper_half) {
     RUNNEL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
+      const auto column = AsInts(ReadOrSplat<kInterleaved>(columns + Place(v, upper_half)));
       RUNNEL_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const float* column = columns + Place(v, upper_half);
-        const Vec stepped =
-            hn::ConvertTo(Floats(), hn::BitCast(Ints(), sums[r][v])) * Splat(in[r][words]);
         sums[r][v] =
-            hn::MulAdd(Read(column + pitch), Splat(in[r][words + 1]), stepped) * Read(column);
+            hn::BitCast(Floats(), AsInts(sums[r][v]) + column * AsInts(WordOf(in[r], of_row)));
+      }
+    }
+  }
+
+  // See Panels and PackRows. The sums of levels are exact, and are rounded once.
+  HWY_INLINE void Dequantize(const TileJob& job, const float* const* in, const float* columns) {
+    const int words = job.words;
+    const int64_t upper_half = job.upper_half;
+    Correct(in, words + 1, columns + job.pitch, upper_half);
+    if (job.has_offsets) Correct(in, words + 2, columns + 2 * job.pitch, upper_half);
+    RUNNEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Vec scale = ReadOrSplat<kInterleaved>(columns + Place(v, upper_half));
+      RUNNEL_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        sums[r][v] = hn::ConvertTo(Floats(), AsInts(sums[r][v])) * WordOf(in[r], words) * scale;
       }
     }
   }
@@ -161,8 +190,9 @@ struct Tile {
       RUNNEL_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Vec operand =
-            kTakesRows ? Read(job.other[row + r] + at * NextColumn(job))
-                       : ReadOrSplat<kInterleaved>(columns + (kInterleaved ? at : at * kLanes));
+            kKind == Finish::Kind::kScale ? ReadOrSplat<!kInterleaved>(job.scale[row + r])
+            : kTakesRows                  ? Read(job.other[row + r] + at * NextColumn(job))
+                         : ReadOrSplat<kInterleaved>(columns + (kInterleaved ? at : at * kLanes));
         sums[r][v] = Finished<kKind>(sums[r][v], operand);
       }
     }
@@ -189,6 +219,9 @@ struct Tile {
           break;
         case Kind::kMin:
           tile.template Apply<Kind::kMin>(job, columns, row, vector);
+          break;
+        case Kind::kScale:
+          tile.template Apply<Kind::kScale>(job, columns, row, vector);
           break;
         case Kind::kAddRows:
           tile.template Apply<Kind::kAddRows>(job, columns, row, vector);
@@ -230,11 +263,18 @@ constexpr bool Fits(bool interleaved, int rows, int vectors) {
                      : vectors <= Panels::kMostVectors;
 }
 
+template <bool kInterleaved, int kRows, int kVectors, Precision kPrecision>
+constexpr void AddShape(TileSet& set) {
+  TileSet::Shapes& shapes = set.by_precision[static_cast<int>(kPrecision)];
+  shapes.kernels[kRows][kVectors] = Tile<kInterleaved, kRows, kVectors, kPrecision>::Run;
+  shapes.most_rows[kVectors] = std::max(shapes.most_rows[kVectors], kRows);
+  shapes.most_vectors[kRows] = std::max(shapes.most_vectors[kRows], kVectors);
+}
+
 template <bool kInterleaved, int kRows, int kVectors>
 constexpr void AddTile(TileSet& set) {
   if constexpr (Fits(kInterleaved, kRows, kVectors)) {
-    set.by_precision[0][kRows][kVectors] =
-        Tile<kInterleaved, kRows, kVectors, Precision::kFloat32>::Run;
+    AddShape<kInterleaved, kRows, kVectors, Precision::kFloat32>(set);
     if constexpr (kRows == 1 && !kInterleaved) {
       set.skipping[1][kVectors] =
           Tile<false, 1, kVectors, Precision::kFloat32, Reading::kSkipping>::Run;
@@ -245,13 +285,14 @@ constexpr void AddTile(TileSet& set) {
           Tile<false, kRows, kVectors, Precision::kFloat32, Reading::kStreaming>::Run;
     }
     if constexpr (kHasDots && !kInterleaved) {
-      set.by_precision[1][kRows][kVectors] =
-          Tile<kInterleaved, kRows, kVectors, Precision::kBFloat16>::Run;
-      set.by_precision[2][kRows][kVectors] =
-          Tile<kInterleaved, kRows, kVectors, Precision::kInt8>::Run;
+      AddShape<false, kRows, kVectors, Precision::kBFloat16>(set);
     }
-    set.most_rows[kVectors] = std::max(set.most_rows[kVectors], kRows);
-    set.most_vectors[kRows] = std::max(set.most_vectors[kRows], kVectors);
+    // Without dot products, bytes need more registers to work in.
+    if constexpr (kHasDots ||
+                  (kSignedRows &&
+                   kRows * kVectors + 2 * std::min(kRows, kVectors) + 3 <= kRegisters)) {
+      AddShape<kInterleaved, kRows, kVectors, Precision::kInt8>(set);
+    }
   }
 }
 
@@ -261,6 +302,8 @@ constexpr TileSet MakeTiles(std::integer_sequence<int, kShapes...> /*shapes*/) {
   (AddTile<kInterleaved, kShapes / kMaxLanes + 1, kShapes % kMaxLanes + 1>(set), ...);
   return set;
 }
+
+bool HasSignedRows() { return kSignedRows; }
 
 const TileSet* TilesFor(bool interleaved) {
   constexpr auto kShapes = std::make_integer_sequence<int, TileSet::kMaxRows * kMaxLanes>();
@@ -277,16 +320,20 @@ HWY_AFTER_NAMESPACE();
 namespace runnel {
 
 HWY_EXPORT(TilesFor);
+HWY_EXPORT(HasSignedRows);
 const TileSet& Tiles(bool interleaved) { return *HWY_DYNAMIC_DISPATCH(TilesFor)(interleaved); }
 
 bool HasDotProducts(Precision precision) {
-  if (Tiles(false).by_precision[static_cast<int>(precision)][1][1] == nullptr) return false;
+  if (Tiles(false).by_precision[static_cast<int>(precision)].kernels[1][1] == nullptr) return false;
 #if HWY_ARCH_X86
   if (precision == Precision::kBFloat16) return __builtin_cpu_supports("avx512bf16") != 0;
-  if (precision == Precision::kInt8) return __builtin_cpu_supports("avx512vnni") != 0;
+  if (precision == Precision::kInt8)
+    return HWY_DYNAMIC_DISPATCH(HasSignedRows)() || __builtin_cpu_supports("avx512vnni") != 0;
 #endif
   return true;
 }
+
+int LeastInt8Weight() { return HWY_DYNAMIC_DISPATCH(HasSignedRows)() ? -INT8_MAX : INT8_MIN; }
 
 }  // namespace runnel
 #endif

@@ -24,11 +24,14 @@ struct TileJob {
   // In the next panel. A tile of many rows has time to fetch one cache line for each term.
   const float* ahead;
   std::span<const Finish> finishes;
+  // See Panels.
+  bool has_offsets;
   // For finishes whose columns are a stream's data.
   const float* arena;
   std::array<const float*, kMaxRows> in;
   std::array<float*, kMaxRows> out;
   std::array<const float*, kMaxRows> other;
+  std::array<const float*, kMaxRows> scale;
 };
 
 // Computes a tile's rows from `row`, and its vectors of the output from `vector`, whose first
@@ -42,7 +45,12 @@ struct TileSet {
   // By rows, then vectors; null where the tile would spill. An interleaved tile has a power of two
   // of vectors.
   using Kernels = std::array<std::array<TileKernel, kMaxLanes + 1>, kMaxRows + 1>;
-  std::array<Kernels, 3> by_precision;
+  struct Shapes {
+    Kernels kernels;
+    std::array<int, kMaxLanes + 1> most_rows;
+    std::array<int, kMaxRows + 1> most_vectors;
+  };
+  std::array<Shapes, 3> by_precision;
   // Separate, float32, for three rows or more on a large matrix whose panel is read once: fetches
   // all of it ahead of its use, and then the start of the next.
   Kernels streaming;
@@ -52,8 +60,6 @@ struct TileSet {
   // Lists the terms of a contiguous row that are not zero, with room for a vector more, and returns
   // their number.
   int (*list_terms)(const float* row, int depth, int32_t* terms);
-  std::array<int, kMaxLanes + 1> most_rows;
-  std::array<int, kMaxRows + 1> most_vectors;
 };
 
 const TileSet& Tiles(bool interleaved);

@@ -38,9 +38,9 @@ HWY_INLINE void WriteFirst(Vec value, float* to, int count) {
 }
 
 // Spare lanes repeat the last stream.
-void Interleave(std::span<const float* const> streams, int count, float* vectors) {
+void Interleave(std::span<const float* const> streams, int64_t offset, int count, float* vectors) {
   const float* from[kLanes];
-  for (size_t i = 0; i < kLanes; ++i) from[i] = streams[std::min(i, streams.size() - 1)];
+  for (size_t i = 0; i < kLanes; ++i) from[i] = streams[std::min(i, streams.size() - 1)] + offset;
   const int side = std::min(count, kLanes);
   for (int next = 0; next < count; next += kLanes) {
     // The last square overlaps the one before it.
@@ -56,9 +56,11 @@ void Interleave(std::span<const float* const> streams, int count, float* vectors
   }
 }
 
-void Deinterleave(const float* vectors, int count, std::span<float* const> streams) {
+void Deinterleave(const float* vectors, int count, std::span<float* const> streams,
+                  int64_t offset) {
   float* to[kLanes];
-  for (size_t i = 0; i < kLanes; ++i) to[i] = i < streams.size() ? streams[i] : nullptr;
+  for (size_t i = 0; i < kLanes; ++i)
+    to[i] = i < streams.size() && streams[i] != nullptr ? streams[i] + offset : nullptr;
   const int side = std::min(count, kLanes);
   for (int next = 0; next < count; next += kLanes) {
     const int64_t at = std::min(next, count - side);
@@ -79,29 +81,46 @@ void Deinterleave(const float* vectors, int count, std::span<float* const> strea
 int WholeVectors(int count) { return (count - 1) / kLanes * kLanes; }
 
 void Load(std::span<const float* const> streams, Stretch stretch, const ArenaBatch& batch) {
-  if (batch.interleaved) return Interleave(streams, stretch.count, batch.arena + stretch.in_arena);
-  const int whole = WholeVectors(stretch.count);
+  const auto [in_arena, count, rows, stream_step, arena_step] = stretch;
+  if (batch.interleaved) {
+    for (int64_t row = 0; row < rows; ++row) {
+      Interleave(streams, row * stream_step, count, batch.arena + in_arena + row * arena_step);
+    }
+    return;
+  }
+  const int whole = WholeVectors(count);
   const int64_t stride = batch.stride;
-  float* to = batch.arena + stretch.in_arena;
-  for (const float* from : streams) {
-    for (int i = 0; i < whole; i += kLanes) Write(Read(from + i), to + i);
-    Write(ReadFirst(from + whole, stretch.count - whole), to + whole);
-    to += stride;
+  float* first = batch.arena + in_arena;
+  for (const float* stream : streams) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* from = stream + row * stream_step;
+      float* to = first + row * arena_step;
+      for (int i = 0; i < whole; i += kLanes) Write(Read(from + i), to + i);
+      Write(ReadFirst(from + whole, count - whole), to + whole);
+    }
+    first += stride;
   }
 }
 
 void Store(std::span<float* const> streams, Stretch stretch, const ArenaBatch& batch) {
-  if (batch.interleaved)
-    return Deinterleave(batch.arena + stretch.in_arena, stretch.count, streams);
-  const int whole = WholeVectors(stretch.count);
-  const int64_t stride = batch.stride;
-  const float* from = batch.arena + stretch.in_arena;
-  for (float* to : streams) {
-    if (to != nullptr) {
-      for (int i = 0; i < whole; i += kLanes) Write(Read(from + i), to + i);
-      WriteFirst(Read(from + whole), to + whole, stretch.count - whole);
+  const auto [in_arena, count, rows, stream_step, arena_step] = stretch;
+  if (batch.interleaved) {
+    for (int64_t row = 0; row < rows; ++row) {
+      Deinterleave(batch.arena + in_arena + row * arena_step, count, streams, row * stream_step);
     }
-    from += stride;
+    return;
+  }
+  const int whole = WholeVectors(count);
+  const int64_t stride = batch.stride;
+  const float* first = batch.arena + in_arena;
+  for (float* stream : streams) {
+    for (int64_t row = 0; stream != nullptr && row < rows; ++row) {
+      const float* from = first + row * arena_step;
+      float* to = stream + row * stream_step;
+      for (int i = 0; i < whole; i += kLanes) Write(Read(from + i), to + i);
+      WriteFirst(Read(from + whole), to + whole, count - whole);
+    }
+    first += stride;
   }
 }
 
@@ -111,11 +130,15 @@ uint64_t FindNonFinite(Stretch stretch, const ArenaBatch& batch) {
   const Mask in_last = hn::FirstN(Floats(), count - whole);
   uint64_t streams = 0;
   for (int arena = 0; arena < batch.arenas; ++arena) {
-    const float* values = batch[arena] + stretch.in_arena;
     // x - x has no bit set if x is finite, and is a NaN if not.
-    Vec found = hn::IfThenElseZero(in_last, hn::Sub(Read(values + whole), Read(values + whole)));
-    for (int i = 0; i < whole; i += kLanes) {
-      found = hn::Or(found, hn::Sub(Read(values + i), Read(values + i)));
+    Vec found = Splat(0);
+    for (int64_t row = 0; row < stretch.rows; ++row) {
+      const float* values = batch[arena] + stretch.in_arena + row * stretch.arena_step;
+      Vec in_row = hn::IfThenElseZero(in_last, hn::Sub(Read(values + whole), Read(values + whole)));
+      for (int i = 0; i < whole; i += kLanes) {
+        in_row = hn::Or(in_row, hn::Sub(Read(values + i), Read(values + i)));
+      }
+      found = hn::Or(found, in_row);
     }
     uint8_t bits[8] = {};
     hn::StoreMaskBits(Floats(), hn::IsNaN(found), bits);

@@ -30,6 +30,9 @@ inline constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
 // x86 CPUs with vectors this short are rare, and get few shapes of each kernel to save build time.
 inline constexpr bool kFewShapes = HWY_ARCH_X86 && kLanes < 8;
 
+// AVX2 multiplies bytes in pairs, whose sum saturates unless both sides are signed.
+inline constexpr bool kSignedRows = HWY_TARGET == HWY_AVX2;
+
 HWY_INLINE Vec Splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vec Read(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void Write(Vec value, float* to) { hn::StoreU(value, Floats(), to); }

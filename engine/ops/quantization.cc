@@ -89,9 +89,9 @@ Expr ZeroPoint(const Op& op, int index) {
 }
 
 Quantized QuantizeByRange(const Expr& x) {
-  const Expr all = x.ToFloat().Flatten();
-  const Expr low = Min(all.Reduce(ReduceOp::kMin, {0}), 0).Reshape({});
-  const Expr range = Max(all.Reduce(ReduceOp::kMax, {0}), 0).Reshape({}) - low;
+  const Expr all = x.ToFloat();
+  const Expr low = Min(all.With(ExtremeOf(x.builder(), ReduceOp::kMin, all)), 0);
+  const Expr range = Max(all.With(ExtremeOf(x.builder(), ReduceOp::kMax, all)), 0) - low;
   const Expr scale = Where(Equal(range, 0), 1, range / 255);
   const Expr zero_point = RoundToType(-low / scale, x.With(Value::Scalar(0, DataType::kUint8)));
   return {RoundToType(x / scale, zero_point), scale, zero_point};

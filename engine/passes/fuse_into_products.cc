@@ -9,6 +9,10 @@ namespace {
 
 constexpr size_t kMostEpilogues = 8;
 
+bool RepeatsRow(const Slots& slots, int64_t width) {
+  return slots == slots.At(IndexList::Offsets({slots.size() / width, width}, {0, 1}));
+}
+
 // The value of each of `width` columns, if `slots` are literals that are the same in every row.
 std::vector<float> ColumnValues(const Program& program, const Slots& slots, int64_t width) {
   std::vector<float> columns(width);
@@ -17,16 +21,23 @@ std::vector<float> ColumnValues(const Program& program, const Slots& slots, int6
     if (!value) return {};
     columns[n] = *value;
   }
-  const Slots as_first_row = slots.At(IndexList::Offsets({slots.size() / width, width}, {0, 1}));
-  return slots == as_first_row ? columns : std::vector<float>();
+  return RepeatsRow(slots, width) ? columns : std::vector<float>();
 }
 
 // Makes `op(product, operand)` an epilogue, if it can be one. `operand` is in the product's order.
 bool AddEpilogue(const Program& program, Product& product, MapOp op, const Slots& operand) {
   std::vector<float> columns = ColumnValues(program, operand, product.weights.columns);
+  if (columns.empty() && op == MapOp::kMul && operand.IsRepeat() && product.scale.empty()) {
+    product.scale = Slots::Range(operand[0], 1);
+    product.epilogues.push_back({.op = op, .takes_scale = true});
+    return true;
+  }
   if (columns.empty()) {
-    // A broadcast operand would have to be copied out in full, which a map does not need.
-    const bool is_dense = operand.high() - operand.low() + 1 >= operand.size();
+    // Any other broadcast operand would have to be copied out in full, which a map does not need.
+    const int64_t width = product.weights.columns;
+    const int64_t spanned = operand.high() - operand.low() + 1;
+    const bool is_dense = spanned >= operand.size() ||
+                          (product.takes_bytes && spanned == width && RepeatsRow(operand, width));
     if (!Commutes(op) || !product.other.empty() || !is_dense || program.LiteralAt(operand.high())) {
       return false;
     }
@@ -55,7 +66,7 @@ void FuseIntoProducts(Program& program) {
       const int block = program.BlockOf(map->operands[side].low());
       Operation& source = program.operations[flow.producers[block]];
       auto* product = std::get_if<Product>(&source.primitive);
-      if (product == nullptr || flow.readers[block].size() != 1 ||
+      if (product == nullptr || product->winograd || flow.readers[block].size() != 1 ||
           product->epilogues.size() == kMostEpilogues ||
           !WholeBlock(program, map->operands[side])) {
         continue;

@@ -37,7 +37,7 @@ void Prune(Program& program) {
 void SkipZeroTerms(Program& program) {
   for (Operation& operation : program.operations) {
     auto* product = std::get_if<Product>(&operation.primitive);
-    if (product == nullptr || product->a.source.low() != kZeroSlot) continue;
+    if (product == nullptr || product->winograd || product->a.source.low() != kZeroSlot) continue;
     const Grid& a = product->a;
     std::vector<int64_t> terms;
     for (int64_t term = 0; term < std::ssize(a.columns); ++term) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "engine/kernels/tiles.h"
 #include "engine/overloaded.h"
@@ -37,9 +38,25 @@ Layout MakeLayout(Planner planner, const StateTraffic& traffic) {
   return std::move(planner.layout());
 }
 
+// A layer with many rows of one stream has already shared out the cost of reading its weights.
+int64_t WeightBytesToShare(const Layout& separate, int64_t weight_bytes) {
+  int64_t shared_already = 0;
+  std::set<const float*> seen;
+  for (const Step& step : separate.steps) {
+    const auto* product = std::get_if<ProductStep>(&step);
+    if (product == nullptr || product->count <= 2) continue;
+    const Panels& weights = product->layer.weights;
+    if (!weights.is_packed() || !seen.insert(weights.data.constants).second) continue;
+    const int64_t bytes = weights.floats() * int64_t{sizeof(float)};
+    shared_already += bytes - 2 * bytes / product->count;
+  }
+  return weight_bytes - shared_already;
+}
+
 int SeparateBatchSize(const Plan& plan, int64_t weight_bytes) {
   const int64_t arena_bytes = plan.separate.arena_floats * int64_t{sizeof(float)};
-  int64_t streams = std::max(kBatchBytes, weight_bytes) / arena_bytes;
+  int64_t streams =
+      std::max(kBatchBytes, WeightBytesToShare(plan.separate, weight_bytes)) / arena_bytes;
   if (weight_bytes <= kMostCachedWeightBytes) {
     const int64_t tiles = std::max<int64_t>(kL1BatchBytes / arena_bytes / kTileRows, 1);
     streams = std::min(streams, tiles * kTileRows);
@@ -58,22 +75,29 @@ int SeparateBatchSize(const Plan& plan, int64_t weight_bytes) {
   return static_cast<int>(std::clamp<int64_t>(streams, 1, Layout::kMostStreams));
 }
 
-// A vector of streams cannot share a step in which each has its own matrix or scale.
-bool CanRunInterleaved(const Layout& separate) {
-  const auto is_plain = [](const Layer& layer) {
-    return layer.weights.precision == Precision::kFloat32;
+// A vector of streams cannot share a step in which each has its own matrix. Nor are they enough to
+// pay for reading int8 weights that are not in cache.
+bool CanRunInterleaved(const Layout& separate, int64_t weight_bytes) {
+  const auto suits_lanes = [&](const Layer& layer) {
+    return layer.weights.precision == Precision::kFloat32 ||
+           (layer.weights.precision == Precision::kInt8 && weight_bytes <= kMostCachedWeightBytes);
   };
   const Overloaded can_run_interleaved{
       [&](const ProductStep& step) {
         // Interleaved, a product of two streams' values is a reduction, at half the speed of tiles.
-        return is_plain(step.layer) && (step.layer.weights.is_packed() ||
-                                        MultiplyAdds(step, 1) <= kMostInterleavedDataProduct);
+        return suits_lanes(step.layer) && (step.layer.weights.is_packed() ||
+                                           MultiplyAdds(step, 1) <= kMostInterleavedDataProduct);
       },
       [&](const RecurrenceStep& step) {
-        return step.SharesWeights() && !step.cell.quantize_hidden && is_plain(step.input) &&
-               is_plain(step.recurrent);
+        return step.SharesWeights() && suits_lanes(step.input) && suits_lanes(step.recurrent) &&
+               suits_lanes(step.candidate);
       },
-      [](const WhileStep&) { return false; }, [](const auto&) { return true; }};
+      [&](const CellGroupStep& step) {
+        return std::ranges::all_of(step.layers, suits_lanes, &RecurrenceStep::input);
+      },
+      [](const WinogradStep&) { return false; },
+      [](const WhileStep&) { return false; },
+      [](const auto&) { return true; }};
   return std::ranges::all_of(
       separate.steps, [&](const Step& step) { return std::visit(can_run_interleaved, step); });
 }
@@ -107,7 +131,8 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
 
   const int64_t largest_interleaved =
       std::min(kLargestBatchBytes, options.limits.memory_bytes / 16);
-  if (CanRunInterleaved(plan.separate) && arena_bytes * plan.lanes <= largest_interleaved) {
+  if (CanRunInterleaved(plan.separate, packer.packed_bytes()) &&
+      arena_bytes * plan.lanes <= largest_interleaved) {
     Layout interleaved = layout(true);
     interleaved.streams = plan.lanes;
     const double streams =

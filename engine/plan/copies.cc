@@ -170,6 +170,15 @@ std::optional<Operand> InPlace(const Grid& grid, const IndexList& places) {
   return operand;
 }
 
+int InnermostAxis(const IndexList& places, const Shape& shape) {
+  const std::vector<int64_t> strides = Strides(shape);
+  std::pair<int64_t, int> closest = {INT64_MAX, 0};
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    closest = std::min(closest, {StorageStride(places, shape[axis], strides[axis]), -axis});
+  }
+  return -closest.second;
+}
+
 Operand AsOperand(Planner& planner, const Grid& grid) {
   const IndexList places = planner.arena().Locate(grid.source);
   std::optional<Operand> operand = InPlace(grid, places);

@@ -38,6 +38,8 @@ std::optional<Operand> InPlace(const Grid& grid, const IndexList& places);
 // in the arena, except that `innermost`, if given, becomes contiguous.
 Operand CopyOperand(Planner& planner, const Grid& grid, const IndexList& places,
                     int innermost = -1);
+// The axis of an array at `places` whose neighbours lie closest in the arena.
+int InnermostAxis(const IndexList& places, const Shape& shape);
 // In place if possible.
 Operand AsOperand(Planner& planner, const Grid& grid);
 

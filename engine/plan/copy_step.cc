@@ -5,8 +5,10 @@
 #include <optional>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "engine/plan/copies.h"
+#include "engine/plan/strips.h"
 
 namespace runnel {
 namespace {
@@ -20,34 +22,35 @@ class CopyBuilder {
   explicit CopyBuilder(const Planner& planner) : planner_(planner) {}
 
   void AddVector(std::span<const Place> from, Place to) {
-    int moved = 0;
     for (int i = 0; i < std::ssize(from); ++i) {
-      moved += from[i] >= 0 ? 1 : 0;
       if (!IsLiteral(from[i])) continue;
       step_.fills.push_back(
           {*planner_.program().LiteralAt(LiteralSlot(from[i])), planner_.Floats(to + i)});
     }
-    if (moved == 0 || AddWhole(from, to) || AddBlend(from, to, moved)) return;
-    Scattered& vector = scattered_.emplace_back(Scattered{.to = to, .from = from});
-    vector.first = *std::ranges::find_if(from, [](Place place) { return place > kZeroPlace; });
-    vector.gaps.fill(kAnyPlace);
-    for (size_t i = 0; i < from.size(); ++i) {
-      if (from[i] > kZeroPlace) vector.gaps[i] = from[i] - vector.first;
-    }
+    AddMoves(from, to);
   }
 
-  CopyStep Finish() && {
-    std::ranges::sort(scattered_, {},
-                      [](const Scattered& vector) { return std::tie(vector.gaps, vector.first); });
-    for (std::span<const Scattered> rest = scattered_; !rest.empty();) {
-      int count = 1;
-      while (count < std::ssize(rest) && rest[count].gaps == rest[0].gaps &&
-             rest[count].first > rest[count - 1].first &&
-             rest[count].first < rest[0].first + planner_.span()) {
-        ++count;
+  // `from` is what AddVector was given pieces of, and `to` where it starts.
+  CopyStep Finish(const Places& from, Place to) && {
+    AddSquares(planner_.span() * 3 / 4);
+    Places left;
+    std::vector<CopyStep::Transpose> strips;
+    if (std::ssize(scattered_) >= kFewestTransposed) {
+      left.assign(from.size(), kAnyPlace);
+      for (const Scattered& vector : scattered_)
+        std::ranges::copy(vector.from, &left[vector.to - to]);
+      strips = TakeStrips(left, to, planner_.span());
+      for (const Scattered& vector : std::exchange(scattered_, {})) {
+        AddMoves({&left[vector.to - to], vector.from.size()}, vector.to);
       }
-      AddScattered(rest.first(count));
-      rest = rest.subspan(count);
+    }
+    AddSquares(kFewestTransposed);
+    // Last, since the others write whole vectors.
+    step_.transposes.insert(step_.transposes.end(), strips.begin(), strips.end());
+    for (const Scattered& vector : scattered_) {
+      for (int i = 0; i < std::ssize(vector.from); ++i) {
+        if (vector.from[i] >= 0) step_.floats.push_back({vector.from[i], vector.to + i});
+      }
     }
     // Equal trip counts in a row are easy to predict.
     std::ranges::stable_sort(step_.blends, {}, &CopyStep::Blend::count);
@@ -65,21 +68,44 @@ class CopyBuilder {
     std::span<const Place> from;
   };
 
-  // Each of `vectors` reads places a little after those of the one before, all within one vector.
-  void AddScattered(std::span<const Scattered> vectors) {
-    const Scattered& head = vectors[0];
-    if (std::ssize(vectors) * std::ssize(head.from) < kFewestTransposed * planner_.span()) {
-      for (const Scattered& vector : vectors) {
-        for (int i = 0; i < std::ssize(vector.from); ++i) {
-          if (vector.from[i] >= 0) step_.floats.push_back({vector.from[i], vector.to + i});
-        }
-      }
-      return;
+  void AddMoves(std::span<const Place> from, Place to) {
+    const auto moved =
+        static_cast<int>(std::ranges::count_if(from, [](Place at) { return at >= 0; }));
+    if (moved == 0 || AddWhole(from, to) || AddBlend(from, to, moved)) return;
+    Scattered& vector = scattered_.emplace_back(Scattered{.to = to, .from = from});
+    vector.first = *std::ranges::find_if(from, [](Place place) { return place > kZeroPlace; });
+    vector.gaps.fill(kAnyPlace);
+    for (size_t i = 0; i < from.size(); ++i) {
+      if (from[i] > kZeroPlace) vector.gaps[i] = from[i] - vector.first;
     }
-    CopyStep::Transpose move = {};
-    for (size_t i = 0; i < head.from.size(); ++i) move.from[i] = std::max(head.from[i], kZeroPlace);
-    for (const Scattered& vector : vectors) move.to[vector.first - head.first] = vector.to;
-    step_.transposes.push_back(move);
+  }
+
+  // Transposes the scattered vectors that come in groups of `fewest` or more. In a group, each
+  // reads places a little after those of the one before, all within one vector.
+  void AddSquares(int fewest) {
+    std::vector<Scattered> all = std::exchange(scattered_, {});
+    std::ranges::sort(all, {},
+                      [](const Scattered& vector) { return std::tie(vector.gaps, vector.first); });
+    for (std::span<const Scattered> rest = all; !rest.empty();) {
+      const Scattered& head = rest[0];
+      int count = 1;
+      while (count < std::ssize(rest) && rest[count].gaps == head.gaps &&
+             rest[count].first > rest[count - 1].first &&
+             rest[count].first < head.first + planner_.span()) {
+        ++count;
+      }
+      const std::span<const Scattered> group = rest.first(count);
+      rest = rest.subspan(count);
+      if (count * std::ssize(head.from) < int64_t{fewest} * planner_.span()) {
+        scattered_.insert(scattered_.end(), group.begin(), group.end());
+        continue;
+      }
+      CopyStep::Transpose move = {.lanes = planner_.span()};
+      for (size_t i = 0; i < head.from.size(); ++i)
+        move.from[i] = std::max(head.from[i], kZeroPlace);
+      for (const Scattered& vector : group) move.to[vector.first - head.first] = vector.to;
+      step_.transposes.push_back(move);
+    }
   }
 
   bool AddWhole(std::span<const Place> from, Place to) {
@@ -142,7 +168,7 @@ void CopyTo(Planner& planner, const Places& from, Place to) {
     builder.AddVector(std::span(from).subspan(i, std::min<size_t>(planner.span(), from.size() - i)),
                       to + static_cast<Place>(i));
   }
-  planner.Add(std::move(builder).Finish());
+  planner.Add(std::move(builder).Finish(from, to));
 }
 
 }  // namespace runnel

@@ -42,11 +42,16 @@ class Estimator {
                          interleaved_ || step.column_stride != 0, lanes_);
   }
   double operator()(const RecurrenceStep& step) const {
-    const int64_t vectors = (step.span + lanes_ - 1) / lanes_;
-    const double gates = step.batch * (10.0 + 9.0 * step.cell.gates() * vectors);
-    return Rows(step.input, int64_t{step.steps} * step.batch) +
-           step.steps *
-               (Rows(step.recurrent, step.batch) + Rows(step.candidate, step.batch) + gates);
+    return RecurrenceCycles(step, interleaved_, lanes_);
+  }
+  double operator()(const CellGroupStep& step) const {
+    double cycles = 0;
+    for (const RecurrenceStep& layer : step.layers) cycles += (*this)(layer);
+    return cycles;
+  }
+  double operator()(const WinogradStep& step) const {
+    const double each = ProductCycles(step.layers[0], std::ssize(step.tiles), false, lanes_);
+    return 1.2 * std::ssize(step.layers) * each;
   }
   double operator()(const LookupStep& step) const { return MoveRows(step.count, step.width); }
   double operator()(const ScatterStep& step) const {
@@ -66,15 +71,12 @@ class Estimator {
     return EstimateCycles(step.body->separate, lanes_);
   }
   double operator()(const Transfer& run) const {
-    return 15 + run.count * (interleaved_ ? 5.0 : 2.0 / lanes_);
+    return 10 + run.rows * (5 + run.count * (interleaved_ ? 5.0 : 2.0 / lanes_));
   }
 
  private:
   double MoveRows(int64_t count, int64_t width) const {
     return count * (interleaved_ ? (5.0 + width) * lanes_ : 10.0 + 1.0 * width / lanes_);
-  }
-  double Rows(const Layer& layer, int64_t rows) const {
-    return ProductCycles(layer, rows, interleaved_, lanes_);
   }
 
   bool interleaved_;
@@ -84,13 +86,25 @@ class Estimator {
 }  // namespace
 
 int64_t MultiplyAdds(const Step& step, int unit) {
+  const auto of_layer = [&](const RecurrenceStep& layer) {
+    const Panels& input = layer.input.weights;
+    const int lanes = layer.rows_in_lanes ? VectorLanes() : 1;
+    return std::ssize(layer.x_starts) * lanes * (input.depth + layer.span / unit / lanes) *
+           input.width;
+  };
   const Overloaded count{
       [](const ProductStep& product) {
         return product.count * product.layer.weights.depth * product.layer.weights.width;
       },
-      [&](const RecurrenceStep& layer) {
-        const Panels& input = layer.input.weights;
-        return std::ssize(layer.x_starts) * (input.depth + layer.span / unit) * input.width;
+      [](const WinogradStep& image) {
+        const Panels& weights = image.layers[0].weights;
+        return std::ssize(image.tiles) * std::ssize(image.layers) * weights.depth * weights.width;
+      },
+      of_layer,
+      [&](const CellGroupStep& group) {
+        int64_t sum = 0;
+        for (const RecurrenceStep& layer : group.layers) sum += of_layer(layer);
+        return sum;
       },
       [](const WhileStep& loop) {
         // The most that it can take, so that a scheduler keeps a runaway loop from the others.
@@ -107,9 +121,25 @@ double ProductCycles(const Layer& layer, int64_t rows, bool interleaved, int lan
   // With one row or one vector in a tile, every multiply-add needs a load of its own.
   const double each = (interleaved ? rows : vectors) == 1 ? 0.62 : 0.52;
   // Measured: a separate row pays this much to find its stream and its tile.
-  const double start = interleaved ? 3 : 10;
+  double start = interleaved ? 3 : 10;
+  if (layer.weights.precision == Precision::kInt8) {
+    const double depth = layer.weights.depth;
+    start += 3.0 * vectors + (interleaved ? 15 + 2 * depth : 50 + 2 * depth / lanes);
+  }
   return rows *
-         (start + vectors * (each * layer.weights.depth + 1 + 0.5 * std::ssize(layer.finishes)));
+         (start + vectors * (each * layer.weights.words + 1 + 0.5 * std::ssize(layer.finishes)));
+}
+
+double RecurrenceCycles(const RecurrenceStep& step, bool interleaved, int lanes) {
+  const auto product = [&](const Layer& layer) {
+    return layer.weights.depth == 0
+               ? 0
+               : ProductCycles(layer, step.batch, interleaved || step.rows_in_lanes, lanes);
+  };
+  const int64_t vectors = (step.span + lanes - 1) / lanes;
+  const double gates = step.batch * (20.0 + 9.0 * step.cell.gates() * vectors);
+  return step.steps *
+         (product(step.input) + product(step.recurrent) + product(step.candidate) + gates);
 }
 
 double EstimateCycles(const Layout& layout, int lanes) {
@@ -125,8 +155,9 @@ bool MostlyWaitsOnItself(const Layout& layout, int lanes) {
   double cycles = 0;
   for (const Step& step : layout.steps) {
     const auto* layer = std::get_if<RecurrenceStep>(&step);
-    if (layer != nullptr && layer->steps > 1 && layer->batch <= 2) {
-      cycles += Estimator(layout.interleaved, lanes)(*layer);
+    if (std::holds_alternative<CellGroupStep>(step) ||
+        (layer != nullptr && layer->steps > 1 && layer->batch <= 2 && !layer->rows_in_lanes)) {
+      cycles += std::visit(Estimator(layout.interleaved, lanes), step);
     }
   }
   return 3 * cycles > EstimateCycles(layout, lanes);

@@ -17,8 +17,6 @@ const char* PrecisionNote(const Layer& layer) {
 
 class Describer {
  public:
-  explicit Describer(int unit) : unit_(unit) {}
-
   StepInfo operator()(const CopyStep& step) const {
     return {"copy", absl::StrCat(step.vectors.size() + step.blends.size(), " vectors, ",
                                  step.transposes.size(), " transposes, ",
@@ -40,7 +38,7 @@ class Describer {
   }
   StepInfo operator()(const ProductStep& step) const {
     constexpr std::array kNames = {" +bias", " +scale", " +leak", " +max",
-                                   " +min",  " +add",   " +mul"};
+                                   " +min",  " +scale", " +add",  " +mul"};
     const Panels& weights = step.layer.weights;
     StepInfo info{"product", absl::StrCat(step.count, "x", weights.depth, "x", weights.width,
                                           PrecisionNote(step.layer))};
@@ -55,13 +53,29 @@ class Describer {
   }
   StepInfo operator()(const RecurrenceStep& step) const {
     constexpr std::array kNames = {"rnn", "gru", "lstm"};
-    const int64_t hidden = step.span / unit_;
+    const int64_t hidden = step.recurrent.weights.depth;
     const Panels& input = step.input.weights;
     return {.kind = kNames[static_cast<int>(step.cell.kind)],
-            .detail = absl::StrCat(step.steps, " steps, ", step.batch, " rows, ", input.depth,
-                                   PrecisionNote(step.input), " to ", hidden,
+            .detail = absl::StrCat(step.steps, " steps, ", step.batch,
+                                   step.rows_in_lanes ? " vectors of rows, " : " rows, ",
+                                   input.depth, PrecisionNote(step.input), " to ", hidden,
                                    PrecisionNote(step.recurrent), step.reverse ? ", reverse" : ""),
             .precision = std::max(input.precision, step.recurrent.weights.precision)};
+  }
+  StepInfo operator()(const CellGroupStep& step) const {
+    StepInfo info = (*this)(step.layers[0]);
+    for (size_t i = 1; i < step.layers.size(); ++i) {
+      const StepInfo next = (*this)(step.layers[i]);
+      absl::StrAppend(&info.detail, step.lags[i] > step.lags[i - 1] ? "; then " : "; with ",
+                      next.detail);
+      info.precision = std::max(info.precision, next.precision);
+    }
+    return info;
+  }
+  StepInfo operator()(const WinogradStep& step) const {
+    const Panels& weights = step.layers[0].weights;
+    return {"product", absl::StrCat(step.layers.size(), " of ", step.tiles.size(), "x",
+                                    weights.depth, "x", weights.width, ", Winograd")};
   }
   StepInfo operator()(const LookupStep& step) const {
     return {"lookup",
@@ -83,15 +97,12 @@ class Describer {
     if (step.most_trips == 1) return {"branch", absl::StrCat(steps, " steps")};
     return {"loop", absl::StrCat("up to ", step.most_trips, " trips of ", steps, " steps")};
   }
-
- private:
-  int unit_;
 };
 
 }  // namespace
 
 StepInfo Describe(const Step& step, int unit) {
-  StepInfo info = std::visit(Describer(unit), step);
+  StepInfo info = std::visit(Describer(), step);
   info.multiply_adds = MultiplyAdds(step, unit);
   return info;
 }

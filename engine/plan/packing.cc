@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "engine/error.h"
-#include "engine/plan/int8_scales.h"
 
 namespace runnel {
 namespace {
@@ -14,8 +13,12 @@ namespace {
 // Below either size, rounding the activations costs about what narrower products save.
 constexpr int64_t kShallowestReduced = 64;
 constexpr int64_t kNarrowestReduced = 128;
+// The same for a layer whose activations the model rounds anyway.
+constexpr int64_t kShallowestOfBytes = 32;
+constexpr int64_t kNarrowestOfBytes = 32;
+constexpr int64_t kFewestWeightsOfBytes = 4 << 10;
 // Deeper sums of bytes could overflow.
-constexpr int64_t kDeepestReduced = 1 << 16;
+constexpr int64_t kDeepestReduced = 1 << 15;
 
 int64_t BytesOf(const Panels& panels) { return panels.floats() * int64_t{sizeof(float)}; }
 
@@ -75,24 +78,31 @@ PackedMatrix Packer::InBFloat16(const Matrix& matrix) {
               });
 }
 
-PackedMatrix Packer::InInt8(const Matrix& matrix, const Int8Scales& scales) {
-  const Panels panels(matrix.rows, matrix.columns, Precision::kInt8);
+PackedMatrix Packer::InInt8(const Matrix& matrix, const Int8Scales& levels) {
+  const std::vector<float>& scales = levels.scales;
+  const std::vector<float>& offsets = levels.offsets;
+  Panels panels(matrix.rows, matrix.columns, Precision::kInt8);
+  panels.has_offsets = std::ranges::count(offsets, 0.0F) < matrix.columns;
   std::vector<float> sums(matrix.columns);
   PackedMatrix packed =
       Fill(matrix, panels,
            [&](float* words, int64_t term, int64_t column, std::span<const float> weights) {
              const float* scale = &scales[column];
+             const float* offset = &offsets[column];
              float* sum = &sums[column];
              for (const float weight : weights) {
-               const float level = NearestLevel(weight / *scale++);
-               *sum++ += level;
-               SetTerm(words++, term, static_cast<int8_t>(level));
+               const float byte = NearestLevel(weight / *scale++) - *offset++;
+               *sum++ += byte;
+               SetTerm(words++, term, static_cast<int8_t>(byte));
              }
            });
   float* data = packed.data.get();
   for (int64_t column = 0; column < matrix.columns; ++column) {
     data[IndexInPanels(panels, panels.words, column)] = scales[column];
-    data[IndexInPanels(panels, panels.words + 1, column)] = sums[column];
+    SetTerm(data + IndexInPanels(panels, panels.words + 1, column), 0,
+            static_cast<int32_t>(sums[column]));
+    SetTerm(data + IndexInPanels(panels, panels.words + 2, column), 0,
+            static_cast<int32_t>(offsets[column]));
   }
   return packed;
 }
@@ -108,15 +118,18 @@ const SharedPacked& Packer::Share(WeightsId id, int64_t& total_bytes,
 }
 
 const SharedPacked& Packer::Pack(const Matrix& matrix, bool takes_bytes) {
-  const auto may_use = [&](Precision precision) {
-    return matrix.rows >= kShallowestReduced && matrix.rows <= kDeepestReduced &&
-           matrix.columns >= kNarrowestReduced && HasDotProducts(precision);
+  const auto may_use = [&](Precision precision, int64_t shallowest, int64_t narrowest) {
+    return matrix.rows >= shallowest && matrix.rows <= kDeepestReduced &&
+           matrix.columns >= narrowest && HasDotProducts(precision);
   };
-  const bool tries_bytes = takes_bytes && may_use(Precision::kInt8);
-  const Precision wanted = may_use(precision_) ? precision_ : Precision::kFloat32;
+  const bool tries_bytes = takes_bytes && matrix.rows * matrix.columns >= kFewestWeightsOfBytes &&
+                           may_use(Precision::kInt8, kShallowestOfBytes, kNarrowestOfBytes);
+  const Precision wanted =
+      may_use(precision_, kShallowestReduced, kNarrowestReduced) ? precision_ : Precision::kFloat32;
   const WeightsId id = matrix.id().With({static_cast<int64_t>(wanted), tries_bytes ? 1 : 0});
   return Share(id, packed_bytes_, [&] {
-    std::optional<Int8Scales> scales = tries_bytes ? ExactInt8Scales(matrix) : std::nullopt;
+    std::optional<Int8Scales> scales =
+        tries_bytes ? ExactInt8Scales(matrix, LeastInt8Weight()) : std::nullopt;
     if (!scales && wanted == Precision::kInt8) scales = CloseInt8Scales(matrix);
     if (scales) return InInt8(matrix, *scales);
     if (wanted == Precision::kBFloat16) {

@@ -11,6 +11,7 @@
 
 #include "engine/kernels/steps.h"
 #include "engine/model_options.h"
+#include "engine/plan/int8_scales.h"
 #include "engine/plan/weight_store.h"
 #include "engine/values/matrix.h"
 
@@ -62,7 +63,7 @@ class Packer {
   PackedMatrix Fill(const Matrix& matrix, const Panels& panels, Put put);
   PackedMatrix InFloat32(const Matrix& matrix, const Panels& panels);
   PackedMatrix InBFloat16(const Matrix& matrix);
-  PackedMatrix InInt8(const Matrix& matrix, const std::vector<float>& scales);
+  PackedMatrix InInt8(const Matrix& matrix, const Int8Scales& levels);
 
   WeightStore& store_;
   Precision precision_;

@@ -24,6 +24,10 @@ struct Transfer {
   DataType held = DataType::kFloat32;
   // The program's own checks look for those.
   bool may_be_missing = false;
+  // It may be one of several like it, evenly spaced in both places, as a cache's rows are.
+  int32_t rows = 1;
+  int32_t offset_step = 0;
+  int32_t arena_step = 0;
 };
 
 // State that only shifts along, as a cache of past frames does. It never enters the arena.

@@ -13,6 +13,7 @@ constexpr double kCyclesToTranspose = 0.3;  // for each element
 
 Finish FinishOf(Planner& planner, const Product::Epilogue& epilogue) {
   using Kind = Finish::Kind;
+  if (epilogue.takes_scale) return {Kind::kScale};
   if (epilogue.columns.empty()) {
     return {epilogue.op == MapOp::kAdd ? Kind::kAddRows : Kind::kMulRows};
   }
@@ -116,6 +117,7 @@ bool PlanRowsInLanes(Planner& planner, const Product& product, const Slots& outp
 }  // namespace
 
 void PlanOperation(Planner& planner, const Product& product, const std::vector<Slots>& outputs) {
+  if (product.winograd) return PlanWinograd(planner, product, outputs[0]);
   const int64_t count = std::ssize(product.a.rows);
   std::optional<Address> row_step;
   if (product.takes_bytes) row_step = {planner.Hold(planner.packer().Table(std::array{1.0F}))};
@@ -129,6 +131,10 @@ void PlanOperation(Planner& planner, const Product& product, const std::vector<S
       step.other = AsRows(planner, product.other, product.weights.columns);
     }
     step.out = planner.OutputRows(outputs[0], product.weights.columns);
+  }
+  if (!product.scale.empty()) {
+    const int64_t lanes = step.column_stride != 0 ? planner.span() : 1;
+    step.scale = AsRows(planner, Slots::Repeat(product.scale[0], lanes), lanes).first;
   }
   planner.Add(std::move(step));
 }

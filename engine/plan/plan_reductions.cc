@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <span>
 
+#include "engine/algebra/movement.h"
 #include "engine/plan/lanes.h"
 
 namespace runnel {
@@ -24,6 +26,62 @@ Operand OperandOf(Planner& planner, const Grid& grid) {
     return {grid.rows, grid.columns, std::move(values)};
   }
   return AsOperand(planner, grid);
+}
+
+// A depthwise filter's windows, copied so that a vector holds channels, if that is faster than
+// sliding along the lanes. With 4 steps of 192 channels and 17 taps, it takes 48 full and aligned
+// vectors in place of 192 that are a quarter full.
+std::optional<Operand> WithChannelsInLanes(Planner& planner, const Reduce& reduce) {
+  constexpr int kChannelAxis = 1;
+  constexpr double kStraddlingLoad = 1.3, kAlignedLoad = 0.6, kCopy = 0.08, kTranspose = 0.2;
+  const Grid& a = reduce.a;
+  if (planner.interleaved() || !reduce.b || a.shape.size() < 3 ||
+      !planner.program().Literals(reduce.b->source) || planner.program().Literals(a.source)) {
+    return std::nullopt;
+  }
+  const std::vector<int64_t> strides = Strides(a.shape);
+  if (std::ranges::max(a.columns) >= strides[kChannelAxis]) return std::nullopt;
+  const IndexList places = planner.arena().Locate(a.source);
+  const int innermost = InnermostAxis(places, a.shape);
+  if (innermost == kChannelAxis) return std::nullopt;
+  const auto loads_along = [&](int axis) {
+    const int64_t length = a.rows.high() / strides[axis] % a.shape[axis] + 1;
+    return static_cast<double>(a.rows.size() * std::ssize(a.columns) * planner.Padded(length)) /
+           static_cast<double>(length * planner.span());
+  };
+  const auto size = static_cast<double>(a.source.size());
+  const double sliding =
+      kStraddlingLoad * loads_along(innermost) + (InPlace(a, places) ? 0 : kCopy * size);
+  if (sliding <= kAlignedLoad * loads_along(kChannelAxis) + kTranspose * size) return std::nullopt;
+  return CopyOperand(planner, a, places, kChannelAxis);
+}
+
+// Reads the terms as they lie. A term that is met twice changes nothing, so vectors may overlap.
+void PlanInAnyOrder(Planner& planner, const Reduce& reduce, const Slots& output) {
+  const int span = planner.span();
+  const IndexList scattered = planner.arena().Locate(reduce.a.source);
+  Places places = scattered.At(scattered.SortingOrder()).ToVector();
+  places.erase(std::unique(places.begin(), places.end()), places.end());
+  const auto vectors_over = [&]() -> std::optional<Places> {
+    Places starts;
+    for (size_t first = 0, end = 0; first < places.size(); first = end) {
+      for (++end; end < places.size() && places[end] == places[end - 1] + 1;) ++end;
+      if (places[first] < 0 || end - first < static_cast<size_t>(span)) return std::nullopt;
+      for (size_t i = first; i < end; i += span) starts.push_back(places[std::min(i, end - span)]);
+    }
+    return starts;
+  };
+  std::optional<Places> starts = vectors_over();
+  if (!starts) {
+    places.resize(std::max<size_t>(places.size(), span), places.back());
+    std::iota(places.begin(), places.end(), Copy(planner, places));
+    starts = vectors_over();
+  }
+  Feed terms{.kind = Feed::Kind::kVectors, .starts = {0}, .terms = planner.Floats(starts.value())};
+  planner.Add(ReduceStep{.op = reduce.op,
+                         .operands = {std::move(terms)},
+                         .outs = {planner.OutputRun(output)},
+                         .in_any_order = true});
 }
 
 int32_t SpacingOf(std::span<const int32_t> starts) {
@@ -179,8 +237,10 @@ bool PlanAroundPadding(Planner& planner, const Reduce& reduce, const Slots& outp
 
 void PlanOperation(Planner& planner, const Reduce& reduce, const std::vector<Slots>& outputs) {
   if (reduce.type != DataType::kFloat32) return PlanExactly(planner, reduce, outputs[0]);
+  if (reduce.in_any_order) return PlanInAnyOrder(planner, reduce, outputs[0]);
   if (PlanAroundPadding(planner, reduce, outputs[0])) return;
-  std::vector<Operand> operands = {OperandOf(planner, reduce.a)};
+  std::optional<Operand> windows = WithChannelsInLanes(planner, reduce);
+  std::vector<Operand> operands = {windows ? *std::move(windows) : OperandOf(planner, reduce.a)};
   if (reduce.b) operands.push_back(OperandOf(planner, *reduce.b));
   const Dealing dealing = Deal(operands, outputs[0].size(), planner.span(), kReductionWork);
   AddInGroups(planner, WholeStep(planner, reduce.op, operands, dealing, outputs[0]));

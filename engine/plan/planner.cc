@@ -61,6 +61,10 @@ void Planner::Add(Step step) {
   layout_.nodes.push_back(node_);
 }
 
+void Planner::AddSmallCell(RecurrenceStep step) {
+  cells_.Add(program_, program_.operations[operation_], std::move(step));
+}
+
 void Planner::PlanOperations() {
   std::vector<std::vector<int>> last_read(program_.operations.size() + 1);
   for (int block = 0; block < std::ssize(program_.blocks); ++block) {
@@ -69,6 +73,7 @@ void Planner::PlanOperations() {
       last_read[readers.empty() ? flow_.producers[block] : readers.back()].push_back(block);
     }
   }
+  int freed = 0;
   for (const Operation& operation : program_.operations) {
     StopIfAsked();
     SetNode(operation.node);
@@ -77,9 +82,18 @@ void Planner::PlanOperations() {
                             PlanOperation(*this, primitive, operation.outputs);
                           }},
                operation.primitive);
+    ++operation_;
+    // The cells of a group run at once, so none can have another's room.
+    if (operation_ < std::ssize(program_.operations) &&
+        cells_.Admits(program_, program_.operations[operation_])) {
+      continue;
+    }
+    if (!cells_.empty()) Add(cells_.Take());
     for (const Region region : scratch_) arena_.Free(region);
     scratch_.clear();
-    for (const int block : last_read[operation_++]) arena_.Free(arena_.TakeRegionOf(block));
+    for (; freed < operation_; ++freed) {
+      for (const int block : last_read[freed]) arena_.Free(arena_.TakeRegionOf(block));
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "engine/passes/optimise.h"
 #include "engine/plan/arena.h"
+#include "engine/plan/cell_group.h"
 #include "engine/plan/packing.h"
 #include "engine/plan/plan.h"
 
@@ -56,6 +57,8 @@ class Planner {
   // Names the node that the next steps come from.
   void SetNode(const std::string& node) { node_ = node; }
   void Add(Step step);
+  // For a layer that may be run with those of the operations next to it.
+  void AddSmallCell(RecurrenceStep step);
 
  private:
   const Program& program_;
@@ -68,6 +71,8 @@ class Planner {
   int operation_ = 0;
   std::string node_;
   std::vector<Region> scratch_;
+  // The small cells whose step is still to be added.
+  CellGroup cells_;
 };
 
 // Each adds the steps for one operation, and places its outputs.
@@ -80,6 +85,7 @@ void PlanOperation(Planner& planner, const While& loop, const std::vector<Slots>
 void PlanOperation(Planner& planner, const Product& product, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const DataProduct& product, const std::vector<Slots>& outputs);
 void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<Slots>& outputs);
+void PlanWinograd(Planner& planner, const Product& product, const Slots& output);
 // For the maps and reductions that the float kernels cannot run.
 void PlanExactly(Planner& planner, const Map& map, const Slots& output);
 void PlanExactly(Planner& planner, const Reduce& reduce, const Slots& output);

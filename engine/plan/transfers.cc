@@ -66,6 +66,25 @@ Transfer PartOfTransfer(Transfer whole, int64_t first, int32_t in_arena, int32_t
   return whole;
 }
 
+// Adds `run`, which comes after the others of its tensor, as one more row of the last if it can be.
+void AddRun(std::vector<Transfer>& runs, const Transfer& run) {
+  if (!runs.empty() && !IsExact(run.held)) {
+    Transfer& last = runs.back();
+    const bool is_alike =
+        last.is_state == run.is_state && last.index == run.index && last.count == run.count;
+    if (is_alike && last.rows == 1) {
+      last.offset_step = static_cast<int32_t>(run.offset - last.offset);
+      last.arena_step = run.in_arena - last.in_arena;
+    }
+    if (is_alike && run.offset == last.offset + int64_t{last.rows} * last.offset_step &&
+        run.in_arena == last.in_arena + int64_t{last.rows} * last.arena_step) {
+      ++last.rows;
+      return;
+    }
+  }
+  runs.push_back(run);
+}
+
 // Loads the elements marked in `read`, with short gaps between them, to consecutive places.
 void PlanLoad(Planner& planner, const Slots& input, const std::vector<char>& read, Transfer whole) {
   std::vector<Transfer> runs;
@@ -89,7 +108,7 @@ void PlanLoad(Planner& planner, const Slots& input, const std::vector<char>& rea
   planner.arena().Assign(input, region, offsets);
   for (Transfer& run : runs) {
     run.in_arena = planner.Floats(region.first + run.in_arena);
-    planner.layout().loads.push_back(run);
+    AddRun(planner.layout().loads, run);
   }
 }
 
@@ -120,7 +139,7 @@ void PlanStore(Planner& planner, const Slots& output, const std::vector<int32_t>
   }
   for (Transfer& run : runs) {
     run.in_arena = planner.Floats(run.in_arena);
-    planner.layout().stores.push_back(run);
+    AddRun(planner.layout().stores, run);
   }
 }
 
@@ -196,6 +215,9 @@ void StateTraffic::FindShifts(Program& program, int index, const Dataflow* flow)
   const int64_t words = WordsPerElement(program.inputs[binding.input].type);
   std::vector<int32_t> stored;
   std::vector<Slot> kept;
+  // Whether all since the last shift is stored, and how much was before.
+  bool joinable = false;
+  int64_t stored_before = 0;
   for (int32_t i = 0; i < output.size();) {
     // A shift towards the front overwrites nothing that a later one reads.
     const int64_t from = output[i] - input.low();
@@ -204,13 +226,21 @@ void StateTraffic::FindShifts(Program& program, int index, const Dataflow* flow)
       ++count;
     }
     if (count >= kShortestRun || count == output.size()) {
-      if (from != i) {
-        shifts_.push_back(
-            {binding.offset + from * words, binding.offset + i * words, count * words});
+      const StateShift shift = {binding.offset + from * words, binding.offset + i * words,
+                                count * words};
+      // One move serves all the rows of a cache, since what lies between them is stored afterwards.
+      if (joinable && shifts_.back().from - shifts_.back().to == shift.from - shift.to &&
+          std::ssize(stored) - stored_before <= count) {
+        shifts_.back().count = shift.to + shift.count - shifts_.back().to;
+      } else if (from != i) {
+        shifts_.push_back(shift);
       }
+      joinable = from != i;
+      stored_before = std::ssize(stored);
       i += count;
     } else if (const int64_t patched = flow ? FindPatches(program, *flow, index, i) : 0) {
       i += static_cast<int32_t>(patched);
+      joinable = false;
     } else {
       kept.push_back(output[i]);
       stored.push_back(i++);

@@ -43,6 +43,17 @@ struct Cell {
   constexpr int gates() const {
     return kind == CellKind::kLstm ? 4 : kind == CellKind::kGru ? 3 : 1;
   }
+  // Whether it has ONNX's default activations, and neither clips nor couples its gates.
+  bool IsPlain() const {
+    const auto is = [&](int index, ActivationKind which) {
+      return activations[index].kind == which;
+    };
+    const bool usual = kind == CellKind::kRnn
+                           ? is(0, ActivationKind::kTanh)
+                           : is(0, ActivationKind::kSigmoid) && is(1, ActivationKind::kTanh) &&
+                                 is(2, ActivationKind::kTanh);
+    return usual && clip == std::numeric_limits<float>::infinity() && !input_forget;
+  }
 };
 
 }  // namespace runnel

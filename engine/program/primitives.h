@@ -69,6 +69,8 @@ struct Reduce {
   std::optional<Grid> b;
   // As a map's. With any other than float32, there is no `b`.
   DataType type = DataType::kFloat32;
+  // One row's least or greatest, whose terms may come in any order: a zero's sign does not matter.
+  bool in_any_order = false;
 };
 
 // out[i,n] = sum over k, in rising order, of a(i,k) * weights(k,n).
@@ -77,14 +79,30 @@ struct Product {
   struct Epilogue {
     MapOp op;
     std::vector<float> columns;
+    // Multiplies by `scale` instead.
+    bool takes_scale = false;
+  };
+  // The sizes of a convolution whose windows are three rows high and one row apart.
+  struct Image {
+    int64_t batch, channels;
+    // Of the output.
+    int64_t height, width;
+    // Along the width.
+    int64_t taps, stride;
+
+    bool HasSquareTiles() const { return taps == 3 && stride == 1; }
   };
   Grid a;
   Matrix weights;
-  // Added by the optimiser, and applied in order. At most one takes `other`.
+  // Added by the optimiser, and applied in order. At most one takes `other`, and one `scale`.
   std::vector<Epilogue> epilogues;
   Slots other;
   // Each row holds whole numbers that, together with zero, span at most 255.
   bool takes_bytes = false;
+  // One slot, or none.
+  Slots scale;
+  // If set, the sums are found by Winograd's method, and there are no epilogues.
+  std::optional<Image> winograd;
 };
 
 // Products with no constant operand: out[count,m,n] from a[count,m,k] and b[count,k,n].

@@ -84,7 +84,7 @@ std::vector<const Slots*> Operands(const Primitive& primitive) {
             return reduce.b ? List{&reduce.a.source, &reduce.b->source} : List{&reduce.a.source};
           },
           [](const Product& product) {
-            return List{&product.a.source, &product.other};
+            return List{&product.a.source, &product.other, &product.scale};
           },
           [](const DataProduct& product) {
             return List{&product.a, &product.b};

@@ -4,6 +4,7 @@
 
 #include "engine/error.h"
 #include "engine/ops/lower.h"
+#include "engine/structure/winograd.h"
 #include "engine/supervisor.h"
 #include "engine/wording.h"
 
@@ -71,6 +72,16 @@ std::vector<StateBinding> BindState(const ModelInfo& info, Program& program, Bou
   return bindings;
 }
 
+// Whether a stream's results cannot hang on where its chunks, or the blocks of one, begin: either
+// it has no history, or all its chunks have one shape and are run whole.
+bool NoWindowCrossesACut(const Analysis& analysis) {
+  const auto is_fixed = [](const TensorSpec& input) {
+    return input.unused || std::ranges::count(input.shape, kAnySize) == 0;
+  };
+  return analysis.info.state.empty() ||
+         (!analysis.timeline && std::ranges::all_of(analysis.info.inputs, is_fixed));
+}
+
 }  // namespace
 
 std::shared_ptr<const BoundPlan> BuildBoundPlan(const Analysis& analysis, Specialisation choice,
@@ -89,6 +100,9 @@ std::shared_ptr<const BoundPlan> BuildBoundPlan(const Analysis& analysis, Specia
              Mention(setting::kPinned));
     }
     bound->inputs.push_back(*index);
+  }
+  if (options.precision == Precision::kFloat32 && NoWindowCrossesACut(analysis)) {
+    ChooseWinograd(program);
   }
   bound->plan = Compile(std::move(program), state, options, weights);
   bound->receipt = TakePlanReceipt();

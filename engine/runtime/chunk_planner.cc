@@ -18,12 +18,17 @@ namespace {
 constexpr int64_t kSlotsInBlock = int64_t{1} << 17;
 constexpr int64_t kShortestFullBlock = 8;
 constexpr int64_t kLongestBlock = 128;
+// Wide layers need this many rows to pay for reading their weights, if the slots are not too many.
+constexpr int64_t kWideBlock = 64;
+constexpr int64_t kSlotsInWideBlock = int64_t{1} << 21;
 // A fixed chunk of up to this many blocks is compiled whole.
 constexpr int64_t kBlocksInExactPlan = 4;
 
 int64_t FullBlock(const Timeline& timeline) {
+  const int64_t shortest =
+      std::clamp(kSlotsInWideBlock / timeline.slots_per_grain, kShortestFullBlock, kWideBlock);
   const int64_t fitting =
-      std::clamp(kSlotsInBlock / timeline.slots_per_grain, kShortestFullBlock, kLongestBlock);
+      std::clamp(kSlotsInBlock / timeline.slots_per_grain, shortest, kLongestBlock);
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(fitting)));
 }
 

@@ -56,6 +56,10 @@ class Executor::BatchRun {
   }
 
  private:
+  static Stretch StretchOf(const Transfer& run) {
+    return {run.in_arena, run.count, run.rows, run.offset_step, run.arena_step};
+  }
+
   template <class Kernel>
   void Take(const Kernel& step) {
     RunStep(step, batch_);
@@ -88,7 +92,7 @@ class Executor::BatchRun {
           (run.is_state ? stream.state : static_cast<const float*>(stream.inputs[run.index])) +
           run.offset;
     }
-    LoadStreams({sources.data(), streams_.size()}, {run.in_arena, run.count}, batch_);
+    LoadStreams({sources.data(), streams_.size()}, StretchOf(run), batch_);
     if (!run.is_state && !run.may_be_missing) RequireFinite(run, Fault::Kind::kInput);
   }
 
@@ -99,7 +103,7 @@ class Executor::BatchRun {
       float* whole = run.is_state ? stream.state : static_cast<float*>(stream.outputs[run.index]);
       targets[i] = stream.fault.kind == Fault::Kind::kNone ? whole + run.offset : nullptr;
     }
-    StoreStreams({targets.data(), streams_.size()}, {run.in_arena, run.count}, batch_);
+    StoreStreams({targets.data(), streams_.size()}, StretchOf(run), batch_);
   }
 
   // What a patch writes may hang on what is there, so only making it tells whether it is sound.
@@ -135,7 +139,7 @@ class Executor::BatchRun {
 
   void RequireFinite(const Transfer& run, Fault::Kind kind) {
     if (!IsFloat(run.held)) return;
-    const Stretch stretch = {run.in_arena, run.count};
+    const Stretch stretch = StretchOf(run);
     const uint64_t found =
         IsExact(run.held) ? NonFiniteDoubles(stretch, batch_) : NonFiniteStreams(stretch, batch_);
     for (size_t i = 0; found != 0 && i < streams_.size(); ++i) {
@@ -229,7 +233,7 @@ std::vector<StepInfo> DescribeSteps(const Plan& plan, int streams) {
   const Layout& layout = LayoutFor(plan, streams);
   const auto floats = [](const std::vector<Transfer>& runs) {
     int64_t count = 0;
-    for (const Transfer& run : runs) count += run.count;
+    for (const Transfer& run : runs) count += int64_t{run.rows} * run.count;
     return std::to_string(count) + " floats";
   };
   std::vector<StepInfo> steps = {

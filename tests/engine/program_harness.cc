@@ -96,26 +96,32 @@ Value OnEveryTarget::Weights(const Shape& shape, float scale) {
   return Value::Floats(shape, Noise(ElementCount(shape), scale));
 }
 
-void OnEveryTarget::ExpectRight(const Program& program, double tolerance) {
+std::pair<Floats, Floats> OnEveryTarget::ExpectSameBitsInAnyBatch(const Program& program,
+                                                                  Precision precision) {
   std::vector<Floats> inputs(VectorLanes() + 3);
   for (Floats& stream : inputs) {
     for (const Port& port : program.inputs) {
       stream.push_back(NoiseWords(port.type, port.slots.size()));
     }
   }
-  const auto plan = PlanOf(program);
+  const auto plan = PlanOf(program, LayoutChoice::kFastest, precision);
   const std::vector<Floats> batched = RunTogether(program, *plan, inputs);
-  const std::vector<Floats> interleaved =
-      RunTogether(program, *PlanOf(program, LayoutChoice::kInterleavedIfPossible), inputs);
+  const std::vector<Floats> interleaved = RunTogether(
+      program, *PlanOf(program, LayoutChoice::kInterleavedIfPossible, precision), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Floats alone = RunTogether(program, *plan, {inputs[i]})[0];
-    ASSERT_TRUE(SameBits(alone, batched[i])) << "batched stream " << i;
-    ASSERT_TRUE(SameBits(alone, interleaved[i])) << "interleaved stream " << i;
+    EXPECT_TRUE(SameBits(alone, batched[i])) << "batched stream " << i;
+    EXPECT_TRUE(SameBits(alone, interleaved[i])) << "interleaved stream " << i;
   }
-  const std::vector<std::vector<Real>> expected = Interpret(program, inputs[0]);
+  return {inputs[0], batched[0]};
+}
+
+void OnEveryTarget::ExpectRight(const Program& program, double tolerance) {
+  const auto [inputs, outputs] = ExpectSameBitsInAnyBatch(program);
+  const std::vector<std::vector<Real>> expected = Interpret(program, inputs);
   for (size_t output = 0; output < expected.size(); ++output) {
     const DataType type = program.outputs[output].type;
-    const std::vector<Real> got = RealsIn(batched[0][output], type);
+    const std::vector<Real> got = RealsIn(outputs[output], type);
     for (size_t i = 0; i < got.size(); ++i) {
       const Real exact = expected[output][i];
       const Real bound = type == DataType::kFloat32 ? tolerance : 0;

@@ -7,6 +7,7 @@
 
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/model_options.h"
@@ -33,6 +34,9 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
   // Feeds `program` noise for several streams, and expects the interpreter's results, in the same
   // bits alone, batched and in the interleaved layout. Only float32 outputs have a tolerance.
   void ExpectRight(const Program& program, double tolerance = 2e-5);
+  // The same without the interpreter. Returns one stream's inputs and outputs.
+  std::pair<Floats, Floats> ExpectSameBitsInAnyBatch(const Program& program,
+                                                     Precision precision = Precision::kFloat32);
 
   std::mt19937 random_{7};
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/algebra/arithmetic.h"
+#include "engine/algebra/movement.h"
 #include "engine/algebra/products.h"
 #include "engine/algebra/recurrence.h"
 #include "engine/kernels/steps.h"
@@ -39,6 +41,7 @@ TEST_P(NarrowArithmetic, StaysNearFloat32AndKeepsRowsIndependent) {
       std::vector<float> rounded = RunAlone(product(rows), {x}, precision)[0];
       EXPECT_EQ(rounded != exact, HasDotProducts(precision));
       EXPECT_GT(SignalToErrorDecibels(exact, rounded), decibels);
+      if (depth % 20 == 4) ExpectSameBitsInAnyBatch(product(rows), precision);
       rounded.resize(weights.shape()[1]);
       EXPECT_EQ(RunAlone(product(1), {x}, precision)[0], rounded);
     }
@@ -63,19 +66,58 @@ std::vector<float> AsFloats(const std::vector<Real>& values) {
 TEST_P(NarrowArithmetic, ProductsOfBytesAreExactAndUseInt8WhereThatIs) {
   struct Case {
     int depth, lowest_weight, highest_weight;
-    bool suits_int8;
   };
-  for (const Case& each : {Case{70, -128, 127, true}, Case{301, -3, 100, true},
-                           Case{70, -200, 55, false}, Case{1500, 90, 127, false}}) {
+  for (const Case& each : {Case{70, -128, 127}, Case{301, -3, 100}, Case{70, -200, 55},
+                           Case{73, -40, 214}, Case{70, -200, 200}, Case{1500, 90, 127}}) {
+    // The first column has both ends.
+    const int steps = each.highest_weight - each.lowest_weight;
+    const bool suits_int8 =
+        steps <= INT8_MAX - LeastInt8Weight() && HasDotProducts(Precision::kInt8);
+    std::vector<float> levels = Levels(each.depth * 131, each.lowest_weight, each.highest_weight);
+    levels[131] = levels[1];
     Builder builder = NewBuilder();
-    const Value weights = Value::Floats(
-        {each.depth, 131}, Levels(each.depth * 131, each.lowest_weight, each.highest_weight));
+    const Value weights = Value::Floats({each.depth, 131}, levels);
     const Program program =
         Returning(builder, {MatMulOfBytes(builder, NewInput(builder, {3, each.depth}), weights)});
     EXPECT_EQ(testing::Value(StepsOf(program), testing::Contains(testing::EndsWith("in int8"))),
-              each.suits_int8 && HasDotProducts(Precision::kInt8));
+              suits_int8);
     const Floats x = {Levels(3 * each.depth, -131, 124)};
     EXPECT_EQ(RunAlone(program, x)[0], AsFloats(Interpret(program, x)[0]));
+  }
+}
+
+TEST_P(NarrowArithmetic, SumsOfBytesPastFloat32AreRoundedOnce) {
+  if (!HasDotProducts(Precision::kInt8)) GTEST_SKIP() << "they are summed in float32 here";
+  Builder builder = NewBuilder();
+  const Value weights = Value::Floats({6001, 33}, Levels(6001 * 33, 100, 250));
+  const Program program =
+      Returning(builder, {MatMulOfBytes(builder, NewInput(builder, {2, 6001}), weights)});
+  const Floats x = {Levels(2 * 6001, -20, 235)};
+  EXPECT_EQ(RunAlone(program, x)[0], AsFloats(Interpret(program, x)[0]));
+}
+
+// As a dynamic quantiser writes a layer, on an input that lies transposed.
+TEST_P(NarrowArithmetic, AQuantisedLayerIsOneProductWithTheSameBitsInAnyBatch) {
+  for (const int rows : {1, 5, 19}) {
+    for (const int scales : {1, 70}) {
+      Builder builder = NewBuilder();
+      const Value x = Transpose(builder, NewInput(builder, {83, rows}), {1, 0});
+      const Value range =
+          Apply(builder, MapOp::kSub,
+                {ExtremeOf(builder, ReduceOp::kMax, x), ExtremeOf(builder, ReduceOp::kMin, x)});
+      const Value bytes =
+          Apply(builder, MapOp::kRound, {Apply(builder, MapOp::kMul, {x, Value::Scalar(64)})});
+      const Value sums =
+          MatMulOfBytes(builder, bytes, Value::Floats({83, 70}, Levels(83 * 70, -60, 190)));
+      const Value scale = Apply(builder, MapOp::kMul, {range, Weights({scales}, 1e-5F)});
+      const Value y = Apply(builder, MapOp::kMul, {sums, scale});
+      const Program program = Returning(builder, {Apply(builder, MapOp::kAdd, {y, Weights({70})})});
+      ExpectRight(program);
+      const std::vector<std::string> steps = StepsOf(program);
+      EXPECT_THAT(steps, testing::Contains(
+                             testing::HasSubstr(scales == 1 ? "+scale +bias" : "+mul +bias")));
+      EXPECT_THAT(steps, testing::Contains(testing::StartsWith("reduce")).Times(2));
+    }
   }
 }
 
@@ -86,7 +128,8 @@ TEST_P(NarrowArithmetic, AQuantisedLstmLosesNothingInInt8) {
   std::vector<float> by_column = Levels(kWeights, -127, 127);
   for (int64_t i = 0; i < kWeights; ++i) {
     const int64_t scale = 50 + i / kHidden;
-    by_column[i] = (i % kHidden == 0 ? 127 : by_column[i]) * 1e-5F * static_cast<float>(scale);
+    by_column[i] =
+        (by_column[i] + static_cast<float>(scale % 90)) * 1e-5F * static_cast<float>(scale);
   }
   Builder builder = NewBuilder();
   const LayerInputs inputs{
@@ -100,6 +143,7 @@ TEST_P(NarrowArithmetic, AQuantisedLstmLosesNothingInInt8) {
   EXPECT_EQ(testing::Value(StepsOf(program),
                            testing::Contains(testing::EndsWith("67 in int8 to 67 in int8"))),
             HasDotProducts(Precision::kInt8));
+  ExpectSameBitsInAnyBatch(program);
   // An h that spans 255 steps is left as it is by the cell's own rounding.
   const Floats data = {
       Levels(2 * kHidden, -40, 215, kStep), Levels(2 * kHidden, -100, 155, 0.005F), {kStep}};

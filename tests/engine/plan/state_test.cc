@@ -59,6 +59,38 @@ TEST_P(PlannedState, AFaultKeepsItsStreamsStateAndSparesTheOthers) {
   }
 }
 
+TEST_P(PlannedState, TheRowsOfACacheShiftInOneMoveAndAreStoredInOneTransfer) {
+  constexpr int kRows = 5, kLength = 23, kSteps = 3;
+  Builder builder = NewBuilder();
+  const Value x = Apply(builder, MapOp::kSqrt, {NewInput(builder, {kRows, kSteps})});
+  const Value kept =
+      Slice(builder, NewInput(builder, {kRows, kLength}), 1, kSteps, kLength - kSteps);
+  const Program program = Returning(builder, {Concat(builder, {kept, x}, 1)});
+  std::vector<float> before(kRows * kLength);
+  std::iota(before.begin(), before.end(), 0.0F);
+  std::vector<float> after;
+  for (auto row = before.begin(); row != before.end(); row += kLength) {
+    after.insert(after.end(), row + kSteps, row + kLength);
+    after.insert(after.end(), kSteps, 3.0F);
+  }
+  const std::vector<float> good(kRows * kSteps, 9);
+  std::vector<float> bad = good;
+  bad.back() = -1;
+  for (const LayoutChoice choice : {LayoutChoice::kFastest, LayoutChoice::kInterleavedIfPossible}) {
+    WeightStore weights;
+    const auto plan = Compile(program, {{1, 0, 0}}, {}, weights, choice);
+    EXPECT_EQ(plan->shifts.size(), 1);
+    EXPECT_EQ(plan->separate.stores.size(), 1);
+    std::vector<std::vector<float>> states(2, before);
+    const void* inputs[] = {bad.data(), good.data()};
+    StreamData streams[] = {{&inputs[0], nullptr, states[0].data()},
+                            {&inputs[1], nullptr, states[1].data()}};
+    Executor().Run(*plan, streams);
+    EXPECT_EQ(streams[0].fault.kind, Fault::Kind::kState);
+    EXPECT_EQ(states, (std::vector{before, after}));
+  }
+}
+
 TEST_P(PlannedState, AnIntegerThatComesOutInfiniteFailsItsChunk) {
   Builder builder = NewBuilder();
   const Value x = builder.AddInput("x", DataType::kInt64, {1});

@@ -1,4 +1,5 @@
 // Padded windows that are read where their data lies.
+#include <absl/strings/str_cat.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -6,7 +7,9 @@
 #include "engine/algebra/arithmetic.h"
 #include "engine/algebra/movement.h"
 #include "engine/algebra/products.h"
+#include "engine/kernels/steps.h"
 #include "tests/engine/program_harness.h"
+#include "tests/engine/program_interpreter.h"
 
 namespace runnel {
 namespace {
@@ -54,6 +57,52 @@ TEST_P(Windows, PaddingIsNeitherCopiedNorMultiplied) {
   EXPECT_THAT(StepsOf(program), testing::Contains(testing::HasSubstr("of 6 terms: add")));
   EXPECT_THAT(StepsOf(program),
               testing::Not(testing::Contains(testing::HasSubstr("of 9 terms: add"))));
+}
+
+TEST_P(Windows, AFewStepsOfADepthwiseFilterHaveChannelsInLanes) {
+  Builder builder = NewBuilder();
+  const Value cache = NewInput(builder, {1, 64, 13});
+  const Value steps = Transpose(builder, NewInput(builder, {1, 1, 64}), {0, 2, 1});
+  const Value past = Concat(builder, {cache, steps}, 2);
+  const Program program =
+      Returning(builder, {Convolve(builder, past, Weights({64, 1, 14}), {{1}, {1}}, 64)});
+  ExpectRight(program);
+  EXPECT_THAT(StepsOf(program), testing::Contains(absl::StrCat("dot ", 64 / VectorLanes(),
+                                                               " vectors of 14 terms: add")));
+}
+
+TEST_P(Windows, AnyJoinOfTransposedAndPaddedPartsIsCopiedRight) {
+  for (int round = 0; round < 150; ++round) {
+    Builder builder = NewBuilder();
+    const int rows = Between(2, 40);
+    std::vector<Value> parts;
+    for (int i = Between(1, 3); i > 0; --i) {
+      const int length = Between(1, 36);
+      const Value part = Between(0, 2) == 0
+                             ? NewInput(builder, {rows, length})
+                             : Transpose(builder, NewInput(builder, {length, rows}), {1, 0});
+      parts.push_back(Pad(builder, part, 1, Between(0, 1), 0, Value::Scalar(Between(0, 1))));
+      if (Between(0, 5) == 0) parts.push_back(part);
+    }
+    const Program program = Returning(builder, {Concat(builder, parts, 1)});
+    Floats inputs;
+    for (const Port& input : program.inputs) inputs.push_back(Noise(input.slots.size()));
+    const std::vector<Real> expected = Interpret(program, inputs)[0];
+    ASSERT_EQ(RunAlone(program, inputs)[0], std::vector<float>(expected.begin(), expected.end()));
+  }
+}
+
+TEST_P(Windows, RowsOfAnyLengthAreTransposedInStrips) {
+  for (int length = 3; length < 36; length += 4) {
+    Builder builder = NewBuilder();
+    const Value cache = NewInput(builder, {32, length % 7 + 1});
+    const Value steps = Transpose(builder, NewInput(builder, {length, 32}), {1, 0});
+    const Program program = Returning(builder, {steps, Concat(builder, {cache, steps}, 1)});
+    ExpectRight(program, 0);
+    if (VectorLanes() >= 8 && length > 8) {
+      EXPECT_THAT(StepsOf(program).front(), testing::EndsWith(" 0 scalars"));
+    }
+  }
 }
 
 }  // namespace
