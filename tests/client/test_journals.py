@@ -10,6 +10,7 @@ from collections import Counter, deque
 
 import pytest
 
+from runnel._core.commands import action_of
 from runnel._core.journal import Journal
 from runnel.errors import RunnelError
 from runnel.v1 import runnel_pb2 as pb
@@ -47,7 +48,7 @@ class PythonJournal:
         if not self.journal.halt:
             tensor = pb.Tensor(type=pb.DATA_TYPE_FLOAT32, data=text.encode())
             command = pb.Command(chunk=pb.Chunk(inputs=[tensor]))
-            self.journal.add(command, self.journal.check_size(command))
+            self.journal.add(action_of(command))
         return code_of(self.journal.halt)
 
     def _close(self, pad, _):
@@ -55,9 +56,10 @@ class PythonJournal:
         return code_of(next(iter(answers), None))
 
     def _write(self, *_):
-        if (command := self.journal.peek()) is None:
+        if (serialised := self.journal.peek()) is None:
             return "nothing"
-        self.journal.mark_sent(command)
+        self.journal.mark_sent(serialised)
+        command = pb.Command.FromString(serialised)
         if command.HasField("chunk"):
             return f"run {command.chunk.sequence} {command.chunk.inputs[0].data.decode()}"
         if command.HasField("close"):

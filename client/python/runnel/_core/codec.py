@@ -1,13 +1,15 @@
 """Between NumPy arrays and the messages of the wire API."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from runnel._core.commands import Action, header
 from runnel._core.encoder import DTYPES, SAMPLE_TYPES, Encoder, Form
 from runnel.errors import DataLossError
 from runnel.options import Encoding
@@ -67,32 +69,33 @@ class Codec:
         self.model = describe(model)
         self.encoder = Encoder(model, encoding, channels)
         self._state = {spec.name: spec.type for spec in model.state}
-        self._outputs = [(spec.name, spec.type, spec.content) for spec in model.outputs]
+        self._specs = list(model.outputs)
+        # For each output: its name, the form of the last that passed its check, and what that gave.
+        self._outputs: list[tuple[str, object, np.dtype[Any] | None]] = [
+            (spec.name, None, None) for spec in model.outputs
+        ]
         # Where chunks differ in shape, what a description says of sizes comes from a few trials.
         self._sizes_known = bool(model.stages) or all(
             size >= 0 for spec in model.inputs for size in spec.shape
         )
-        # For each output, the shape of the last that passed its check.
-        self._checked_shapes: dict[str, list[int]] = {}
         # A pipeline's input is framed, but each of its results is whole.
         self._hop = 0 if model.stages else max((spec.frame.hop for spec in model.inputs), default=0)
 
-    def chunk_command(self, inputs: Chunk) -> pb.Command:
-        command = pb.Command()
-        self.write_chunk(inputs, command.chunk)
-        return command
+    def chunk_action(self, inputs: Chunk) -> Action:
+        form, arrays = self.encoder.encode(inputs)
+        message, fronts = _around_elements(form)
+        for index, array in enumerate(arrays):
+            message += fronts[index] + (array if isinstance(array, bytes) else array.tobytes())
+        return pb.Command.CHUNK_FIELD_NUMBER, message
 
     def write_chunk(self, inputs: Chunk, chunk: pb.Chunk) -> None:
-        form, arrays = self.encoder.encode(inputs)
-        chunk.MergeFromString(_without_elements(form))
-        for tensor, array in zip(chunk.inputs, arrays, strict=True):
-            tensor.data = array if isinstance(array, bytes) else array.tobytes()
+        chunk.MergeFromString(self.chunk_action(inputs)[1])
 
     def state(self, values: Mapping[str, ArrayLike]) -> list[pb.Tensor]:
         form, arrays = self.encoder.encode_state(values)
         return [
-            pb.Tensor(**header._asdict(), data=np.asarray(array).tobytes())
-            for header, array in zip(form.tensors, arrays, strict=True)
+            pb.Tensor(**tensor._asdict(), data=np.asarray(array).tobytes())
+            for tensor, array in zip(form.tensors, arrays, strict=True)
         ]
 
     def read_state(self, result: pb.Result) -> dict[str, NDArray[Any]]:
@@ -107,24 +110,26 @@ class Codec:
 
     def read(self, result: pb.Result) -> list[Result]:
         """Raises if the result is not one that this model gives."""
-        count, tensors, hop = result.count, result.outputs, self._hop
+        count, tensors, hop = result.count, result.outputs[:], self._hop
         if count == 0:
             return []
         outputs: dict[str, Any] = {}
         try:
-            for (name, data_type, content), tensor in zip(self._outputs, tensors, strict=True):
-                shape = tensor.shape[:]
-                if content == pb.CONTENT_AUDIO and tensor.type in SAMPLE_TYPES:
-                    data_type = tensor.type
-                if tensor.type != data_type or (hop and shape[:1] != [count]):
-                    raise ValueError(f"{name!r} has type {tensor.type} and shape {shape}")
-                if shape != self._checked_shapes.get(name):
-                    self._check_shape(name, shape)
-                array = _read(tensor.data, data_type).reshape(shape)
-                outputs[name] = read_events(tensor.data) if content == pb.CONTENT_EVENTS else array
+            if len(tensors) != len(self._outputs):
+                raise ValueError(f"{len(tensors)} outputs")
+            for index, tensor in enumerate(tensors):
+                shape, data = tensor.shape[:], tensor.data
+                form = tensor.type, shape, len(data), count
+                name, checked, dtype = self._outputs[index]
+                if form != checked:
+                    dtype = self._check_output(index, *form)
+                    self._outputs[index] = name, form, dtype
+                if dtype is None:
+                    outputs[name] = self._convert_output(index, data, shape)
+                else:
+                    outputs[name] = np.ndarray(shape, dtype, bytearray(data))
         except ValueError as error:
-            cause = f"{len(tensors)} outputs" if len(tensors) != len(self._outputs) else error
-            raise DataLossError(f"a server sent what it had not described: {cause}") from None
+            raise DataLossError(f"a server sent what it had not described: {error}") from None
         position, update = result.position, _UPDATES.get(result.update)
         if not hop:
             return [Result(position, outputs, update)]
@@ -137,15 +142,32 @@ class Codec:
             for i in range(count)
         ]
 
-    def _check_shape(self, name: str, shape: list[int]) -> None:
-        described = next(spec.shape for spec in self.model.outputs if spec.name == name)
+    def _check_output(
+        self, index: int, data_type: pb.DataType, shape: list[int], size: int, count: int
+    ) -> np.dtype[Any] | None:
+        """Returns its elements' type, or None if they need converting."""
+        spec = self._specs[index]
         sizes = shape[1:] if self._hop else shape
-        fits = len(sizes) == len(described) and all(
-            expected in (None, size) for expected, size in zip(described, sizes, strict=True)
+        fits = len(sizes) == len(spec.shape) and all(
+            expected in (-1, each) for expected, each in zip(spec.shape, sizes, strict=True)
         )
-        if min(shape, default=0) < 0 or (self._sizes_known and not fits):
-            raise ValueError(f"{name!r} has shape {shape}")
-        self._checked_shapes[name] = shape
+        types = {spec.type, *SAMPLE_TYPES} if spec.content == pb.CONTENT_AUDIO else {spec.type}
+        if (
+            data_type not in types
+            or min(shape, default=0) < 0
+            or (self._hop and shape[:1] != [count])
+            or (self._sizes_known and not fits)
+            or size != _size_of(data_type, shape)
+        ):
+            raise ValueError(f"{spec.name!r} has type {data_type}, shape {shape} and {size} bytes")
+        plain = data_type != pb.DATA_TYPE_BFLOAT16 and spec.content != pb.CONTENT_EVENTS
+        return DTYPES[data_type] if plain else None
+
+    def _convert_output(self, index: int, data: bytes, shape: list[int]) -> object:
+        spec = self._specs[index]
+        if spec.content == pb.CONTENT_EVENTS:
+            return read_events(data)
+        return _read(data, spec.type).reshape(shape)
 
 
 def codec_for(model: pb.Model, encoding: Encoding | None, channels: int = 0) -> Codec:
@@ -157,10 +179,20 @@ _shared_codec = lru_cache(maxsize=64)(Codec)
 
 
 @lru_cache(maxsize=256)
-def _without_elements(form: Form) -> bytes:
-    """A serialised chunk, which takes less time to parse than to build."""
-    tensors = [pb.Tensor(**header._asdict()) for header in form.tensors]
-    return pb.Chunk(inputs=tensors, encoding=form.encoding).SerializeToString()
+def _around_elements(form: Form) -> tuple[bytes, list[bytes]]:
+    """How a serialised Chunk starts, and what goes in front of each tensor's elements."""
+    fronts = []
+    for tensor in form.tensors:
+        size = _size_of(tensor.type, tensor.shape)
+        fields = pb.Tensor(**tensor._asdict()).SerializeToString()
+        fields += header(pb.Tensor.DATA_FIELD_NUMBER, size)
+        fronts.append(header(pb.Chunk.INPUTS_FIELD_NUMBER, len(fields) + size) + fields)
+    return pb.Chunk(encoding=form.encoding).SerializeToString(), fronts
+
+
+def _size_of(data_type: pb.DataType, shape: Sequence[int]) -> int:
+    width = 2 if data_type == pb.DATA_TYPE_BFLOAT16 else DTYPES[data_type].itemsize
+    return math.prod(shape) * width
 
 
 def read_events(text: bytes) -> list[dict[str, Any]]:

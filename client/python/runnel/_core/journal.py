@@ -12,17 +12,21 @@ from dataclasses import dataclass
 
 from grpc import StatusCode
 
+from runnel._core.commands import Action, action_of, is_get_state, numbered
 from runnel.errors import DataLossError, HaltedError, InvalidArgumentError, RunnelError, error_for
 from runnel.v1 import runnel_pb2 as pb
 
 # Room for the stream's number, the command's, and the message around it.
 ENVELOPE_BYTES = 48
+# What is left of that once the command has its number.
+_AROUND_COMMAND_BYTES = 24
 # A checkpoint is put off, up to a point, while it would outweigh a quarter of the chunks that it
 # replaces. It is brought forward when the chunks are large.
 _CHUNK_BYTES_FOR_EACH_CHECKPOINT_BYTE = 4
 _MOST_INTERVALS = 8
 _MOST_BYTES = 1 << 20
-_TAKE_CHECKPOINT = pb.Command(take_checkpoint=pb.TakeCheckpoint())
+_TAKE_CHECKPOINT = pb.Command(take_checkpoint=pb.TakeCheckpoint()).SerializeToString()
+_SKIP = action_of(pb.Command(skip=pb.Skip()))
 
 
 @dataclass
@@ -65,7 +69,7 @@ class Journal:
         opening.ClearField("checkpoint")
         self._close: pb.Command | None = None
         # Numbered from `_first`.
-        self._commands: deque[pb.Command] = deque()
+        self._commands: deque[bytes] = deque()
         self._first = 0
         self._end = 0
         self._answered = 0
@@ -103,35 +107,32 @@ class Journal:
     def _padding_due(self) -> bool:
         return self._close is not None and self._close.close.pad
 
-    def check_size(self, command: pb.Command) -> int:
-        """The command's bytes. Too many would end the call, with every other stream on it."""
-        size = command.ByteSize() + ENVELOPE_BYTES
+    def check_size(self, action: Action) -> None:
+        """Too many bytes would end the call, with every other stream on it."""
+        size = len(action[1]) + ENVELOPE_BYTES
         if size > self.max_message_bytes:
             raise InvalidArgumentError(
                 f"the chunk has {size} bytes, but the server takes at most "
                 f"{self.max_message_bytes}; send smaller pieces"
             )
-        return size
 
     def fits(self, max_message_bytes: int) -> bool:
         """Whether a server with that limit can be sent all that the journal holds."""
         return max_message_bytes >= self.max_message_bytes or all(
-            command.ByteSize() + ENVELOPE_BYTES <= max_message_bytes for command in self._commands
+            len(command) + _AROUND_COMMAND_BYTES <= max_message_bytes for command in self._commands
         )
 
-    def add(self, command: pb.Command, size: int) -> None:
-        """Numbers a command that has a `sequence`. `size` is from `check_size`."""
-        getattr(command, command.WhichOneof("action") or "").sequence = self._end
-        self._commands.append(command)
+    def add(self, action: Action) -> None:
+        self._commands.append(numbered(action, self._end))
         self._end += 1
-        self._bytes_since_checkpoint += size
+        self._bytes_since_checkpoint += len(action[1]) + ENVELOPE_BYTES
         self._commands_since_checkpoint += 1
         if self.resumable and self._wanted_checkpoint is None and self._time_for_checkpoint():
             self.request_checkpoint()
 
     def reads_state(self, sequence: int) -> bool:
         held = self._first <= sequence < self._end
-        return held and self._commands[sequence - self._first].HasField("get_state")
+        return held and is_get_state(self._commands[sequence - self._first])
 
     def request_checkpoint(self) -> None:
         self._wanted_checkpoint = self._end
@@ -163,8 +164,8 @@ class Journal:
         """The present server no longer has the stream."""
         self._visit = None
 
-    def peek(self) -> pb.Command | None:
-        """The next command for the present server."""
+    def peek(self) -> bytes | None:
+        """The next command for the present server, serialised."""
         visit = self._visit
         if visit is None or visit.close_sent:
             return None
@@ -176,18 +177,20 @@ class Journal:
         if visit.next_to_send < self._end:
             return self._commands[visit.next_to_send - self._first]
         # Not sent ahead: the padding's number depends on whether a chunk fails.
-        return self._close if self._answered >= self._end else None
+        if self._close is None or self._answered < self._end:
+            return None
+        return self._close.SerializeToString()
 
-    def mark_sent(self, command: pb.Command) -> None:
+    def mark_sent(self, command: bytes) -> None:
         visit = self._visit
         assert visit is not None
         if command is _TAKE_CHECKPOINT:
             visit.first_checkpoint_due = False
             visit.checkpoint_sent = visit.next_to_send >= (self._wanted_checkpoint or 0)
-        elif command is self._close:
-            visit.close_sent = True
-        else:
+        elif visit.next_to_send < self._end:
             visit.next_to_send += 1
+        else:
+            visit.close_sent = True
 
     def on_opened(self, opened: pb.Opened) -> bool:
         """Makes that server the present one, unless the stream has outrun the offer."""
@@ -248,7 +251,7 @@ class Journal:
         visit.doomed = visit.next_to_send - sequence - 1
         visit.next_to_send = sequence
         # The server gives padding the number after the last that it was sent, so use that one up.
-        self._commands.append(pb.Command(skip=pb.Skip(sequence=sequence)))
+        self._commands.append(numbered(_SKIP, sequence))
         self._end = self._answered = sequence + 1
         if self._wanted_checkpoint is not None and self._wanted_checkpoint > sequence:
             self.request_checkpoint()

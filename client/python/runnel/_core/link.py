@@ -11,6 +11,7 @@ from typing import Protocol
 
 import grpc
 
+from runnel._core.commands import envelope
 from runnel._core.dial import SERVICE, Address, Dialer, from_grpc
 from runnel._core.journal import ENVELOPE_BYTES
 from runnel._core.session import Session
@@ -32,6 +33,7 @@ _TURN_COMMANDS = 8
 class Listener(Protocol):
     """All but the first are called within it."""
 
+    @property
     def changing(self) -> AbstractContextManager[None]: ...
     def take_orders(self, session: Session) -> None: ...
     def on_events(self, link: "Link", events: Sequence[pb.Event]) -> None: ...
@@ -168,7 +170,7 @@ class Link:
             if not self._cancelled:
                 raise
         finally:
-            with self._listener.changing():
+            with self._listener.changing:
                 self.done = True
                 self._listener.on_link_down(self, why)
                 self.connecting = False
@@ -186,34 +188,30 @@ class Link:
             self._channel.stream_stream(SERVICE + "Stream", None, pb.StreamResponse.FromString)
         )
         responses = stream(self._requests(), metadata=dialer.metadata())
-        with listener.changing():
+        with listener.changing:
             self.connecting = False
             listener.on_link_up()
         for response in responses:
             self._heard = True
-            with listener.changing():
-                listener.on_events(self, response.events)
+            with listener.changing:
+                # A slice, since iterating over a repeated field ends in a costly exception.
+                listener.on_events(self, response.events[:])
 
     def _requests(self) -> Iterator[bytes]:
+        wakeups, changing = self._wakeups, self._listener.changing
         over = False
         while not over:
-            request, over = self._next_request()
-            if request.commands:
-                yield request.SerializeToString()
-
-    def _next_request(self) -> tuple[pb.StreamRequest, bool]:
-        """Waits until there may be one. Also returns whether it is the last."""
-        wakeups = self._wakeups
-        woken = {} if self._turns or self._errands else {wakeups.get(): None}
-        while not wakeups.empty():
-            woken[wakeups.get()] = None
-        with self._listener.changing():
-            for session in woken:
-                if session is not None:
-                    self._take_turn(session)
-            request = self._gather()
-            over = self.done or (self.retired and not (self._ids or self._errands))
-        return request, over
+            woken = {} if self._turns or self._errands else {wakeups.get(): None}
+            while not wakeups.empty():
+                woken[wakeups.get()] = None
+            with changing:
+                for session in woken:
+                    if session is not None:
+                        self._take_turn(session)
+                commands = self._gather()
+                over = self.done or (self.retired and not (self._ids or self._errands))
+            if commands:
+                yield b"".join(commands)
 
     def _take_turn(self, session: Session) -> None:
         if self._ids.get(session) in self.sessions:
@@ -222,34 +220,34 @@ class Link:
         else:
             self._listener.take_orders(session)
 
-    def _gather(self) -> pb.StreamRequest:
-        request = pb.StreamRequest()
+    def _gather(self) -> list[bytes]:
+        """The parts of a StreamRequest, one for each command."""
+        commands: list[bytes] = []
         room = min(_MESSAGE_BYTES, self._max_message_bytes)
         if not self._errands:
-            self._gather_turns(request, room)
-            return request
+            self._gather_turns(commands, room)
+            return commands
         # By turns, so that neither a large state nor busy streams hold up the other.
         self._errands_first = not self._errands_first
         if self._errands_first:
-            self._gather_turns(request, self._gather_errands(request, room))
+            self._gather_turns(commands, self._gather_errands(commands, room))
         else:
-            self._gather_errands(request, self._gather_turns(request, room))
-        return request
+            self._gather_errands(commands, self._gather_turns(commands, room))
+        return commands
 
-    def _gather_errands(self, request: pb.StreamRequest, room: int) -> int:
-        commands = request.commands
+    def _gather_errands(self, commands: list[bytes], room: int) -> int:
         while self._errands:
             command = self._errands[0]
             if command.stream in self.offers or command.HasField("close"):
                 room -= command.ByteSize() + ENVELOPE_BYTES
                 if commands and (room < 0 or len(commands) >= _MESSAGE_COMMANDS):
                     break
-                commands.append(command)
+                commands.append(pb.StreamRequest(commands=[command]).SerializeToString())
             self._errands.popleft()
         return room
 
-    def _gather_turns(self, request: pb.StreamRequest, room: int) -> int:
-        commands, turns = request.commands, self._turns
+    def _gather_turns(self, commands: list[bytes], room: int) -> int:
+        turns = self._turns
         while turns:
             session = next(iter(turns))
             del turns[session]
@@ -259,11 +257,10 @@ class Link:
                 if len(commands) == end_of_turn:
                     turns[session] = None
                     break
-                room -= command.ByteSize() + ENVELOPE_BYTES
+                room -= len(command) + ENVELOPE_BYTES
                 if commands and (room < 0 or len(commands) >= _MESSAGE_COMMANDS):
                     turns[session] = None
                     return room
-                commands.append(command)
-                commands[-1].stream = number
+                commands.append(envelope(number, len(command)) + command)
                 journal.mark_sent(command)
         return room

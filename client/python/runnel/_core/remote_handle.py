@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
+from runnel._core.commands import Action, action_of
 from runnel._core.handle import Handle
 from runnel._core.promise import Promise, Reply
 from runnel._core.router import Router
@@ -49,13 +50,13 @@ class RemoteHandle(Handle):
     def send(self, chunk: Chunk) -> list[Result]:
         while oldest := self.obstacle():
             oldest.exception()
-        return self.outcome(self._add(self._session.codec.chunk_command(chunk), Reply(self)))
+        return self.outcome(self._add(self._session.codec.chunk_action(chunk), Reply(self)))
 
     async def send_async(self, chunk: Chunk) -> list[Result]:
         while oldest := self.obstacle():
             await oldest.waiter()
         answer: Reply[list[Result]] = Reply(self)
-        await self._add(self._session.codec.chunk_command(chunk), answer).waiter()
+        await self._add(self._session.codec.chunk_action(chunk), answer).waiter()
         return self.outcome(answer)
 
     def obstacle(self) -> Reply[Any] | None:
@@ -65,21 +66,21 @@ class RemoteHandle(Handle):
         return unanswered[0] if len(unanswered) >= self._max_ahead else None
 
     def submit(self, chunk: Chunk) -> Promise[list[Result]]:
-        return self._add(self._session.codec.chunk_command(chunk), Promise(self))
+        return self._add(self._session.codec.chunk_action(chunk), Promise(self))
 
     def reset(self, initial_state: Mapping[str, ArrayLike]) -> Reply[Any]:
         reset = pb.Reset(initial_state=self._session.codec.state(initial_state))
-        return self._add(pb.Command(reset=reset), Reply(self))
+        return self._add(action_of(pb.Command(reset=reset)), Reply(self))
 
     def state(self, names: Sequence[str]) -> Reply[dict[str, NDArray[Any]]]:
         self._check_names_state()
         self._session.codec.encoder.check_state_names(names)
-        return self._add(pb.Command(get_state=pb.GetState(names=names)), Reply(self))
+        return self._add(action_of(pb.Command(get_state=pb.GetState(names=names))), Reply(self))
 
     def set_state(self, state: Mapping[str, ArrayLike]) -> Reply[Any]:
         self._check_names_state()
         change = pb.SetState(state=self._session.codec.state(state))
-        return self._add(pb.Command(set_state=change), Reply(self))
+        return self._add(action_of(pb.Command(set_state=change)), Reply(self))
 
     def checkpoint(self) -> Reply[bytes]:
         self._check_open()
@@ -101,18 +102,19 @@ class RemoteHandle(Handle):
         session, held = self._session, pb.Chunk()
         session.codec.write_chunk(inputs, held)
         close = pb.Command(close=pb.Close(pad=pad, inputs=held.inputs))
-        session.journal.check_size(close)
+        session.journal.check_size(action_of(close))
         if session.ending is None:
             self._router.order(session, partial(session.request_close, close))
         self._closing = True
         return session.closed
 
-    def _add(self, command: pb.Command, answer: Answer) -> Answer:
+    def _add(self, action: Action, answer: Answer) -> Answer:
         session = self._session
-        self._check_open()
-        size = session.journal.check_size(command)
+        if self._closing or session.ending is not None:
+            self._check_open()
+        session.journal.check_size(action)
         deadline = time.monotonic() + self._timeout if self._timeout else 0
-        session.orders.append((command, size, answer, deadline))
+        session.orders.append((action, answer, deadline))
         session.wake(session)
         # A stream that has ended meanwhile may never look at its orders again.
         if session.ending is not None:

@@ -3,20 +3,21 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from queue import Empty, SimpleQueue
 
+from runnel._core.changing import Changing
 from runnel._core.dial import Address, Dialer
 from runnel._core.journal import Journal
 from runnel._core.link import WATCHES_TO_SILENCE, Link
 from runnel._core.notes import Notes
 from runnel._core.placer import Placer
 from runnel._core.pool import Pool
-from runnel._core.promise import Reply, settle_all
-from runnel._core.session import Outcomes, Session, Terms
+from runnel._core.promise import Reply
+from runnel._core.session import Session, Terms
 from runnel.errors import ClosedError, RunnelError, error_for
 from runnel.v1 import runnel_pb2 as pb
 
@@ -37,7 +38,7 @@ class Router:
         # What use of the client raises, once it is over.
         self.ending: RunnelError | None = None
         self._dialer = dialer
-        self._lock = threading.Lock()
+        self.changing = Changing()
         self._pool = Pool()
         self._notes = Notes()
         timeouts = dialer.connect_timeout, dialer.resume_timeout
@@ -46,7 +47,6 @@ class Router:
         # Those with a chunk timeout, and when to look at them.
         self._timed: set[Session] = set()
         self._expire_at = math.inf
-        self._outcomes: Outcomes = []
         # For the router's thread, to run with the lock. None only wakes it.
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._connected: Reply[None] = Reply()
@@ -65,7 +65,7 @@ class Router:
         self._connected.result()
 
     def new_session(self, journal: Journal, terms: Terms) -> Session:
-        return Session(journal, terms, self._outcomes, self._wake)
+        return Session(journal, terms, self.changing.outcomes, self._wake)
 
     def admit(self, session: Session) -> None:
         self._tasks.put(partial(self._admit, session))
@@ -98,15 +98,6 @@ class Router:
         for session in self._sessions:
             session.disown(error)
 
-    @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Holds the lock, on the client's own threads. Replies are settled after it."""
-        with self._lock:
-            yield
-            outcomes = self._outcomes[:]
-            self._outcomes.clear()
-        settle_all(outcomes)
-
     def take_orders(self, session: Session) -> None:
         session.take_orders()
         if session in self._placer.homes:
@@ -128,13 +119,12 @@ class Router:
 
     def on_events(self, link: Link, events: Sequence[pb.Event]) -> None:
         for event in events:
-            kind = event.WhichOneof("kind")
             if (session := link.sessions.get(event.stream)) is None:
                 self._on_offer_event(link, event)
                 continue
             journal = session.journal
             try:
-                if kind == "result":
+                if event.HasField("result"):
                     session.on_result(event.result)
                     if not journal.closing:
                         continue
@@ -209,7 +199,7 @@ class Router:
             with suppress(Empty):
                 task = self._tasks.get(timeout=max(again_at - time.monotonic(), 0))
             notes = None
-            with self.changing():
+            with self.changing:
                 self._run_tasks(task)
                 now = time.monotonic()
                 if now >= sweep_at:
@@ -259,7 +249,7 @@ class Router:
 
     def _shut_down(self) -> None:
         self._stopped.set()
-        with self.changing():
+        with self.changing:
             self._run_tasks(None)
             for session in list(self._sessions):
                 self._end(session, self.ending)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from runnel._core.codec import Codec
-from runnel._core.journal import Journal
+from runnel._core.commands import Action
+from runnel._core.journal import ENVELOPE_BYTES, Journal
 from runnel._core.promise import Reply
 from runnel.errors import (
     ClosedError,
@@ -25,8 +26,8 @@ from runnel.values import Result
 _MOST_LATE_CHUNKS = 1024
 
 Answer: TypeAlias = Reply[Any]
-# A numbered command, its size, its answer, and the time by which that is due.
-Numbered: TypeAlias = tuple[pb.Command, int, Answer, float]
+# A numbered command, its answer, and the time by which that is due.
+Numbered: TypeAlias = tuple[Action, Answer, float]
 # Replies to settle once the lock is free, since they run their owners' callbacks.
 Outcomes: TypeAlias = list[tuple[Reply[Any], object]]
 
@@ -90,13 +91,13 @@ class Session:
             if not isinstance(order, tuple):
                 order()
                 continue
-            command, size, answer, deadline = order
+            action, answer, deadline = order
             if refusal := self.ending or journal.halt:
                 self._outcomes.append((answer, refusal))
-            elif size > journal.max_message_bytes:
-                self._refuse_for_size(command, answer)
+            elif len(action[1]) + ENVELOPE_BYTES > journal.max_message_bytes:
+                self._refuse_for_size(action, answer)
             else:
-                journal.add(command, size)
+                journal.add(action)
                 self._answers.append(answer)
                 if deadline:
                     self._deadlines.append(deadline)
@@ -179,15 +180,15 @@ class Session:
     def disown(self, error: RunnelError) -> None:
         """Ends every wait in a forked child, where the lock and the threads are the parent's."""
         self.ending = error
-        ordered = [order[2] for order in self.orders if isinstance(order, tuple)]
+        ordered = [order[1] for order in self.orders if isinstance(order, tuple)]
         waiting: list[Reply[Any]] = [self.closed, *self._answers, *self._checkpoints, *ordered]
         for promise in waiting:
             promise.release(error)
 
-    def _refuse_for_size(self, command: pb.Command, answer: Answer) -> None:
+    def _refuse_for_size(self, action: Action, answer: Answer) -> None:
         """The stream has moved to a server with a lower limit since the command was checked."""
         try:
-            self.journal.check_size(command)
+            self.journal.check_size(action)
         except InvalidArgumentError as error:
             self._outcomes.append((answer, error))
             self.journal.halt = HaltedError.after(error)
