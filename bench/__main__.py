@@ -17,12 +17,15 @@ SUITES = {
         engine_suites.cells,
         engine_suites.precision,
         engine_suites.avx2,
+        engine_suites.avx2_int8,
         engine_suites.load,
         scale_suites.scale,
         service_suites.service,
+        service_suites.paced,
         service_suites.latency,
         service_suites.overload,
         interface_suites.interfaces,
+        interface_suites.command,
         interface_suites.threads,
     ]
 }

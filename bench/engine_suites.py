@@ -149,6 +149,11 @@ def avx2(run: Run) -> None:
     compare(run, "AVX2", run.cases(run.core_names()), ["openvino"], run.counts([1, 64]), settings)
 
 
+def avx2_int8(run: Run) -> None:
+    """Wide cells in int8 beside float32, held to AVX2."""
+    compare_precisions(run, ["f32", "int8"], "avx2")
+
+
 def cells(run: Run) -> None:
     """Bare cells, beside oneDNN, ONNX Runtime and an OpenBLAS loop."""
     cases = (cell_case(cell) for cell in CELLS if run.wants(cell.name))
@@ -159,14 +164,18 @@ def cells(run: Run) -> None:
 
 def precision(run: Run) -> None:
     """Wide cells in bf16 and int8, beside float32 and oneDNN."""
+    compare_precisions(run, ["f32", "bf16", "int8"], "best")
+
+
+def compare_precisions(run: Run, names: list[str], isa: str) -> None:
     wide = [Cell("LSTM", 256), Cell("LSTM", 512), Cell("LSTM", 1024), Cell("GRU", 512)]
     columns = ["cell", "streams", "precision", "runnel", "onednn", "gain on f32"]
     counts = run.counts([1, 64])
     with run.table("Precisions: microseconds for one step of one stream", columns) as table:
         for case in (cell_case(cell) for cell in wide if run.wants(cell.name)):
             plain: dict[int, float] = {}
-            for name in ("f32", "bf16", "int8"):
-                settings = Settings(run.seconds, precision=name)
+            for name in names:
+                settings = Settings(run.seconds, precision=name, isa=isa)
                 use_peer = run.peers and installed("onednn")
                 theirs = peer_times(table, "onednn", case, counts, settings)
                 for count in counts:

@@ -1,6 +1,7 @@
 """The suites that time each way in from the outside, with its files and its client."""
 
 import queue
+import resource
 import tempfile
 import time
 import wave
@@ -15,8 +16,10 @@ import tritonclient.grpc as triton
 import runnel
 from bench import service
 from bench.case import Array, Case
-from bench.contest import check
-from bench.programs import ROOT
+from bench.contest import Settings, check
+from bench.engine_suites import peer_times, summarise
+from bench.programs import ROOT, built, installed
+from bench.public_models import STREAMING_MODELS
 from bench.run import Run, find_case
 from bench.service_suites import served_names
 from runnel.v1 import runnel_pb2 as wire
@@ -161,6 +164,50 @@ def interfaces(run: Run) -> None:
             packets = np.split(pcm, len(pcm) // 320)
             times = time_client(server, python_waiting, case, packets, framed)
             table.add("python, 20 ms PCM packets", *times)
+
+
+def command_cpu_seconds(case: Case, streams: int, chunks: int) -> float:
+    """The least of three runs, once its outputs are checked."""
+    times = []
+    with tempfile.TemporaryDirectory() as name:
+        inputs = service.input_flags(case, Path(name), streams, chunks)
+        for _ in range(3):
+            with tempfile.TemporaryDirectory(dir=name) as out:
+                before = resource.getrusage(resource.RUSAGE_CHILDREN)
+                service.command(
+                    "run", case.model, *case.flags(), *inputs, "--threads=1", "--out", out
+                )
+                after = resource.getrusage(resource.RUSAGE_CHILDREN)
+                expected = {key: y[:streams, :chunks] for key, y in case.expected.items()}
+                service.check_outputs(replace(case, expected=expected), Path(out))
+            times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return min(times)
+
+
+def command(run: Run) -> None:
+    """`runnel run`, files included and start-up not, beside ONNX Runtime and OpenVINO alone."""
+    built("runnel")
+    peers = installed("onnxruntime", "openvino") if run.peers else []
+    counts, chunks_in_all = run.counts([1, 64]), 16_384
+    ratios: dict[int, list[float]] = {count: [] for count in counts}
+    columns = ["model", "streams", "runnel run", *peers, "ratio"]
+    with run.table(
+        "The command: microseconds of CPU for one chunk of one stream", columns
+    ) as table:
+        for case in run.cases([*run.core_names(), *(STREAMING_MODELS if run.patterns else [])]):
+            times = [peer_times(table, peer, case, counts, Settings(run.seconds)) for peer in peers]
+            start_up = command_cpu_seconds(case, 1, 1)
+            for count in counts:
+                chunks = max(chunks_in_all // count, 1)
+                ours = (
+                    (command_cpu_seconds(case, count, chunks) - start_up) * 1e6 / (count * chunks)
+                )
+                theirs = [next(each, None) for each in times]
+                ratio = min(filter(None, theirs)) / ours if any(theirs) else None
+                ratios[count] += [ratio] if ratio else []
+                table.add(case.name, count, ours, *theirs, ratio)
+        for count in counts:
+            summarise(table, "all", count, ratios[count])
 
 
 def time_run(case: Case, inputs: list[str], threads: int, folder: Path) -> float:

@@ -1,6 +1,7 @@
 """The suites that time the service, beside a bare gRPC echo and an ONNX Runtime baseline."""
 
 import math
+import statistics
 import subprocess
 import time
 from contextlib import nullcontext
@@ -15,6 +16,7 @@ from tests.support.server_process import ServerProcess
 
 SERVERS = ["runnel", "baseline", "echo"]
 STREAMS = 256
+RUNS = 3
 # Silero VAD's window.
 REAL_TIME_MILLISECONDS = 32
 # With the most connections and the most streams to try.
@@ -62,30 +64,59 @@ def service(run: Run) -> None:
                     )
 
 
-def keeps_up(server: ServerProcess, case: Case, streams: int, connections: int) -> bool:
+def keeps_up(server: ServerProcess, case: Case, streams: int, flags: list[str]) -> bool:
     rate = 1000 / REAL_TIME_MILLISECONDS
-    flags = [
-        f"--streams={streams}",
-        f"--rate={rate}",
-        f"--connections={connections}",
-        "--no-resume",
-    ]
     try:
-        load = drive(server, case, *flags, seconds=2)
+        load = drive(server, case, f"--streams={streams}", f"--rate={rate}", *flags, seconds=2)
     except subprocess.CalledProcessError:
         return False  # It shed streams.
     return load.latency("p99") < REAL_TIME_MILLISECONDS and not load.report["unsent"]
 
 
-def real_time_streams(server: ServerProcess, case: Case, connections: int, high: int) -> int | None:
+def real_time_streams(server: ServerProcess, case: Case, flags: list[str], high: int) -> int | None:
     """The most that were seen to keep up, to within a tenth."""
     low, best = 100, None
     while high > 1.1 * low:
-        if keeps_up(server, case, middle := math.isqrt(low * high), connections):
+        if keeps_up(server, case, middle := math.isqrt(low * high), flags):
             low = best = middle
         else:
             high = middle
     return best
+
+
+def median_real_time_streams(
+    server: ServerProcess, case: Case, flags: list[str], high: int
+) -> int | None:
+    runs = [real_time_streams(server, case, flags, high) or 0 for _ in range(RUNS)]
+    return statistics.median_low(runs) or None
+
+
+def paced(run: Run) -> None:
+    """Server CPU and latency for 1,000 real-time streams on 16 connections, beside flat out."""
+    columns = [
+        "batch_wait",
+        "streams",
+        "CPU, paced",
+        "CPU, flat out",
+        "ratio",
+        "p50, ms",
+        "p99, ms",
+    ]
+    rate = f"--rate={1000 / REAL_TIME_MILLISECONDS}"
+    with run.table(
+        f"Paced streams: microseconds for each chunk, median of {RUNS}", columns
+    ) as table:
+        for case in run.cases(served_names()[:1]):
+            for wait, streams in product(("default", "0s"), run.counts([1000])):
+                settings = [] if wait == "default" else [f"--limits-batch-wait={wait}"]
+                flags = [f"--streams={streams}", "--connections=16"]
+                rows = []
+                with serve_case(case, *settings) as server:
+                    for _ in range(RUNS):
+                        live = drive(server, case, *flags, rate, seconds=3)
+                        cpu = live.cpu_microseconds, drive(server, case, *flags).cpu_microseconds
+                        rows.append([*cpu, cpu[0] / cpu[1], *map(live.latency, ("p50", "p99"))])
+                table.add(wait, streams, *map(statistics.median, zip(*rows, strict=True)))
 
 
 def add_spike(table: Table, server: ServerProcess, case: Case, streams: int, spike: int) -> None:
@@ -153,9 +184,15 @@ def latency(run: Run) -> None:
                 before = cpu_seconds(servers["runnel"])
                 time.sleep(2)
                 table.add("idle CPU, %", 50 * (cpu_seconds(servers["runnel"]) - before), None, None)
+                resuming = {"runnel": [], "baseline": ["--no-resume"]}
                 for title, connections, high in REAL_TIME_TRIALS:
                     most = {
-                        name: real_time_streams(servers[name], case, connections, high)
+                        name: median_real_time_streams(
+                            servers[name],
+                            case,
+                            [f"--connections={connections}", *resuming[name]],
+                            high,
+                        )
                         for name in servers.keys() - {"echo"}
                     }
                     table.add(title, *map(most.get, SERVERS))

@@ -141,6 +141,11 @@ Table LimitSettings() {
        [](Text text, auto& to) {
          return ParseDuration(text, kMayBeZero, to.server.limits.overload_wait);
        }},
+      {"limits.batch_wait", "TIME",
+       "Longest wait for a fuller batch of paced streams; 0 never waits",
+       [](Text text, auto& to) {
+         return ParseDuration(text, kMayBeZero, to.server.limits.batch_wait);
+       }},
       {"limits.chunk_elements", "N", "Elements in one input of one chunk",
        [](Text text, auto& to) {
          return ParseCount(text, kMostCount, to.model_limits.chunk_elements);

@@ -89,6 +89,7 @@ void EventLoop::Work() {
     // When every stream has just become ready, there is nothing more to gather for the batch.
     const bool complete = idle && scheduler_->ready() >= statistics.streams_open;
     if (!complete && !Poll()) return;
+    if (idle && !complete && scheduler_->ready() > 0 && !Gather(awake_since)) return;
 
     const Clock::time_point start = Clock::now();
     Clock::time_point end = start;
@@ -118,6 +119,16 @@ bool EventLoop::Sleep(Clock::time_point& awake_since) {
   awake_since = Clock::now();
   if (tag != nullptr) Handle(tag, ok);
   return open;
+}
+
+bool EventLoop::Gather(Clock::time_point& awake_since) {
+  const Clock::time_point start = scheduler_->NextBatchStart();
+  const Clock::time_point now = Clock::now();
+  if (start <= now) return true;
+  // Not in gRPC, which would wake for each message. Meanwhile they collect in the sockets.
+  std::this_thread::sleep_until(start);
+  awake_since += Clock::now() - now;
+  return Poll();
 }
 
 bool EventLoop::Poll() {

@@ -46,8 +46,9 @@ class EventLoop final : private Completion {
 
  private:
   void Work();
-  // Both return false once the queue has shut down.
+  // These three return false once the queue has shut down.
   bool Sleep(Clock::time_point& awake_since);
+  bool Gather(Clock::time_point& awake_since);
   bool Poll();
   // Returns the time when it stopped.
   Clock::time_point RunBatches(Worker& worker, Clock::time_point start);

@@ -131,11 +131,17 @@ bool Dispatcher::Submit(Stream& stream, Request& request) {
   const Clock::time_point now = options_.now();
   const Lock lock(*this);
   if (stream.ending) return false;
+  if (!stream.scheduled) batch_wait_.NoteArrival(now - stream.last_active, now);
   request.submitted = stream.last_active = now;
   stream.requests.Push(request);
   ++load_.submitted;
   Schedule(stream);
   return true;
+}
+
+Clock::time_point Dispatcher::NextBatchStart() {
+  const Clock::time_point now = options_.now();
+  return ready() < statistics_.streams_open ? batch_wait_.NextStart(now) : now;
 }
 
 void Dispatcher::Close(Stream& stream, bool with_checkpoint) {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "server/scheduling/admission.h"
+#include "server/scheduling/batch_wait.h"
 #include "server/scheduling/compiler.h"
 #include "server/scheduling/notices.h"
 #include "server/scheduling/ready_queue.h"
@@ -52,6 +53,7 @@ class Dispatcher {
 
   const BatchBounds& bounds(Lane lane) const { return LaneOf(lane).bounds; }
   int64_t ready() const { return ready_.load(std::memory_order_relaxed); }
+  Clock::time_point NextBatchStart();
   const SchedulerOptions& options() const { return options_; }
   Statistics& statistics() { return statistics_; }
   Compiler& compiler() { return compiler_; }
@@ -92,6 +94,7 @@ class Dispatcher {
   Statistics statistics_;
   std::atomic<int64_t> ready_ = 0;
   Notices notices_;
+  BatchWait batch_wait_{options_.limits.batch_wait};
 
   std::mutex mutex_;
   // Oldest first.

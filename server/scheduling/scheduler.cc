@@ -127,6 +127,7 @@ void Scheduler::Sweep() {
 }
 void Scheduler::ShrinkPlansTo(int64_t bytes) { dispatcher_->compiler().ShrinkPlansTo(bytes); }
 int64_t Scheduler::ready() const { return dispatcher_->ready(); }
+Clock::time_point Scheduler::NextBatchStart() { return dispatcher_->NextBatchStart(); }
 const Limits& Scheduler::limits() const { return dispatcher_->options().limits; }
 Statistics& Scheduler::statistics() { return dispatcher_->statistics(); }
 const std::shared_ptr<MemoryBudget>& Scheduler::memory() const {

@@ -78,6 +78,8 @@ class Scheduler {
 
   // Streams that wait for a Worker. Takes no lock.
   int64_t ready() const;
+  // For a Worker that had nothing to do: when to run what has now become ready. See BatchWait.
+  Clock::time_point NextBatchStart();
   const Limits& limits() const;
   Statistics& statistics();
   const std::shared_ptr<MemoryBudget>& memory() const;
