@@ -36,7 +36,7 @@ std::vector<int64_t> EstimateBytes(std::span<const CallLoad> calls, const Intake
 // The likelier that a call is to blame for its share, the higher.
 enum class Suspicion : uint8_t { kSteady, kSmallSoFar, kJustBegun, kOther };
 
-Suspicion SuspicionOf(const CallLoad& call, Clock::time_point now) {
+Suspicion SuspicionOf(const CallLoad& call, const Shortage& shortage) {
   constexpr int64_t kManyMessages = 8;
   constexpr std::chrono::milliseconds kJustNow{500};
   if (call.queued_bytes >= kLeastCountedBytes) return Suspicion::kOther;
@@ -44,8 +44,10 @@ Suspicion SuspicionOf(const CallLoad& call, Clock::time_point now) {
   if (call.messages_read > 1 && call.bytes_read < call.messages_read * kLeastCountedBytes) {
     return call.messages_read >= kManyMessages ? Suspicion::kSteady : Suspicion::kSmallSoFar;
   }
-  const bool just_begun = call.bytes_read < kLeastCountedBytes && now - call.accepted < kJustNow;
-  return just_begun ? Suspicion::kJustBegun : Suspicion::kOther;
+  // A flood can hold up a newcomer's next message, or its answer, for long.
+  const bool is_new =
+      shortage.now - call.accepted < kJustNow || call.accepted > shortage.short_since;
+  return is_new && call.bytes_read < kLeastCountedBytes ? Suspicion::kJustBegun : Suspicion::kOther;
 }
 
 }  // namespace
@@ -56,22 +58,22 @@ std::vector<size_t> ChooseCuts(std::span<const CallLoad> calls, const Intake& in
   std::map<int, int> calls_by_port;
   for (const CallLoad& call : calls) ++calls_by_port[call.peer_port];
   const auto is_spared = [&](const CallLoad& call) {
-    return shortage.past_limit <= 0 && call.accepted > shortage.cutting_since &&
+    return shortage.past_limit <= 0 && call.accepted > shortage.short_since &&
            calls_by_port[call.peer_port] > 1 &&
-           SuspicionOf(call, shortage.now) == Suspicion::kJustBegun;
+           SuspicionOf(call, shortage) == Suspicion::kJustBegun;
   };
   std::vector<size_t> order;
   for (size_t i = 0; i < calls.size(); ++i) {
     if (bytes[i] >= kLeastCountedBytes && !is_spared(calls[i])) order.push_back(i);
   }
   std::ranges::sort(order, std::greater(), [&](size_t i) {
-    const Suspicion suspicion = SuspicionOf(calls[i], shortage.now);
+    const Suspicion suspicion = SuspicionOf(calls[i], shortage);
     const Clock::duration age = shortage.now - calls[i].accepted;
     return std::tuple(suspicion, bytes[i], suspicion == Suspicion::kJustBegun ? age : -age);
   });
   size_t count = 0;
   for (int64_t freed = 0; count < order.size(); freed += bytes[order[count++]]) {
-    const bool steady = SuspicionOf(calls[order[count]], shortage.now) == Suspicion::kSteady;
+    const bool steady = SuspicionOf(calls[order[count]], shortage) == Suspicion::kSteady;
     if (freed >= (steady ? shortage.past_limit : shortage.bytes)) break;
   }
   order.resize(count);

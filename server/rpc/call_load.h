@@ -40,8 +40,8 @@ struct Shortage {
   int64_t bytes = 0;
   int64_t past_limit = 0;
   Clock::time_point now;
-  // The first of the cuts that have lately followed each other.
-  Clock::time_point cutting_since = Clock::time_point::max();
+  // Just before the first of the refusals that have lately followed each other.
+  Clock::time_point short_since = Clock::time_point::max();
 };
 
 // The places in `calls` of those to end: the ones that hold most, and never one that holds next to
@@ -51,8 +51,8 @@ struct Shortage {
 // on connections that have received much more than their calls have read. Of those, the newest go
 // first; then the ones so new that even a small message may be on its way; then those that have
 // sent a few small messages; and last, only for what is past the limit, those that have sent many.
-// A new call that has joined others on their connection since the cuts began did not cause the
-// shortage, so it is spared until the limit itself is passed.
+// A call that has joined others on their connection during the shortage did not cause it, so while
+// it has sent little it is spared until the limit itself is passed.
 std::vector<size_t> ChooseCuts(std::span<const CallLoad> calls, const Intake& intake,
                                Shortage shortage);
 

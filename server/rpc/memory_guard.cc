@@ -27,7 +27,6 @@ constexpr std::chrono::seconds kTidyInterval{1};
 // A client that takes no message for this long is not reading.
 constexpr std::chrono::seconds kLongestWrite{2};
 constexpr std::chrono::seconds kQuietConnection{5};
-constexpr std::chrono::seconds kQuietAfterFlood{2};
 // Enough to cover the whole limit.
 constexpr int64_t kMostTimes = 16;
 // Even a full server keeps one part in this of its memory for idle plans.
@@ -42,6 +41,30 @@ bool Sleep(const std::stop_token& stop, std::chrono::microseconds time) {
   return !std::condition_variable_any().wait_for(lock, stop, time,
                                                  [&] { return stop.stop_requested(); });
 }
+
+// A time in which messages are refused for lack of memory, with no long pause.
+class ShortSpell {
+ public:
+  // `refusals` are all so far.
+  void Observe(int64_t refusals, Clock::time_point now) {
+    if (std::exchange(refusals_, refusals) != refusals) {
+      since_ = std::min(since_, observed_);
+      over_at_ = now + kPause;
+    } else if (now >= over_at_) {
+      since_ = Clock::time_point::max();
+    }
+    observed_ = now;
+  }
+  Clock::time_point since() const { return since_; }
+
+ private:
+  static constexpr std::chrono::seconds kPause{5};
+
+  int64_t refusals_ = 0;
+  Clock::time_point observed_ = Clock::now();
+  Clock::time_point since_ = Clock::time_point::max();
+  Clock::time_point over_at_;
+};
 
 }  // namespace
 
@@ -61,8 +84,10 @@ void MemoryGuard::Watch(const std::stop_token& stop) {
   // Doubles while cuts do not stop the growth.
   int64_t times = 1;
   std::chrono::microseconds to_fill{0};
+  ShortSpell spell;
   while (Sleep(stop, std::clamp(to_fill, kShortestWatch, kLongestWatch))) {
     if (host_.calls.cuts_pending()) trims = budget_.trims();
+    spell.Observe(budget_.refusals(Work::kCall) + budget_.refusals(Work::kChunk), Clock::now());
     budget_.Measure();
     const int64_t resident = budget_.resident();
     // The first of those trims may have begun too early.
@@ -71,7 +96,7 @@ void MemoryGuard::Watch(const std::stop_token& stop) {
       times = 1;
     }
     if (resident > cut_above) {
-      CutLargestCalls(times);
+      CutLargestCalls(times, spell.since());
       times = std::min(2 * times, kMostTimes);
       cut_above = resident + budget_.limit() / 100;
       trims = budget_.trims();
@@ -80,9 +105,7 @@ void MemoryGuard::Watch(const std::stop_token& stop) {
   }
 }
 
-void MemoryGuard::CutLargestCalls(int64_t times) {
-  const Clock::time_point now = Clock::now();
-  if (now - std::exchange(last_cut_, now) > kQuietAfterFlood) cutting_since_ = now;
+void MemoryGuard::CutLargestCalls(int64_t times, Clock::time_point short_since) {
   Intake intake;
   ForEachConnection(port_, [&](const Connection& connection) {
     intake.received_by_port[connection.peer_port] += connection.bytes_received;
@@ -96,7 +119,7 @@ void MemoryGuard::CutLargestCalls(int64_t times) {
                           {.bytes = times * (resident - budget_.At(MemoryLevel::kAfterCuts)),
                            .past_limit = resident - budget_.limit(),
                            .now = Clock::now(),
-                           .cutting_since = cutting_since_});
+                           .short_since = short_since});
       },
       [&] { return NoMemoryForMessages(budget_); });
 }

@@ -19,8 +19,8 @@ class MemoryGuard {
 
  private:
   void Watch(const std::stop_token& stop);
-  // Aims to free `times` the excess.
-  void CutLargestCalls(int64_t times);
+  // Aims to free `times` the excess. See Shortage.
+  void CutLargestCalls(int64_t times, Clock::time_point short_since);
 
   void Reclaim(const std::stop_token& stop);
   void DropPlansAndModels(bool everything);
@@ -30,9 +30,6 @@ class MemoryGuard {
   ProtocolHost& host_;
   MemoryBudget& budget_;
   const int port_;
-  // Only the watcher uses these.
-  Clock::time_point cutting_since_;
-  Clock::time_point last_cut_;
   std::jthread watcher_;
   std::jthread reclaimer_;
 };

@@ -64,15 +64,15 @@ TEST(ChooseCutsTest, ACallThatJoinsAFloodedConnectionIsSparedWithinTheLimit) {
   const Clock::time_point now = Clock::now();
   for (const int64_t messages : {0, 1}) {
     const std::vector<CallLoad> calls = {
-        {.peer_port = 1, .accepted = now - 300ms},
+        {.peer_port = 1, .accepted = now - 3s},
         {.bytes_read = 20 * messages,
          .messages_read = messages,
          .peer_port = 1,
-         .accepted = now - 5ms},
+         .accepted = now - 900ms},
         // Alone on its connection, so the unread bytes there are its own.
-        {.peer_port = 2, .accepted = now - 9ms}};
+        {.peer_port = 2, .accepted = now - 950ms}};
     const Intake intake{30 * kMegabyte, {{1, 20 * kMegabyte}, {2, 10 * kMegabyte}}};
-    Shortage shortage = {.bytes = 99 * kMegabyte, .now = now, .cutting_since = now - 200ms};
+    Shortage shortage = {.bytes = 99 * kMegabyte, .now = now, .short_since = now - 2s};
     EXPECT_THAT(ChooseCuts(calls, intake, shortage), ElementsAre(0, 2));
     shortage.past_limit = 1;
     EXPECT_THAT(ChooseCuts(calls, intake, shortage), ElementsAre(0, 2, 1));

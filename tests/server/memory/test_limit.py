@@ -224,6 +224,9 @@ def test_calls_that_send_much_and_do_not_read_are_ended(protocol, connections, t
         with RawCall(bystanders) as newcomer:
             eventually(lambda: newcomer.exchange(open=pb.Open(model="sum")).HasField("opened"))
         stack.close()
+        # This answer comes behind what the flood had under way, which may still raise the memory.
+        with RawCall(bystanders) as behind:
+            behind.exchange(open=pb.Open(model="sum"))
         eventually(lambda: server.metric("runnel_memory_used_bytes") < 0.75 * LIMIT)
         eventually(lambda: server.metric("runnel_queued_bytes") < 1e6)
         with RawCall(bystanders) as newcomer:
