@@ -17,8 +17,9 @@ target_link_libraries(runnel_python PRIVATE
 # It exports only its entry, so that no other module's symbols can stand in for the engine's.
 target_link_options(runnel_python PRIVATE LINKER:--exclude-libs,ALL)
 
-install(TARGETS runnel_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
-install(FILES _runnel_engine.pyi DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+# What the wheel holds.
 if(SKBUILD)
-  install(TARGETS runnel RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  install(TARGETS runnel_python LIBRARY DESTINATION . COMPONENT python)
+  install(TARGETS runnel RUNTIME DESTINATION runnel_engine.bin COMPONENT python)
+  install(FILES _runnel_command.py _runnel_engine.pyi DESTINATION . COMPONENT python)
 endif()

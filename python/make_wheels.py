@@ -20,8 +20,10 @@ def run_module(*arguments: str | Path) -> None:
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "CMAKE_BUILD_PARALLEL_LEVEL": os.environ.get("JOBS", str(os.cpu_count())),
     }
+    # CMake's own default, where scikit-build-core would name g++ and so miss ccache's objects.
+    environment.setdefault("CXX", "c++")
     if shutil.which("ccache"):
-        environment["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+        environment.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
     subprocess.run([sys.executable, "-m", *arguments], env=environment, check=True)
 
 

@@ -145,11 +145,17 @@ def test_a_long_chunk_leaves_the_loop_free_and_outlasts_its_wait():
     async def main():
         async with runnel.aio.load(VAD, frame="audio=320:320") as model, model.stream() as stream:
             await stream.send(samples[:3200])
-            answer = await stream.submit(samples)
-            assert not answer.done()
+            # While the loop's only thread is taken, short chunks still run and long ones wait.
+            loop, gate = asyncio.get_running_loop(), threading.Event()
+            loop.set_default_executor(ThreadPoolExecutor(1))
+            taken = loop.run_in_executor(None, gate.wait, 60)
+            assert await stream.send(samples[:1]) == [] and not taken.done()
+            answer = await stream.submit(samples[1:])
             sending = asyncio.create_task(stream.send(samples))
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.01)
+            assert not answer.done()
             sending.cancel()
+            gate.set()
             with pytest.raises(asyncio.CancelledError):
                 await sending
             return (await stream.send(samples[:320]))[0].position

@@ -1,5 +1,7 @@
 """From what a user sends to the tensors that a model takes, locally or on a server."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 

@@ -19,7 +19,7 @@ class Refusal(NamedTuple):
 
 class Choice(NamedTuple):
     endpoint: Endpoint
-    accept: pb.Accept
+    accept: "pb.Accept"  # Python 3.10 takes it for no type.
 
 
 @dataclass

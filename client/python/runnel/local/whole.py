@@ -22,9 +22,8 @@ Whole: TypeAlias = Source | Mapping[str, Source]
 Columns: TypeAlias = Sequence[str | int]
 """Those to take from a table, by name or by number from 1. Empty means all."""
 
-# Bounds the working memory, and how long Ctrl-C waits. Whole samples of any encoding and of up to
-# eight channels fill this many bytes.
-_PIECE = 4 * 840 * 16
+# Samples, or bytes of each channel. It bounds the working memory, and how long Ctrl-C waits.
+_PIECE = 1 << 16
 _TABLES = (".csv", ".tsv", ".txt")
 _PCM_FULL_SCALE = 32768
 
@@ -35,13 +34,15 @@ def run_whole(
     model = loaded.model
     framed = [spec.name for spec in model.inputs if spec.frame]
     options = options.copy()
+    channels = max((spec.frame.channels for spec in model.inputs if spec.frame), default=0)
+    channels = channels and (options.get("channels") or channels)
     if isinstance(whole, Mapping):
         inputs = {name: _read(each, model, columns, options) for name, each in whole.items()}
         held = {name: each for name, each in inputs.items() if framed and name not in framed}
-        pieces = _cut_together({k: v for k, v in inputs.items() if k not in held}, bool(framed))
+        pieces = _cut_together({k: v for k, v in inputs.items() if k not in held}, channels)
         chunks: Iterator[Chunk] = (piece | held for piece in pieces)
     else:
-        chunks = _cut(_read(whole, model, columns, options), bool(framed))
+        chunks = _cut(_read(whole, model, columns, options), channels)
     with Stream(LocalHandle(loaded, options)) as stream:
         results = [result for chunk in chunks for result in stream.send(chunk)]
         results += stream.close()
@@ -82,20 +83,22 @@ def _read(
     return samples * _PCM_FULL_SCALE if model.unscaled else samples
 
 
-def _cut(values: NDArray[Any] | bytes, framed: bool) -> Iterator[NDArray[Any] | bytes]:
-    if isinstance(values, bytes) and not framed:
+def _cut(values: NDArray[Any] | bytes, channels: int) -> Iterator[NDArray[Any] | bytes]:
+    """`channels` is 0 for a model that takes chunks, and not samples."""
+    if isinstance(values, bytes) and not channels:
         raise InvalidArgumentError("bytes do not say what a chunk is; expected an array of chunks")
     if not isinstance(values, bytes) and values.ndim == 0:
         raise InvalidArgumentError("got one number; expected an array of chunks or of samples")
-    if not framed:
+    if not channels:
         return (values[index, ...] for index in range(len(values)))  # type: ignore[call-overload]
-    return (values[start : start + _PIECE] for start in range(0, len(values), _PIECE))
+    step = _PIECE * channels if isinstance(values, bytes) else _PIECE
+    return (values[start : start + step] for start in range(0, len(values), step))
 
 
 def _cut_together(
-    inputs: Mapping[str, NDArray[Any] | bytes], framed: bool
+    inputs: Mapping[str, NDArray[Any] | bytes], channels: int
 ) -> Iterator[dict[str, NDArray[Any] | bytes]]:
-    pieces = [_cut(values, framed) for values in inputs.values()]
+    pieces = [_cut(values, channels) for values in inputs.values()]
     lengths = {name: len(values) for name, values in inputs.items()}
     if len(set(lengths.values())) != 1:
         raise InvalidArgumentError(f"expected inputs of one length, but got {lengths}")
