@@ -15,7 +15,7 @@
 #include "cli/drivers/local_run.h"
 #include "cli/outputs/agreement.h"
 #include "cli/report/text_table.h"
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 namespace {

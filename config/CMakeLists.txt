@@ -4,10 +4,10 @@ find_package(yaml-cpp REQUIRED)
 set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 # What one model needs, which the Python module uses too.
-set(settings_sources model_files.cc model_settings.cc values.cc wording.cc)
+set(settings_sources model_files.cc wording.cc)
 runnel_library(runnel_settings ${settings_sources}
   PUBLIC runnel_pipeline
-  PRIVATE runnel_files absl::strings absl::time ${yaml})
+  PRIVATE absl::strings absl::time ${yaml})
 runnel_embeddable(runnel_settings)
 
 file(GLOB server_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <set>
 
-#include "config/model_settings.h"
-#include "server/files/text_file.h"
+#include "pipeline/settings/model_settings.h"
+#include "pipeline/settings/text_file.h"
 
 namespace runnel {
 namespace {
@@ -196,9 +196,9 @@ class Reader {
         }
         std::vector<std::string> values;
         for (const YAML::Node& value : ItemsOf(named.value)) {
-          values.push_back(
-              TextOf(value, named,
-                     "a value or a flat list, as in " + setting.flag() + " " + setting.value_name));
+          values.push_back(TextOf(
+              value, named,
+              "a value or a flat list, as in " + FlagFor(setting.key) + " " + setting.value_name));
         }
         assign(named.key_node, absl::StrCat(named.key, "=", absl::StrJoin(values, ",")));
       }

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "config/server_settings.h"
-#include "config/setting.h"
 #include "pipeline/served_model.h"
+#include "pipeline/settings/setting.h"
 
 namespace runnel {
 

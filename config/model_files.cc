@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "server/files/text_file.h"
+#include "pipeline/settings/text_file.h"
 
 namespace runnel {
 namespace {

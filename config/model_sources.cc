@@ -7,9 +7,9 @@
 #include <set>
 
 #include "config/model_files.h"
-#include "config/model_settings.h"
 #include "config/wording.h"
 #include "engine/model_names.h"
+#include "pipeline/settings/model_settings.h"
 
 namespace runnel {
 namespace {

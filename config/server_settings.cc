@@ -5,7 +5,7 @@
 #include <climits>
 
 #include "config/redis_url.h"
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "config/setting.h"
 #include "engine/model_options.h"
+#include "pipeline/settings/setting.h"
 #include "server/access/options.h"
 #include "server/log/log.h"
 #include "server/server.h"

@@ -1,5 +1,21 @@
-# It knows nothing of gRPC or of scheduling.
-runnel_library(runnel_pipeline *.cc
+find_package(yaml-cpp REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+# It knows nothing of gRPC or of scheduling. yaml-cpp's target has a namespace from version 0.8 on.
+runnel_library(runnel_pipeline *.cc audio/*.cc file/*.cc settings/*.cc stages/*.cc
   PUBLIC runnel_engine
-  PRIVATE absl::strings absl::str_format PkgConfig::xxHash)
+  PRIVATE absl::strings absl::str_format absl::time PkgConfig::xxHash
+          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 add_library(Runnel::pipeline ALIAS runnel_pipeline)
+
+# Each recipe becomes an entry of a C++ map.
+file(GLOB recipes CONFIGURE_DEPENDS recipes/*.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipes})
+foreach(recipe ${recipes})
+  get_filename_component(name ${recipe} NAME_WLE)
+  file(READ ${recipe} text)
+  string(APPEND entries "{\"${name}\", R\"yaml(${text})yaml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT recipes.inc CONTENT "@entries@" @ONLY)
+target_include_directories(runnel_pipeline PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,24 +4,37 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <vector>
 
 #include "engine/datum.h"
+#include "pipeline/audio/conversion.h"
 #include "pipeline/bytes.h"
 #include "pipeline/inputs.h"
+#include "pipeline/stages/stage.h"
 
 namespace runnel {
 namespace {
 
 constexpr std::string_view kMagic = "RNCK";
-// Format 2 only adds entries of kind kExactState. A checkpoint that has none is of format 1, which
-// earlier releases read.
+// A checkpoint that needs no entry of format 2 is of format 1, which earlier releases read.
 constexpr uint32_t kFormat = 2;
 // Far more than any model has, and few enough that a false count costs nothing.
 constexpr uint32_t kMostEntries = 65'536;
 
-enum class Kind : uint8_t { kState = 1, kSamples = 2, kOverlap = 3, kUpdate = 4, kExactState = 5 };
+enum class Kind : uint8_t {
+  kState = 1,
+  kSamples = 2,
+  kOverlap = 3,
+  kUpdate = 4,
+  kExactState = 5,
+  kAudio = 6
+};
+
+constexpr std::string_view kAudioFormat = "format";
+constexpr std::string_view kAudioHistory = "history";
 
 struct Entry {
   Kind kind;
@@ -35,8 +48,9 @@ struct Contents {
   uint64_t next_sequence = 0;
   uint64_t position = 0;
   uint64_t seed = 0;
-  // All but the update's.
+  // All but the update's and the audio's.
   std::vector<Entry> entries;
+  std::vector<Entry> audio;
   std::optional<OnUpdate> untold_update;
 };
 
@@ -68,17 +82,17 @@ void ForEachEntry(const ServedModel& model, Memory& memory, Visit visit) {
           std::span(memory.state).subspan(spec.offset, WordCount(spec.type, spec.shape)));
   }
   for (size_t i = 0; i < memory.samples.size(); ++i) {
-    visit(Kind::kSamples, info.inputs[model.framed_inputs[i].input].name,
-          std::span(memory.samples[i]));
+    visit(Kind::kSamples, model.stages->buffers[i].name, std::span(memory.samples[i]));
   }
   for (size_t i = 0; i < memory.overlaps.size(); ++i) {
-    visit(Kind::kOverlap, info.outputs[model.overlapped_outputs[i].output].name,
-          std::span(memory.overlaps[i]));
+    visit(Kind::kOverlap, model.stages->overlaps[i].name, std::span(memory.overlaps[i]));
   }
 }
 
 size_t EntryCount(const ServedModel& model) {
-  return model.info().state.size() + model.framed_inputs.size() + model.overlapped_outputs.size();
+  const StageGraph* stages = model.stages.get();
+  return model.info().state.size() +
+         (stages == nullptr ? 0 : stages->buffers.size() + stages->overlaps.size());
 }
 
 const Entry* FindEntry(std::span<const Entry> entries, Kind kind, std::string_view name) {
@@ -87,9 +101,18 @@ const Entry* FindEntry(std::span<const Entry> entries, Kind kind, std::string_vi
   return found == entries.end() ? nullptr : &*found;
 }
 
-// Makes room for the partial hop that the first framed input has, which all must share.
+// Makes room for the partial hop that the first framed input has, which all must share. What a
+// pipeline's buffers hold follows from its position.
 absl::Status SizeSamples(const ServedModel& model, const Contents& contents, StreamMemory& memory) {
   if (!model.framed()) return absl::OkStatus();
+  if (model.is_pipeline()) {
+    Counts counts;
+    model.stages->CountAfter(memory.position, counts);
+    for (size_t i = 0; i < memory.samples.size(); ++i) {
+      memory.samples[i].resize(counts.held[i], model.stages->buffers[i].fill);
+    }
+    return absl::OkStatus();
+  }
   const FramedInput& first = model.framed_inputs.front();
   const std::string& name = model.info().inputs[first.input].name;
   const Entry* entry = FindEntry(contents.entries, Kind::kSamples, name);
@@ -141,6 +164,28 @@ absl::Status FillWords(const Entry* entry, const StateSpec& spec, std::span<floa
   return absl::OkStatus();
 }
 
+// On another replica, a pipeline may have more or fewer audio outputs, whose history comes last.
+absl::Status FillAudio(const ServedModel& model, const Contents& contents, CallerAudio& audio) {
+  if (contents.audio.empty()) return absl::OkStatus();
+  const Entry* format = FindEntry(contents.audio, Kind::kAudio, kAudioFormat);
+  const Entry* history = FindEntry(contents.audio, Kind::kAudio, kAudioHistory);
+  if (format == nullptr || history == nullptr || contents.audio.size() != 2) {
+    return Damaged("its entries for audio are not a format and a history");
+  }
+  ByteReader reader(format->values);
+  audio = {.rate = reader.Read<int64_t>(),
+           .channels = reader.Read<int64_t>(),
+           .encoding = static_cast<Encoding>(std::min<uint64_t>(reader.Read<uint64_t>(), 255)),
+           .taken = reader.Read<int64_t>()};
+  if (!reader.finished() || !IsPossible(model, audio)) {
+    return Damaged("its audio is of a format that the model does not take");
+  }
+  audio.history.resize(history->values.size() / sizeof(float));
+  absl::Status status = Fill(history, std::string(kAudioHistory), audio.history);
+  audio.history.resize(HistorySize(model, audio.rate));
+  return status;
+}
+
 // Returns what lies between the format number and the checksum.
 absl::StatusOr<std::string_view> Unwrap(std::string_view checkpoint) {
   ByteReader reader(checkpoint);
@@ -172,11 +217,11 @@ absl::StatusOr<Contents> Parse(std::string_view checkpoint) {
   const auto count = reader.Read<uint32_t>();
   if (count > kMostEntries) return Damaged("it has ", count, " entries");
   for (uint32_t i = 0; i < count && !reader.overran(); ++i) {
-    contents.entries.push_back(
-        {reader.Read<Kind>(), reader.Counted(), reader.Counted(sizeof(float))});
+    const Entry entry = {reader.Read<Kind>(), reader.Counted(), reader.Counted(sizeof(float))};
+    (entry.kind == Kind::kAudio ? contents.audio : contents.entries).push_back(entry);
   }
   if (!reader.finished()) return Damaged("its entries do not fill it exactly");
-  if (count == 0) return contents;
+  if (contents.entries.empty()) return contents;
   const Entry last = contents.entries.back();
   for (const OnUpdate update : {OnUpdate::kRestart, OnUpdate::kKeep}) {
     if (last.kind != Kind::kUpdate || last.name != NameOf(update) || !last.values.empty()) continue;
@@ -238,11 +283,30 @@ absl::StatusOr<StreamMemory> WholeMemory(const ServedModel& model, const Content
     return Damaged("it has ", contents.entries.size(), " entries; expected ", expected);
   }
   absl::Status status = SizeSamples(model, contents, memory);
+  status.Update(FillAudio(model, contents, memory.audio));
   ForEachEntry(model, memory, [&](Kind kind, const std::string& name, std::span<float> values) {
     if (!status.ok() || kind == Kind::kState) return;
     status = Fill(FindEntry(contents.entries, kind, name), name, values);
   });
   if (!status.ok()) return status;
+  return memory;
+}
+
+// Whatever is not a model's comes along if it has the same name and size, so that no sample is
+// lost, and a segment that has started ends.
+absl::StatusOr<StreamMemory> RestartedPipeline(const ServedModel& model, const Contents& contents) {
+  StreamMemory memory = InitialMemory(model, contents);
+  SizeSamples(model, contents, memory).IgnoreError();
+  auto spec = model.info().state.begin();
+  ForEachEntry(model, memory, [&](Kind kind, const std::string& name, std::span<float> values) {
+    const Entry* entry = FindEntry(contents.entries, kind, name);
+    if (entry == nullptr) entry = FindEntry(contents.entries, Kind::kExactState, name);
+    std::vector<float> old(values.size());
+    const absl::Status status =
+        kind == Kind::kState ? FillWords(entry, *spec++, old) : Fill(entry, name, old);
+    if (status.ok()) std::ranges::copy(old, values.begin());
+  });
+  RestartModels(model, memory);
   return memory;
 }
 
@@ -272,7 +336,6 @@ absl::StatusOr<StreamMemory> RestartedMemory(const ServedModel& model, const Con
     samples.resize(samples.size() + waiting * channels);
     std::copy_n(old.rbegin(), std::min(old.size(), samples.size()), samples.rbegin());
   }
-  memory.untold_update = OnUpdate::kRestart;
   return memory;
 }
 
@@ -283,15 +346,17 @@ std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory
   ForEachEntry(model, memory, [&](Kind, const std::string& name, std::span<const float> values) {
     size += 16 + name.size() + values.size_bytes();
   });
+  const CallerAudio& audio = memory.audio;
   std::string out;
-  out.reserve(size);
+  out.reserve(size + audio.history.size() * sizeof(float) + (audio.is_converted() ? 80 : 0));
   out.append(kMagic);
   Append(out, uint32_t{1});
   AppendCounted(out, model.fingerprint);
   Append(out, memory.next_sequence);
   Append(out, memory.position);
   Append(out, memory.seed);
-  Append(out, static_cast<uint32_t>(EntryCount(model) + (memory.untold_update ? 1 : 0)));
+  Append(out, static_cast<uint32_t>(EntryCount(model) + (audio.is_converted() ? 2 : 0) +
+                                    (memory.untold_update ? 1 : 0)));
   const auto append = [&](Kind kind, std::string_view name, std::span<const float> values) {
     Append(out, kind);
     AppendCounted(out, name);
@@ -305,6 +370,13 @@ std::string WriteCheckpoint(const ServedModel& model, const StreamMemory& memory
     out[kMagic.size()] = kFormat;
     append(Kind::kExactState, name, words);
   });
+  if (audio.is_converted()) {
+    out[kMagic.size()] = kFormat;
+    const std::array format = {audio.rate, audio.channels, static_cast<int64_t>(audio.encoding),
+                               audio.taken};
+    append(Kind::kAudio, kAudioFormat, std::bit_cast<std::array<float, 8>>(format));
+    append(Kind::kAudio, kAudioHistory, audio.history);
+  }
   if (memory.untold_update) append(Kind::kUpdate, NameOf(*memory.untold_update), {});
   Append(out, Checksum(out));
   return out;
@@ -336,13 +408,18 @@ absl::StatusOr<StreamMemory> ResumeFromCheckpoint(const ServedModel& model,
   }
   const bool keeps = update == OnUpdate::kKeep;
   const Origin& writer = resume.origin && !keeps ? *resume.origin : model.origin;
-  absl::StatusOr<StreamMemory> memory =
-      keeps ? WholeMemory(model, *contents) : RestartedMemory(model, *contents, writer);
+  absl::StatusOr<StreamMemory> memory = keeps ? WholeMemory(model, *contents)
+                                        : model.is_pipeline()
+                                            ? RestartedPipeline(model, *contents)
+                                            : RestartedMemory(model, *contents, writer);
   if (!memory.ok()) return memory;
+  if (absl::Status status = FillAudio(model, *contents, memory->audio); !status.ok()) return status;
   // A restart that has not been told of matters more than what follows it.
   if (memory->untold_update != OnUpdate::kRestart) memory->untold_update = update;
   if (resume.next_answer > memory->next_sequence) {
-    memory->replay = {.until = resume.next_answer, .runs = keeps};
+    memory->replay = {.until = resume.next_answer,
+                      .runs = keeps || model.is_pipeline(),
+                      .restarts_models = !keeps && model.is_pipeline()};
     if (model.framed()) memory->replay->hop = WrittenInput(model, 0, writer).hop;
   }
   return memory;

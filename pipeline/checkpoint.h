@@ -6,6 +6,10 @@
 //   each entry:  u8 kind (1 state, 2 samples, 3 overlap)  text name  u32 count  f32 values[count]
 //   u64 XXH64, with seed 0, of all that comes before
 //
+// Format 2 has entries of two more kinds, whose values are raw words. Kind 5 is state that float32
+// cannot hold. Kind 6 is audio that is converted: "format" has its rate, channels, encoding and
+// count of samples, each as an i64, and "history" has what its resamplers hold.
+//
 // From an update until the result that tells of it, there is one more entry: kind 4, named
 // "restart" or "keep", with no values.
 #pragma once

@@ -23,10 +23,12 @@ struct Chunk {
   // A framed input is shaped [samples] or [samples, channels].
   std::span<const NamedTensor> inputs;
   Encoding encoding = Encoding::kFloat32;
-  // Its samples are the zeros that complete a partial hop, if there is one.
+  // Its samples are the zeros that complete a partial hop, if there is one. A pipeline takes any
+  // samples that come with it, gives all that it holds, and starts anew.
   bool pads = false;
   // Of its audio. Zero if the caller states none.
   int64_t sample_rate = 0;
+  int64_t channels = 0;
 };
 
 }  // namespace runnel

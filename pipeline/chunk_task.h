@@ -3,7 +3,9 @@
 
 #include <absl/status/status.h>
 
+#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -14,77 +16,99 @@
 
 namespace runnel {
 
-// A chunk is one run of the model or, when framed, one for each window. The stream's memory changes
-// only if all of them succeed. Reused from chunk to chunk, so that a steady run allocates nothing.
+class StagedRun;
+
+// Shares the time of one run among its jobs, by their multiply-adds.
+class JobTime {
+ public:
+  JobTime() = default;
+  JobTime(std::span<const Job> jobs, std::chrono::nanoseconds time);
+
+  std::chrono::nanoseconds Of(std::span<const Job> jobs) const;
+
+ private:
+  double nanoseconds_for_work_ = 0;
+};
+
+// A chunk is one run of the model or, through stages, any number of runs. The stream's memory
+// changes only if all of them succeed. Reused from chunk to chunk, so that a steady run allocates
+// nothing.
 //
-//   Begin; then, if count() > 0, Reserve and { NextJob, run it, Advance } until done(); Commit.
+//   Begin; unless done(), Reserve; { AddJobs, run them, Advance } until done(); Commit.
 class ChunkTask {
  public:
-  // Checks the chunk and cuts its windows. The arguments must last until Commit.
+  ChunkTask();
+  ChunkTask(ChunkTask&&) noexcept;
+  ChunkTask& operator=(ChunkTask&&) noexcept;
+  ~ChunkTask();
+
+  // Checks the chunk and reads its samples. The model, the memory and the chunk's tensors must last
+  // until Commit.
   absl::Status Begin(const ServedModel& model, StreamMemory& memory, const Chunk& chunk);
   int64_t count() const { return count_; }
   uint64_t position() const { return position_; }
-  bool done() const { return finished_ == count_; }
-  // Those of the next run.
+  bool done() const { return done_; }
+  // To find the plan by. Not for a pipeline, which has its own.
   std::span<const TensorView> inputs() const { return inputs_; }
 
-  // Makes room for the outputs of `plan`, which fits inputs() and must outlast them.
-  absl::Status Reserve(const ChunkPlan& plan, int64_t max_bytes);
-  // Whether Reserve makes a copy of the stream's state.
-  bool copies_state() const { return count_ > 1 || !memory_->overlaps.empty(); }
-  bool reserved() const { return plan_ != nullptr; }
-  Job NextJob();
-  void Advance();
+  // `plan` fits inputs() and must outlast the outputs; null for a pipeline. With `timed`, a
+  // pipeline notes the time that each stage takes.
+  absl::Status Reserve(const ChunkPlan* plan, int64_t max_bytes, bool timed = false);
+  bool reserved() const { return reserved_; }
+  // About what the results will take, given what those of one run of the plan do.
+  int64_t ResultBytes(int64_t bytes_of_run) const;
+  // Whether the run needs a copy of the stream's state.
+  bool copies_state() const;
+
+  // The next jobs, which share a plan and may run in any order.
+  int64_t job_count() const;
+  const ChunkPlan& job_plan() const;
+  void AddJobs(std::vector<Job>& jobs);
+  // Once those have run, in `time`.
+  absl::Status Advance(std::span<const Job> jobs, std::chrono::nanoseconds time = {});
 
   absl::Status Commit();
   std::span<const TensorView> outputs() const { return outputs_; }
+  // By ModelDescription::stages. Empty unless timed.
+  std::span<const std::chrono::nanoseconds> stage_times() const;
 
   // What its buffers have grown to.
   int64_t bytes() const;
 
  private:
-  struct Samples {
-    // What the stream had, and then the chunk's piece.
+  struct Decoded {
     std::vector<float> values;
-    // One window, where the model takes another order or type than `values` has.
-    std::vector<float> reordered;
+    // Where the model takes another type.
     std::vector<std::byte> converted;
   };
   struct Output {
     Shape shape;
-    size_t bytes_each = 0;
     // Only grows.
     std::vector<std::byte> bytes;
   };
-  struct Overlap {
-    std::vector<float> block;
-    std::vector<float> sums;
-  };
 
   absl::Status DecodeInput(size_t input, Encoding encoding);
-  absl::Status GatherSamples(const Chunk& chunk);
-  void CutWindow();
+  bool is_staged() const { return model_->stages != nullptr; }
+  absl::Status RunStages();
 
   const ServedModel* model_ = nullptr;
   StreamMemory* memory_ = nullptr;
   const ChunkPlan* plan_ = nullptr;
   uint64_t position_ = 0;
   int64_t count_ = 0;
-  // What the position moves by.
-  int64_t advance_ = 0;
-  int64_t finished_ = 0;
+  bool pads_ = false;
+  bool reserved_ = false;
+  bool done_ = false;
 
   std::vector<const TensorView*> given_;
   std::vector<TensorView> inputs_;
-  std::vector<Samples> samples_;
   // By input, for those that are not framed and came as PCM or G.711.
-  std::vector<Samples> decoded_;
-  // The stream's own state, or `state_copy_` when a failure could follow a run that succeeded.
-  StreamState* state_ = nullptr;
-  StreamState state_copy_;
-  std::vector<Output> buffers_;
-  std::vector<Overlap> overlaps_;
+  std::vector<Decoded> decoded_;
   std::vector<TensorView> outputs_;
+  // Made for the first model that has stages.
+  std::unique_ptr<StagedRun> staged_;
+  // For a model that has none.
+  std::vector<Output> buffers_;
   std::vector<const void*> input_data_;
   std::vector<void*> output_data_;
   std::vector<int64_t> lengths_;

@@ -1,6 +1,7 @@
 #include "pipeline/description.h"
 
 #include "pipeline/served_model.h"
+#include "pipeline/stages/stage.h"
 
 namespace runnel {
 namespace {
@@ -47,6 +48,14 @@ ModelDescription DescriptionOf(const ServedModel& model) {
     output.shape = overlapped.shape;
     output.time_axis.reset();
     output.hop = overlapped.hop;
+  }
+  if (!model.is_pipeline()) return description;
+  description.stages = model.stages->described;
+  description.delay = model.stages->delay;
+  for (size_t i = 0; i < description.outputs.size(); ++i) {
+    const SignalSpec& signal = model.stages->signals[model.stages->outputs[i]];
+    description.outputs[i].content = signal.content;
+    if (signal.content == Content::kRows) description.outputs[i].period = signal.period;
   }
   return description;
 }

@@ -26,6 +26,22 @@ std::string Quoted(std::string_view text) {
                       text.size() > kLongest ? "...'" : "'");
 }
 
+absl::Status MissingInput(const TensorSpec& spec) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("input ", Quoted(spec.name), " is missing; expected ",
+                   std::string(TypeName(spec.type)), " ", ShapeText(spec.shape)));
+}
+
+absl::Status ResultsTooLarge(int64_t max_bytes) {
+  return absl::OutOfRangeError(absl::StrCat("this chunk's results pass the limit of ", max_bytes,
+                                            " bytes; send shorter chunks"));
+}
+
+absl::Status NotFinite(std::string_view output) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("this chunk makes output ", Quoted(output), " NaN or infinite"));
+}
+
 absl::Status MatchInputs(std::span<const TensorSpec> specs, std::span<const NamedTensor> given,
                          std::vector<const TensorView*>& matched) {
   if (given.size() > specs.size() && given.front().name.empty()) {

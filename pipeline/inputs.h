@@ -20,6 +20,10 @@ std::string TensorNames(std::span<const TensorSpec> specs);
 // A client's text, escaped and cut short enough for a message.
 std::string Quoted(std::string_view text);
 
+absl::Status MissingInput(const TensorSpec& spec);
+absl::Status ResultsTooLarge(int64_t max_bytes);
+absl::Status NotFinite(std::string_view output);
+
 // Sets `matched` to the client's tensor for each of `specs`, or to null where it gave none.
 absl::Status MatchInputs(std::span<const TensorSpec> specs, std::span<const NamedTensor> given,
                          std::vector<const TensorView*>& matched);

@@ -11,6 +11,7 @@
 #include "pipeline/bytes.h"
 #include "pipeline/inputs.h"
 #include "pipeline/served_model.h"
+#include "pipeline/stages/stage.h"
 
 namespace runnel {
 namespace {
@@ -38,13 +39,12 @@ uint64_t LayoutDigest(const ServedModel& model) {
   for (const StateSpec& state : info.state) {
     lines.insert(TensorLine("state", state.name, state.type, state.shape));
   }
-  for (const FramedInput& framed : model.framed_inputs) {
-    lines.insert(TensorLine("samples", info.inputs[framed.input].name, DataType::kFloat32,
-                            {framed.frame.window, framed.frame.hop, framed.channels}));
+  if (model.stages == nullptr) return Digest(lines);
+  for (const BufferSpec& buffer : model.stages->buffers) {
+    lines.insert(TensorLine("samples", buffer.name, DataType::kFloat32, buffer.layout));
   }
-  for (const OverlappedOutput& overlapped : model.overlapped_outputs) {
-    lines.insert(TensorLine("overlap", info.outputs[overlapped.output].name, DataType::kFloat32,
-                            {overlapped.block, overlapped.hop}));
+  for (const BufferSpec& sums : model.stages->overlaps) {
+    lines.insert(TensorLine("overlap", sums.name, DataType::kFloat32, sums.layout));
   }
   return Digest(lines);
 }

@@ -7,6 +7,7 @@
 
 #include "engine/wording.h"
 #include "pipeline/checkpoint.h"
+#include "pipeline/file/load.h"
 #include "pipeline/inputs.h"
 
 namespace runnel {
@@ -18,6 +19,11 @@ std::string_view FramingPart(std::string_view fingerprint) {
 
 // Why the stream cannot go on with `model`, even from its initial state. Empty if it can.
 std::string Obstacle(const ServedModel& model, std::string_view checkpoint, const Resume& resume) {
+  // They take the same samples, and answer in different forms.
+  if (CheckpointFingerprint(checkpoint).starts_with(kPipelineMark) != model.is_pipeline()) {
+    return model.is_pipeline() ? "it is a pipeline, and the stream's was a model"
+                               : "it is a model, and the stream's was a pipeline";
+  }
   if (resume.origin) return InputMismatch(*resume.origin, model.origin);
   if (FramingPart(CheckpointFingerprint(checkpoint)) == FramingPart(model.fingerprint)) return "";
   return "its framing is not the stream's, whose last replica did not say what that was";

@@ -1,4 +1,4 @@
-// A model as streams see it: named, versioned, and with its framing.
+// A model or a pipeline as streams see it: named, versioned, and with its framing.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -17,6 +17,8 @@
 #include "pipeline/origin.h"
 
 namespace runnel {
+
+struct StageGraph;
 
 struct Frame {
   int64_t window = 0;
@@ -74,7 +76,11 @@ struct OverlappedOutput {
 struct ServedModel {
   std::string name;
   int64_t version = 1;
+  // Null for a pipeline, whose models are in its stages.
   std::shared_ptr<const Model> model;
+  // Framing and overlap-add are stages too. Null for a model that has neither.
+  std::shared_ptr<const StageGraph> stages;
+  // A pipeline has one, of a sample.
   std::vector<FramedInput> framed_inputs;
   std::vector<OverlappedOutput> overlapped_outputs;
   // Zero if it has none.
@@ -91,7 +97,8 @@ struct ServedModel {
   // As ModelInfo::unsettled_shape, once framing has had its say. A server must refuse such a model.
   std::string unsettled_shape;
 
-  const ModelInfo& info() const { return model->info(); }
+  const ModelInfo& info() const;
+  bool is_pipeline() const { return model == nullptr; }
   bool framed() const { return !framed_inputs.empty(); }
   // Whether it has that fingerprint, or had it in an earlier release.
   bool HasFingerprint(std::string_view candidate) const;
@@ -102,6 +109,7 @@ struct ServedModel {
   const OverlappedOutput* FindOverlapped(size_t output) const;
 };
 
+// `path` is an ONNX file or a pipeline's, or with a recipe whatever that takes.
 absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string name,
                                                                    int64_t version,
                                                                    const std::string& path,

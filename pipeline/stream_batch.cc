@@ -1,9 +1,10 @@
 #include "pipeline/stream_batch.h"
 
+#include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "pipeline/chunk_task.h"
-#include "pipeline/sample_rate.h"
 
 namespace runnel {
 
@@ -15,51 +16,52 @@ struct StreamBatch::Workspace {
     std::shared_ptr<const ChunkPlan> plan;
   };
 
-  static absl::Status Begin(const StreamChunk& chunk, Place& place) {
-    absl::Status status =
-        CheckSampleRate(*chunk.model, chunk.chunk.sample_rate, chunk.chunk.encoding);
-    if (status.ok()) status = place.task.Begin(*chunk.model, *chunk.memory, chunk.chunk);
-    if (!status.ok() || place.task.done()) return status;
-    const std::shared_ptr<const Model>& model = chunk.model->model;
-    if (place.model.lock() != model || !place.plan->Fits(place.task.inputs())) {
-      auto plan = model->Prepare(place.task.inputs());
-      if (!plan.ok()) return plan.status();
-      place.model = model;
-      place.plan = *std::move(plan);
-    }
-    return place.task.Reserve(*place.plan, INT64_MAX);
-  }
+  static absl::Status Begin(const StreamChunk& chunk, bool timed, Place& place);
+  void Run(std::span<StreamChunk> chunks, bool timed);
 
   Runner runner;
   std::vector<Place> places;
   std::vector<size_t> running;
   std::vector<Job> jobs;
+  JobTime job_time;
 };
 
-StreamBatch::StreamBatch() : workspace_(std::make_unique<Workspace>()) {}
-StreamBatch::~StreamBatch() = default;
+absl::Status StreamBatch::Workspace::Begin(const StreamChunk& chunk, bool timed, Place& place) {
+  absl::Status status = place.task.Begin(*chunk.model, *chunk.memory, chunk.chunk);
+  if (!status.ok() || place.task.done()) return status;
+  if (chunk.model->is_pipeline()) return place.task.Reserve(nullptr, INT64_MAX, timed);
+  const std::shared_ptr<const Model>& model = chunk.model->model;
+  if (place.model.lock() != model || !place.plan->Fits(place.task.inputs())) {
+    auto plan = model->Prepare(place.task.inputs());
+    if (!plan.ok()) return plan.status();
+    place.model = model;
+    place.plan = *std::move(plan);
+  }
+  return place.task.Reserve(place.plan.get(), INT64_MAX);
+}
 
-void StreamBatch::Run(std::span<StreamChunk> chunks) {
-  auto& [runner, places, running, jobs] = *workspace_;
+void StreamBatch::Workspace::Run(std::span<StreamChunk> chunks, bool timed) {
+  using Clock = std::chrono::steady_clock;
   if (places.size() < chunks.size()) places.resize(chunks.size());
   running.clear();
   for (size_t i = 0; i < chunks.size(); ++i) {
-    chunks[i].status = Workspace::Begin(chunks[i], places[i]);
+    chunks[i].status = Begin(chunks[i], timed, places[i]);
     if (chunks[i].status.ok() && !places[i].task.done()) running.push_back(i);
   }
   while (!running.empty()) {
     jobs.clear();
-    for (const size_t i : running) jobs.push_back(places[i].task.NextJob());
+    for (const size_t i : running) places[i].task.AddJobs(jobs);
+    const Clock::time_point started = timed ? Clock::now() : Clock::time_point();
     runner.Run(jobs);
-    size_t kept = 0;
-    for (size_t job = 0; job < jobs.size(); ++job) {
-      const size_t i = running[job];
-      chunks[i].status = jobs[job].status;
-      if (!chunks[i].status.ok()) continue;
-      places[i].task.Advance();
-      if (!places[i].task.done()) running[kept++] = i;
-    }
-    running.resize(kept);
+    if (timed) job_time = JobTime(jobs, Clock::now() - started);
+    std::span<const Job> rest = jobs;
+    std::erase_if(running, [&](size_t i) {
+      ChunkTask& task = places[i].task;
+      const std::span<const Job> own = rest.first(task.job_count());
+      rest = rest.subspan(own.size());
+      chunks[i].status = task.Advance(own, timed ? job_time.Of(own) : Clock::duration());
+      return !chunks[i].status.ok() || task.done();
+    });
   }
   for (size_t i = 0; i < chunks.size(); ++i) {
     StreamChunk& chunk = chunks[i];
@@ -68,6 +70,20 @@ void StreamBatch::Run(std::span<StreamChunk> chunks) {
     chunk.count = chunk.status.ok() ? task.count() : 0;
     chunk.position = task.position();
     chunk.outputs = chunk.count > 0 ? task.outputs() : std::span<const TensorView>();
+  }
+}
+
+StreamBatch::StreamBatch() : workspace_(std::make_unique<Workspace>()) {}
+StreamBatch::~StreamBatch() = default;
+
+void StreamBatch::Run(std::span<StreamChunk> chunks) { workspace_->Run(chunks, /*timed=*/false); }
+
+void StreamBatch::RunTimed(std::span<StreamChunk> chunks,
+                           std::span<std::chrono::nanoseconds> times) {
+  workspace_->Run(chunks, /*timed=*/true);
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    std::ranges::transform(workspace_->places[i].task.stage_times(), times, times.begin(),
+                           std::plus());
   }
 }
 

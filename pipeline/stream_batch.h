@@ -3,6 +3,7 @@
 
 #include <absl/status/status.h>
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -34,6 +35,8 @@ class StreamBatch {
 
   // No two chunks may be of one stream. Models may be mixed. A new shape compiles on this thread.
   void Run(std::span<StreamChunk> chunks);
+  // As Run, and adds the time that each stage takes to `times`. The chunks are of one pipeline.
+  void RunTimed(std::span<StreamChunk> chunks, std::span<std::chrono::nanoseconds> times);
 
  private:
   struct Workspace;

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "cli/formats/advice.h"
-#include "config/model_settings.h"
+#include "pipeline/settings/model_settings.h"
 
 namespace runnel::python {
 namespace {

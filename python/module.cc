@@ -7,7 +7,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "config/model_settings.h"
+#include "pipeline/settings/model_settings.h"
 #include "python/arrays.h"
 #include "python/files.h"
 #include "python/loaded_model.h"

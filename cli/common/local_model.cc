@@ -2,9 +2,9 @@
 
 #include "cli/flags/setting_flags.h"
 #include "config/model_files.h"
-#include "config/model_settings.h"
 #include "config/wording.h"
 #include "engine/explain.h"
+#include "pipeline/settings/model_settings.h"
 
 namespace runnel {
 

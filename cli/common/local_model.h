@@ -9,9 +9,9 @@
 
 #include "cli/flags/flag.h"
 #include "cli/inputs/input_files.h"
-#include "config/setting.h"
 #include "pipeline/description.h"
 #include "pipeline/served_model.h"
+#include "pipeline/settings/setting.h"
 
 namespace runnel {
 

@@ -6,7 +6,7 @@
 
 #include <iostream>
 
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 

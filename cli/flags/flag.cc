@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 

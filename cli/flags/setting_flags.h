@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "cli/flags/flag.h"
-#include "config/setting.h"
+#include "config/wording.h"
+#include "pipeline/settings/setting.h"
 
 namespace runnel {
 
@@ -18,7 +19,7 @@ std::vector<Flag> SettingFlags(const std::vector<Setting<Target>>& table,
       return Assign(setting, setting.kind == SettingKind::kSwitch ? "true" : text, given);
     };
     const std::string value_name = setting.kind == SettingKind::kSwitch ? "" : setting.value_name;
-    flags.push_back({setting.flag(), value_name, setting.help, set, setting.repeatable()});
+    flags.push_back({FlagFor(setting.key), value_name, setting.help, set, setting.repeatable()});
   }
   return flags;
 }

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "pipeline/samples.h"
+#include "pipeline/audio/samples.h"
 
 namespace runnel {
 

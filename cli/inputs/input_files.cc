@@ -17,8 +17,8 @@
 #include "cli/formats/npy.h"
 #include "cli/formats/table.h"
 #include "cli/inputs/audio_range.h"
-#include "config/values.h"
-#include "pipeline/sample_rate.h"
+#include "pipeline/audio/sample_rate.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 namespace {

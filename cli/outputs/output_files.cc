@@ -8,7 +8,7 @@
 #include <map>
 
 #include "cli/flags/usage_error.h"
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/formats/audio.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
-#include "pipeline/samples.h"
+#include "pipeline/audio/samples.h"
 
 namespace runnel {
 namespace {

@@ -16,6 +16,7 @@
 #include "engine/ops/lower.h"
 #include "engine/runtime/chunk_planner.h"
 #include "engine/runtime/fingerprint.h"
+#include "engine/runtime/model_of_graph.h"
 #include "engine/wording.h"
 
 namespace runnel {
@@ -184,6 +185,11 @@ absl::StatusOr<std::shared_ptr<const Model>> Model::Parse(std::string_view onnx,
         return Build(ImportBytes(onnx, options.limits.memory_bytes, NamedInputs(options)), options);
       },
       [] { return std::string(); });
+}
+
+absl::StatusOr<std::shared_ptr<const Model>> ModelOfGraph(Graph graph,
+                                                          const ModelOptions& options) {
+  return Guarded([&] { return Build(std::move(graph), options); }, [] { return std::string(); });
 }
 
 std::vector<std::string> ExplainModel(const std::string& path, const ModelOptions& options) {

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "server/files/text_file.h"
+#include "pipeline/settings/text_file.h"
 
 namespace runnel {
 namespace {

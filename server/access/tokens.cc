@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "pipeline/settings/text_file.h"
 #include "server/access/digest.h"
-#include "server/files/text_file.h"
 
 namespace runnel {
 

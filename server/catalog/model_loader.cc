@@ -13,6 +13,7 @@
 #include <set>
 
 #include "engine/wording.h"
+#include "pipeline/stream_memory.h"
 #include "server/files/watcher.h"
 #include "server/memory/meter.h"
 
@@ -162,8 +163,8 @@ absl::StatusOr<ModelLoader::Loaded> ModelLoader::Refresh(const ModelSource& sour
 
   auto model = LoadWithinBudget(source, /*replaces=*/old != loaded_.end());
   if (!model.ok()) return model.status();
-  if (same_settings && old->second.model->fingerprint == (*model)->fingerprint &&
-      old->second.model->model->NewState() == (*model)->model->NewState()) {
+  if (same_settings && old->second.model->written_origin == (*model)->written_origin &&
+      NewMemory(*old->second.model, 0, {})->state == NewMemory(**model, 0, {})->state) {
     // Old and new streams go on sharing their weights and their batches.
     model = old->second.model;
   } else {

@@ -91,6 +91,13 @@ void AddCompiles(const std::string& name, const ModelStatistics& model, MetricFa
                  model.compile_nanoseconds / kNanosecondsInSecond, {{"model", name}});
 }
 
+void AddStages(const std::string& name, const ModelStatistics& model, MetricFamilies& out) {
+  for (const auto& [stage, nanoseconds] : model.StageNanoseconds()) {
+    out.AddCounter("runnel_stage_seconds_total", "Time spent in a stage of a pipeline.",
+                   nanoseconds / kNanosecondsInSecond, {{"model", name}, {"stage", stage}});
+  }
+}
+
 void AddErrors(const std::string& name, const ModelStatistics& model, MetricFamilies& out) {
   // Those that clients commonly cause start at zero, so that a rate shows the first of them.
   static const std::set<absl::StatusCode> kCommon = {absl::StatusCode::kInvalidArgument,
@@ -144,6 +151,7 @@ void AddModel(const std::string& name, const ModelStatistics& model, MetricFamil
   }
   out.AddCounter("runnel_sequence_restarts_total", "Triton sequences started while they were live.",
                  model.sequence_restarts, labels);
+  AddStages(name, model, out);
   AddErrors(name, model, out);
   AddCompiles(name, model, out);
   out.AddHistogram("runnel_batch_size", "Streams in one run of the engine.", model.batch_size, 1,

@@ -67,9 +67,10 @@ std::string VersionPart(const ServedModel& model) {
   for (size_t i = 0; i < info.inputs.size(); ++i) {
     const FramedInput* framed = model.FindFramed(i);
     html += TensorRow("input", info.inputs[i],
-                      framed != nullptr ? absl::StrCat("windows of ", framed->frame.window,
-                                                       " samples, every ", framed->frame.hop)
-                                        : "");
+                      framed != nullptr && !model.is_pipeline()
+                          ? absl::StrCat("windows of ", framed->frame.window, " samples, every ",
+                                         framed->frame.hop)
+                          : "");
   }
   for (size_t i = 0; i < info.outputs.size(); ++i) {
     const OverlappedOutput* added = model.FindOverlapped(i);

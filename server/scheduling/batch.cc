@@ -8,7 +8,6 @@
 
 #include "pipeline/checkpoint.h"
 #include "pipeline/named_state.h"
-#include "pipeline/sample_rate.h"
 #include "pipeline/stream_start.h"
 
 namespace runnel {
@@ -19,6 +18,8 @@ constexpr int64_t kSlowChunkMultiplyAdds = 16'000'000;
 // One part in this of the memory limit, for all threads of a lane.
 constexpr int64_t kKeptShare = 32;
 constexpr int64_t kKeptTaskBytes = 256 << 10;
+// Samples that take about as long to decode and resample.
+constexpr int64_t kSlowSampleBytes = 128 << 10;
 
 int64_t Nanoseconds(Clock::duration duration) { return std::chrono::nanoseconds(duration).count(); }
 
@@ -27,6 +28,12 @@ absl::Status CheckSequence(const Request& request, uint64_t expected) {
   return absl::FailedPreconditionError(
       absl::StrCat("got number ", *request.sequence, "; expected ", expected,
                    ". After a failed chunk, send its number again or skip it"));
+}
+
+int64_t InputBytes(const Request& request) {
+  int64_t bytes = 0;
+  for (const NamedTensor& input : request.inputs) bytes += std::ssize(input.tensor.bytes);
+  return bytes;
 }
 
 void SetPlan(Stream& stream, std::shared_ptr<const ChunkPlan> plan) {
@@ -69,11 +76,12 @@ bool Batch::Run() {
 
   for (const Turn& turn : turns_) Start(turn);
   if (!jobs_.empty()) {
+    if (!running_.front()->stage_nanoseconds.empty()) computing_ = now();
     runner_.Run(jobs_);
     computed_ = now();
-    statistics.batch_size.Add(std::ssize(jobs_));
+    statistics.batch_size.Add(std::ssize(running_));
     statistics.compute_time.Add(Nanoseconds(computed_ - started_));
-    for (size_t i = 0; i < jobs_.size(); ++i) Finish(*running_[i], jobs_[i].status);
+    FinishJobs();
   }
   statistics.queue_wait.Add(waits_);
   statistics.latency.Add(latencies_);
@@ -136,10 +144,15 @@ void Batch::Advance(Stream& stream) {
       return Reply(stream, ResetMemory(*stream.model, stream.request->inputs, stream.memory));
     }
     if (action == Action::kGetState || action == Action::kSetState) return AccessState(stream);
+    if (dispatcher_.options().protect_latency && lane_ == Lane::kQuick && stream.model->framed() &&
+        InputBytes(*stream.request) >= kSlowSampleBytes) {
+      stream.lane = Lane::kSlow;
+      return;
+    }
     if (status = BeginChunk(stream); !status.ok()) return Reply(stream, std::move(status));
     if (stream.task->done()) return Reply(stream, stream.task->Commit());
   }
-  if (absl::Status status = AddJob(stream); !status.ok()) Reply(stream, std::move(status));
+  if (absl::Status status = AddJobs(stream); !status.ok()) Reply(stream, std::move(status));
 }
 
 void Batch::AccessState(Stream& stream) {
@@ -168,13 +181,13 @@ absl::Status Batch::BeginChunk(Stream& stream) {
   }
   waits_.push_back(Nanoseconds(started_ - stream.request->submitted));
   const Request& request = *stream.request;
-  const int64_t rate = request.stated_rate != 0 ? request.stated_rate : stream.sample_rate;
-  if (absl::Status status = CheckSampleRate(*stream.model, rate, request.encoding); !status.ok())
-    return status;
-  return stream.task->Begin(*stream.model, stream.memory,
-                            {.inputs = request.inputs,
-                             .encoding = request.encoding,
-                             .pads = request.action == Action::kPad});
+  return stream.task->Begin(
+      *stream.model, stream.memory,
+      {.inputs = request.inputs,
+       .encoding = request.encoding,
+       .pads = request.action == Action::kPad || request.is_last,
+       .sample_rate = request.stated_rate != 0 ? request.stated_rate : stream.sample_rate,
+       .channels = stream.channels});
 }
 
 // Leaves the stream waiting where its plan has to be compiled elsewhere.
@@ -198,38 +211,62 @@ Lane Batch::LaneFor(const Stream& stream) const {
   return slow ? Lane::kSlow : Lane::kQuick;
 }
 
-// A stream that gets no job and no error keeps its request for a later turn.
-absl::Status Batch::AddJob(Stream& stream) {
+bool Batch::Admits(Stream& stream) const {
+  stream.lane = LaneFor(stream);
+  // The batch was sized by each stream's last turn, and these may be far longer.
+  const BatchBounds& bounds = dispatcher_.bounds(lane_);
+  return stream.lane == lane_ &&
+         (multiply_adds_ < 2 * bounds.multiply_adds || std::ssize(running_) < bounds.step);
+}
+
+// A stream that gets no job and no error has been answered, or keeps its request for a later turn.
+absl::Status Batch::AddJobs(Stream& stream) {
   ChunkTask& task = *stream.task;
+  const ServedModel& model = *stream.model;
+  const int64_t result_bytes = dispatcher_.options().limits.result_bytes;
+  const WorkingMemory& runner_memory = stream.run_memory.runner;
+  const auto afford = [&] {
+    return Afford(stream, BytesForChunk(stream, result_bytes) + runner_.GrowthFor(runner_memory));
+  };
   if (!task.reserved()) {
-    if (absl::Status status = FindPlan(stream); !status.ok() || stream.wait) return status;
-    stream.lane = LaneFor(stream);
-    if (stream.lane != lane_) return absl::OkStatus();
-    // The batch was sized by each stream's last chunk, and these may be far longer.
-    const BatchBounds& bounds = dispatcher_.bounds(lane_);
-    if (multiply_adds_ >= 2 * bounds.multiply_adds && std::ssize(jobs_) >= bounds.step) {
+    if (!model.is_pipeline()) {
+      if (absl::Status status = FindPlan(stream); !status.ok() || stream.wait) return status;
+      if (!Admits(stream)) return absl::OkStatus();
+    }
+    if (!afford()) return absl::OkStatus();
+    const bool timed = dispatcher_.options().protect_latency;
+    absl::Status status = task.Reserve(stream.plan.get(), result_bytes, timed);
+    if (!status.ok()) return status;
+    if (task.done()) {
+      Reply(stream, task.Commit());
       return absl::OkStatus();
     }
   }
-  const int64_t result_bytes = dispatcher_.options().limits.result_bytes;
-  const WorkingMemory& runner_memory = stream.run_memory.runner;
-  if (!Afford(stream, BytesForChunk(stream, result_bytes) + runner_.GrowthFor(runner_memory))) {
-    return absl::OkStatus();
-  }
-  if (!task.reserved()) {
-    if (absl::Status status = task.Reserve(*stream.plan, result_bytes); !status.ok()) return status;
+  if (model.stages != nullptr) {
+    // Each turn may have another plan, and several jobs.
+    stream.multiply_adds = task.job_count() * task.job_plan().multiply_adds();
+    stream.run_memory.runner = task.job_plan().working_memory();
+    stream.run_memory.runner.for_each_job *= task.job_count();
+    if (!Admits(stream) || !afford()) return absl::OkStatus();
   }
   runner_.Expect(runner_memory);
   multiply_adds_ += stream.multiply_adds;
-  jobs_.push_back(task.NextJob());
+  task.AddJobs(jobs_);
   running_.push_back(&stream);
   return absl::OkStatus();
 }
 
-void Batch::Finish(Stream& stream, const absl::Status& job_status) {
-  if (!job_status.ok()) return Reply(stream, job_status);
-  stream.task->Advance();
-  if (stream.task->done()) Reply(stream, stream.task->Commit());
+void Batch::FinishJobs() {
+  const bool timed = !running_.front()->stage_nanoseconds.empty();
+  const JobTime time = timed ? JobTime(jobs_, computed_ - computing_) : JobTime();
+  std::span<const Job> rest = jobs_;
+  for (Stream* stream : running_) {
+    ChunkTask& task = *stream->task;
+    const std::span<const Job> own = rest.first(task.job_count());
+    rest = rest.subspan(own.size());
+    absl::Status status = task.Advance(own, timed ? time.Of(own) : Clock::duration());
+    if (!status.ok() || task.done()) Reply(*stream, status.ok() ? task.Commit() : status);
+  }
 }
 
 void Batch::Reply(Stream& stream, absl::Status status, std::span<const NamedTensor> state) {
@@ -253,6 +290,8 @@ void Batch::Reply(Stream& stream, absl::Status status, std::span<const NamedTens
       answer.outputs = task->outputs();
       // Before the answer leaves, so that whoever has seen it finds it counted.
       stream.statistics->chunks += answer.count;
+      const auto times = task->stage_times();
+      for (size_t i = 0; i < times.size(); ++i) *stream.stage_nanoseconds[i] += times[i].count();
       latencies_.push_back(Nanoseconds(computed_ - request.submitted));
     }
     if (answer.count > 0 && !memory.replay) answer.update = std::exchange(memory.untold_update, {});
@@ -260,6 +299,7 @@ void Batch::Reply(Stream& stream, absl::Status status, std::span<const NamedTens
     if (answer.count > 0 && memory.replay) memory.untold_update = OnUpdate::kKeep;
     if (numbered) ++memory.next_sequence;
     const bool caught_up = memory.replay && memory.replay->until == memory.next_sequence;
+    if (caught_up && memory.replay->restarts_models) RestartModels(*stream.model, memory);
     if (caught_up) memory.replay.reset();
     const uint32_t interval = stream.checkpoint_interval;
     if (!numbered || caught_up || (interval > 0 && memory.next_sequence % interval == 0)) {

@@ -30,10 +30,12 @@ class Batch {
   bool Afford(Stream& stream, int64_t bytes);
   void AccessState(Stream& stream);
   absl::Status BeginChunk(Stream& stream);
-  absl::Status AddJob(Stream& stream);
+  absl::Status AddJobs(Stream& stream);
+  // Whether its next jobs belong in this batch. Sets its lane.
+  bool Admits(Stream& stream) const;
   absl::Status FindPlan(Stream& stream);
   Lane LaneFor(const Stream& stream) const;
-  void Finish(Stream& stream, const absl::Status& job_status);
+  void FinishJobs();
   void Reply(Stream& stream, absl::Status status, std::span<const NamedTensor> state = {});
   void End(Stream& stream);
 
@@ -51,6 +53,8 @@ class Batch {
   std::vector<Stream*> running_;
   int64_t multiply_adds_ = 0;
   Clock::time_point started_;
+  // Set only for a pipeline.
+  Clock::time_point computing_;
   Clock::time_point computed_;
   std::vector<int64_t> waits_;
   std::vector<int64_t> latencies_;

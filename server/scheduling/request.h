@@ -65,6 +65,8 @@ struct Request {
   Encoding encoding = Encoding::kFloat32;
   // For a protocol whose every request may state one. Zero leaves it to OpenOptions.
   int64_t stated_rate = 0;
+  // For a protocol with no command to close by: a pipeline then gives all that it holds.
+  bool is_last = false;
   // For a request that its protocol could not read: the answer, to be given in its turn.
   absl::Status refusal;
   // Once this is true, the request waits no longer for a plan or for memory. May be null.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/stages/stage.h"
 #include "pipeline/stream_start.h"
 #include "server/scheduling/batch.h"
 #include "server/scheduling/dispatcher.h"
@@ -32,6 +33,15 @@ void ServeSlowLane(Dispatcher& dispatcher) {
 
 bool StartsBlank(const OpenOptions& options) {
   return options.checkpoint.empty() && options.initial_state.empty();
+}
+
+std::vector<Counter*> StageCounters(const ServedModel& model, ModelStatistics& counts) {
+  std::vector<Counter*> counters;
+  if (!model.is_pipeline()) return counters;
+  for (const StageInfo& stage : model.stages->described) {
+    counters.push_back(&counts.StageNanoseconds(stage.name));
+  }
+  return counters;
 }
 
 absl::StatusOr<StreamMemory> MemoryAtOpen(const ServedModel& model, const OpenOptions& options) {
@@ -89,6 +99,8 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                 .checkpoint_interval = options.checkpoint_interval,
                                                 .resumable = options.resumable,
                                                 .sample_rate = options.sample_rate,
+                                                .channels = options.channels,
+                                                .stage_nanoseconds = StageCounters(*model, counts),
                                                 .wants_notice = options.wants_notice,
                                                 .notified = listener,
                                                 .memory_cost = memory_cost,

@@ -49,6 +49,16 @@ ModelStatistics::ModelStatistics()
       compute_time(kNanoseconds),
       latency(kNanoseconds) {}
 
+Counter& ModelStatistics::StageNanoseconds(const std::string& stage) {
+  const std::lock_guard lock(mutex_);
+  return stage_nanoseconds_[stage];
+}
+
+std::map<std::string, int64_t> ModelStatistics::StageNanoseconds() const {
+  const std::lock_guard lock(mutex_);
+  return {stage_nanoseconds_.begin(), stage_nanoseconds_.end()};
+}
+
 ModelStatistics& Statistics::ForModel(const std::string& name) {
   const std::lock_guard lock(mutex_);
   return models_[name];

@@ -53,6 +53,10 @@ struct ModelStatistics {
 
   void CountError(absl::StatusCode code) { ++errors[static_cast<size_t>(code)]; }
 
+  // Made on first use, so pass only the names of a served pipeline's stages.
+  Counter& StageNanoseconds(const std::string& stage);
+  std::map<std::string, int64_t> StageNanoseconds() const;
+
   // Chunks answered with a result; for a framed model, windows.
   Counter chunks = 0;
   Counter streams_open = 0;
@@ -81,6 +85,10 @@ struct ModelStatistics {
   Histogram queue_wait;
   Histogram compute_time;
   Histogram latency;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, Counter> stage_nanoseconds_;
 };
 
 class Statistics {

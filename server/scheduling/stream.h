@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "pipeline/chunk_task.h"
 #include "pipeline/served_model.h"
@@ -47,6 +48,9 @@ struct Stream {
   bool resumable = false;
   // Zero if its client stated none.
   int64_t sample_rate = 0;
+  int64_t channels = 0;
+  // Among its `statistics`, for each stage of a pipeline.
+  std::vector<Counter*> stage_nanoseconds;
   // If so, `notified` is its listener, for use outside its turns.
   bool wants_notice = false;
   std::weak_ptr<StreamListener> notified;
@@ -90,7 +94,7 @@ struct Stream {
   std::shared_ptr<const ChunkPlan> plan;
   int64_t multiply_adds = 0;
   RunMemory run_memory;
-  // A request can take several turns: one for each window, and one for each change of lane.
+  // A request can take several turns: one for each run of a model, and one for each change of lane.
   Request* request = nullptr;
   std::unique_ptr<ChunkTask> task;
   Lane lane = Lane::kQuick;

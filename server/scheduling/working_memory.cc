@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "pipeline/audio/sample_rate.h"
+
 namespace runnel {
 namespace {
 
@@ -39,9 +41,15 @@ int64_t BytesBesideRun(const Stream& stream) {
     if (request.action == Action::kGetState) bytes += kCopiesOfAnswer * stream.memory_bytes;
   }
   if (request.action == Action::kChunk && stream.model->framed()) {
+    // As they are decoded; and if resampled, with their history and at the model's rate.
+    const int64_t stated = request.stated_rate != 0 ? request.stated_rate : stream.sample_rate;
+    const int64_t kept = stream.memory.audio.rate;
+    const int64_t rate = stated == 0 && kept != 0 ? kept : RateOf(stated, request.encoding);
+    const int64_t own = stream.model->sample_rate;
+    const int64_t copies = rate == own || !Converts(*stream.model, rate) ? 1 : 3 + own / rate;
     for (const NamedTensor& input : request.inputs) {
-      bytes += std::ssize(input.tensor.bytes) / static_cast<int64_t>(ByteSize(input.tensor.type)) *
-               int64_t{sizeof(float)};
+      bytes += copies * std::ssize(input.tensor.bytes) /
+               static_cast<int64_t>(ByteSize(input.tensor.type)) * int64_t{sizeof(float)};
     }
   }
   return bytes;
@@ -49,7 +57,7 @@ int64_t BytesBesideRun(const Stream& stream) {
 
 int64_t BytesForChunk(const Stream& stream, int64_t most_result_bytes) {
   const ChunkTask& task = *stream.task;
-  const int64_t results = std::min(task.count() * stream.run_memory.outputs, most_result_bytes);
+  const int64_t results = std::min(task.ResultBytes(stream.run_memory.outputs), most_result_bytes);
   return BytesBesideRun(stream) + kCopiesOfAnswer * results +
          (task.copies_state() ? stream.memory_bytes : 0);
 }

@@ -10,7 +10,7 @@
 #include <array>
 #include <cerrno>
 
-#include "server/files/text_file.h"
+#include "pipeline/settings/text_file.h"
 
 namespace runnel {
 namespace {

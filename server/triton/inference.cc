@@ -121,6 +121,8 @@ void AddOutput(const ServedModel& model, const Answer& answer, size_t index,
   std::string& bytes = *response.add_raw_output_contents();
   if (answer.count > 0) {
     const TensorView& tensor = answer.outputs[index];
+    // A pipeline's audio has the request's encoding.
+    if (tensor.type != spec.type) output.set_datatype(WireName(tensor.type));
     output.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
     bytes.assign(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
     return;
@@ -200,6 +202,7 @@ absl::Status Inference::ReadInputs() {
 
 absl::Status Inference::FitTo(const ServedModel& model) {
   const ModelInfo& info = model.info();
+  is_last = ends_ && model.is_pipeline();
   if (message_.outputs_size() > std::ssize(info.outputs)) {
     return absl::InvalidArgumentError(absl::StrCat("the request asks for ", message_.outputs_size(),
                                                    " outputs; expected some of ",

@@ -60,7 +60,7 @@ class Inference : public Request {
   bool starts() const { return starts_; }
   bool ends() const { return ends_; }
   // The request only ends its sequence, and runs nothing.
-  bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok(); }
+  bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok() && !is_last; }
   bool is_abandoned() const { return abandoned != nullptr && *abandoned; }
   std::optional<uint64_t> seed() const { return seed_; }
 

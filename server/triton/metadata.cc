@@ -18,7 +18,7 @@ Shape InputShape(const TensorInfo& input) {
 
 Shape OutputShape(const TensorInfo& output, bool framed) {
   Shape shape = output.shape;
-  if (framed) shape.insert(shape.begin(), kAnySize);
+  if (framed && output.content == Content::kTensor) shape.insert(shape.begin(), kAnySize);
   return shape;
 }
 

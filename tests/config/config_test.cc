@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "config/model_settings.h"
 #include "config/redis_url.h"
-#include "config/values.h"
+#include "pipeline/settings/model_settings.h"
+#include "pipeline/settings/values.h"
 #include "tests/support/temporary_folder.h"
 
 namespace runnel {

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <random>
 
-#include "pipeline/samples.h"
+#include "pipeline/audio/samples.h"
 #include "tests/support/onnx_builder.h"
 #include "tests/support/stream_models.h"
 #include "tests/support/test_stream.h"
@@ -130,7 +130,7 @@ TEST(SamplesTest, DecodesToTheStandardsValues) {
     Floats samples;
     const Tensor piece = MakeTensor({std::ssize(codes)}, codes, type);
     EXPECT_TRUE(
-        AppendSamples(*model, model->framed_inputs[0], piece.view(), encoding, samples).ok());
+        ReadSamples(*model, model->framed_inputs[0], piece.view(), encoding, 1, samples).ok());
     for (float& sample : samples) sample *= 32768;
     return samples;
   };

@@ -1,8 +1,9 @@
-#include "pipeline/sample_rate.h"
+#include "pipeline/audio/sample_rate.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <string>
 
 #include "engine/wording.h"
+#include "pipeline/audio/resampler.h"
 #include "pipeline/inputs.h"
 
 namespace runnel {
@@ -45,6 +47,16 @@ std::map<int64_t, std::string> RatesAmong(const std::map<std::string, std::strin
   return rates;
 }
 
+// Whether a chunk of an input that is not framed has an axis for so many channels.
+bool HasRoomFor(const TensorSpec& spec, int64_t channels) {
+  for (int axis = 0; axis < std::ssize(spec.shape); ++axis) {
+    const bool free =
+        spec.shape[axis] == kAnySize && axis != spec.time_axis && axis != spec.batch_axis;
+    if (free || spec.shape[axis] == channels) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> FindSampleRate(const ModelInfo& info, const ModelSettings& settings) {
@@ -61,22 +73,60 @@ absl::StatusOr<int64_t> FindSampleRate(const ModelInfo& info, const ModelSetting
   return found.size() == 1 ? found.begin()->first : 0;
 }
 
+int64_t RateOf(int64_t stated, Encoding encoding) {
+  const bool is_g711 = encoding == Encoding::kMuLaw || encoding == Encoding::kALaw;
+  return stated == 0 && is_g711 ? kG711SampleRate : stated;
+}
+
+bool Converts(const ServedModel& model, int64_t rate) {
+  return model.framed() && IsAudioRate(rate) && IsAudioRate(model.sample_rate);
+}
+
 absl::Status CheckSampleRate(const ServedModel& model, int64_t stated, Encoding encoding) {
-  const bool implied = stated == 0 && (encoding == Encoding::kMuLaw || encoding == Encoding::kALaw);
-  const int64_t rate = implied ? kG711SampleRate : stated;
-  if (rate == 0 || rate == model.sample_rate) return absl::OkStatus();
+  const int64_t rate = RateOf(stated, encoding);
+  if (rate == 0 || rate == model.sample_rate || Converts(model, rate)) return absl::OkStatus();
+  const bool implied = rate != stated;
+  const WordingScope wording(model.wording);
   const std::string found =
       absl::StrCat(implied ? "G.711 that states no sample rate is " : "the audio's sample rate is ",
                    rate, " Hz; model ", Quoted(model.name));
   if (model.sample_rate == 0) {
-    const WordingScope wording(model.wording);
     return absl::InvalidArgumentError(
         absl::StrCat(found, " does not say which it takes. If it takes this one, load it with ",
                      Mention(setting::kSampleRate, rate)));
   }
-  return absl::InvalidArgumentError(absl::StrCat(found, " takes ", model.sample_rate,
-                                                 " Hz. Resample it first",
-                                                 implied ? ", or state its rate" : ""));
+  std::string remedy = absl::StrCat("Resample it first", implied ? ", or state its rate" : "");
+  if (IsAudioRate(model.sample_rate)) {
+    absl::StrAppend(&remedy, model.framed() ? "" : ", or use " + Mention(setting::kFrame),
+                    ": framed audio is converted from ", absl::StrJoin(kAudioRates, ", "), " Hz");
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(found, " takes ", model.sample_rate, " Hz. ", remedy));
+}
+
+absl::Status CheckChannels(const ServedModel& model, int64_t stated) {
+  const auto refuse = [&](const auto&... why) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the audio's channel count is ", stated, "; ", why...));
+  };
+  const auto has_room = [&](const TensorSpec& spec) { return HasRoomFor(spec, stated); };
+  if (stated > 1 && !model.framed() && std::ranges::none_of(model.info().inputs, has_room)) {
+    return refuse("no input of model ", Quoted(model.name),
+                  " has an axis of that size. Mix it down first");
+  }
+  for (const FramedInput& framed : model.framed_inputs) {
+    const bool mixes = Mixes(model, framed);
+    if (stated == 0 || stated == framed.channels) continue;
+    if (mixes && stated > 0 && stated <= kMostMixedChannels) continue;
+    return refuse("input ", Quoted(model.info().inputs[framed.input].name), " of model ",
+                  Quoted(model.name), " takes ", mixes ? "up to " : "",
+                  mixes ? kMostMixedChannels : framed.channels);
+  }
+  return absl::OkStatus();
+}
+
+bool Mixes(const ServedModel& model, const FramedInput& framed) {
+  return framed.channels == 1 && IsAudioRate(model.sample_rate);
 }
 
 }  // namespace runnel

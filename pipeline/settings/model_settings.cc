@@ -1,4 +1,4 @@
-#include "config/model_settings.h"
+#include "pipeline/settings/model_settings.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -6,7 +6,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 namespace runnel {
 namespace {

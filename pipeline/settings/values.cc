@@ -1,4 +1,4 @@
-#include "config/values.h"
+#include "pipeline/settings/values.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>

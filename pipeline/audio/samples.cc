@@ -1,14 +1,17 @@
-#include "pipeline/samples.h"
+#include "pipeline/audio/samples.h"
 
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "engine/wording.h"
+#include "pipeline/audio/sample_rate.h"
 #include "pipeline/inputs.h"
 #include "pipeline/stream_memory.h"
 
@@ -29,6 +32,20 @@ constexpr int ExpandALaw(int code) {
   const int step = ((code & 15) << 4) + 8;
   const int magnitude = segment == 0 ? step : (step + 0x100) << (segment - 1);
   return (code & 0x80) != 0 ? magnitude : -magnitude;
+}
+
+constexpr int ToMuLaw(int pcm) {
+  const auto biased = static_cast<unsigned>(std::min((pcm < 0 ? -pcm : pcm) + 0x84, 0x7fff));
+  const int segment = static_cast<int>(std::bit_width(biased)) - 8;
+  const int step = static_cast<int>(biased >> (segment + 3)) & 15;
+  return ((pcm < 0 ? 0x80 : 0) | segment << 4 | step) ^ 0xff;
+}
+
+constexpr int ToALaw(int pcm) {
+  const auto magnitude = static_cast<unsigned>(pcm < 0 ? -pcm - 1 : pcm);
+  const int segment = std::max(static_cast<int>(std::bit_width(magnitude)) - 8, 0);
+  const int step = static_cast<int>(magnitude >> (std::max(segment, 1) + 3)) & 15;
+  return ((pcm < 0 ? 0 : 0x80) | segment << 4 | step) ^ 0x55;
 }
 
 constexpr std::array<float, 256> Table(int (*expand)(int)) {
@@ -90,19 +107,33 @@ void Decode(std::span<const std::byte> bytes, Encoding encoding, float scale,
 }
 
 // `tensor` has the type of `encoding`.
-absl::Status AppendDecoded(const ServedModel& model, const TensorSpec& spec,
-                           const TensorView& tensor, Encoding encoding,
-                           std::vector<float>& samples) {
+absl::Status DecodeTensor(const ServedModel& model, const TensorSpec& spec,
+                          const TensorView& tensor, Encoding encoding,
+                          std::vector<float>& samples) {
   const size_t count = ElementCount(tensor.shape);
   const size_t size = ByteSize(tensor.type);
   if (tensor.bytes.size() / size != count || tensor.bytes.size() % size != 0) {
     return BadInput(spec, "has ", tensor.bytes.size(), " bytes; expected ", size,
                     " for each element of ", ShapeText(tensor.shape));
   }
-  samples.resize(samples.size() + count);
-  Decode(tensor.bytes, encoding, model.unscaled ? 1 : 1 / kPcmFullScale,
-         std::span(samples).last(count));
+  samples.resize(count);
+  Decode(tensor.bytes, encoding, model.unscaled ? 1 : 1 / kPcmFullScale, samples);
   return absl::OkStatus();
+}
+
+void Mix(int64_t channels, std::vector<float>& samples) {
+  const int64_t length = std::ssize(samples) / channels;
+  float* values = samples.data();
+  const float share = 1 / static_cast<float>(channels);
+  if (channels == 2) {
+    // A fixed count vectorises.
+    for (int64_t i = 0; i < length; ++i) values[i] = (values[2 * i] + values[2 * i + 1]) * share;
+  } else {
+    for (int64_t i = 0; i < length; ++i) {
+      values[i] = std::accumulate(values + i * channels, values + (i + 1) * channels, 0.0F) * share;
+    }
+  }
+  samples.resize(length);
 }
 
 absl::Status CheckFloats(const ServedModel& model, const TensorSpec& spec,
@@ -136,21 +167,60 @@ absl::Status WrongSampleType(const TensorSpec& spec, DataType found, Encoding en
 
 }  // namespace
 
-absl::Status AppendSamples(const ServedModel& model, const FramedInput& framed,
-                           const TensorView& piece, Encoding encoding,
-                           std::vector<float>& samples) {
+DataType TypeOf(Encoding encoding) { return FormatOf(encoding).type; }
+
+Encoding EncodingOf(const TensorView& piece, Encoding stated) {
+  return stated == Encoding::kFloat32 && piece.type == DataType::kInt16 ? Encoding::kPcm16 : stated;
+}
+
+absl::Status ReadSamples(const ServedModel& model, const FramedInput& framed,
+                         const TensorView& piece, Encoding encoding, int64_t mixed,
+                         std::vector<float>& samples) {
   const TensorSpec& spec = model.info().inputs[framed.input];
-  if (encoding == Encoding::kFloat32 && piece.type == DataType::kInt16) encoding = Encoding::kPcm16;
-  if (piece.type != FormatOf(encoding).type) return WrongSampleType(spec, piece.type, encoding);
-  if (!HasChannels(piece.shape, framed.channels)) {
+  encoding = EncodingOf(piece, encoding);
+  if (piece.type != TypeOf(encoding)) return WrongSampleType(spec, piece.type, encoding);
+  const int64_t channels = framed.channels * mixed;
+  // Channels that are to be mixed may come interleaved, with no axis of their own.
+  const bool is_flat =
+      mixed > 1 && piece.shape.size() == 1 && piece.shape[0] >= 0 && piece.shape[0] % mixed == 0;
+  if (!is_flat && !HasChannels(piece.shape, channels)) {
     return BadInput(spec, "has shape ", ShapeText(piece.shape), "; expected ",
-                    framed.channels == 1 ? "[samples], with one channel"
-                                         : absl::StrCat("[samples,", framed.channels, "]"));
+                    channels > 1           ? absl::StrCat("[samples,", channels, "]")
+                    : Mixes(model, framed) ? "[samples] or [samples,channels]"
+                                           : "[samples], with one channel");
   }
-  const size_t before = samples.size();
-  absl::Status status = AppendDecoded(model, spec, piece, encoding, samples);
-  if (!status.ok() || encoding != Encoding::kFloat32) return status;
-  return CheckFloats(model, spec, std::span(samples).subspan(before));
+  absl::Status status = DecodeTensor(model, spec, piece, encoding, samples);
+  if (status.ok() && encoding == Encoding::kFloat32) status = CheckFloats(model, spec, samples);
+  if (status.ok() && mixed > 1) Mix(mixed, samples);
+  return status;
+}
+
+absl::Status UnequalPieces(const ServedModel& model, const FramedInput& framed, int64_t length,
+                           int64_t expected) {
+  return BadInput(model.info().inputs[framed.input], "has ", length, " samples; expected ",
+                  expected, ", as the other framed inputs have");
+}
+
+void AppendEncoded(const ServedModel& model, std::span<const float> samples, Encoding encoding,
+                   std::vector<std::byte>& out) {
+  if (encoding == Encoding::kFloat32) {
+    out.insert(out.end(), std::as_bytes(samples).begin(), std::as_bytes(samples).end());
+    return;
+  }
+  const float scale = model.unscaled ? 1 : kPcmFullScale;
+  const size_t size = ByteSize(TypeOf(encoding));
+  out.resize(out.size() + samples.size() * size);
+  std::byte* next = std::span(out).last(samples.size() * size).data();
+  for (const float sample : samples) {
+    const auto pcm = static_cast<int16_t>(
+        std::lrint(std::min(kPcmFullScale - 1, std::max(-kPcmFullScale, sample * scale))));
+    if (encoding == Encoding::kPcm16) {
+      std::memcpy(next, &pcm, sizeof pcm);
+    } else {
+      *next = static_cast<std::byte>(encoding == Encoding::kMuLaw ? ToMuLaw(pcm) : ToALaw(pcm));
+    }
+    next += size;
+  }
 }
 
 absl::StatusOr<bool> DecodeUnframed(const ServedModel& model, const TensorSpec& spec,
@@ -180,8 +250,7 @@ absl::StatusOr<bool> DecodeUnframed(const ServedModel& model, const TensorSpec& 
     encoding = Encoding::kPcm16;
   }
   if (tensor.type != FormatOf(encoding).type) return WrongSampleType(spec, tensor.type, encoding);
-  samples.clear();
-  if (absl::Status status = AppendDecoded(model, spec, tensor, encoding, samples); !status.ok())
+  if (absl::Status status = DecodeTensor(model, spec, tensor, encoding, samples); !status.ok())
     return status;
   return true;
 }

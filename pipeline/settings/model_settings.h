@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "config/setting.h"
 #include "pipeline/served_model.h"
+#include "pipeline/settings/setting.h"
 
 namespace runnel {
 

@@ -1,4 +1,4 @@
-#include "server/files/text_file.h"
+#include "pipeline/settings/text_file.h"
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>

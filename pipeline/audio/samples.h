@@ -1,9 +1,11 @@
-// Reads what arrives as samples: a framed input's pieces, and integers that stand for audio.
+// Encodings of samples: in a framed input's pieces, integers that stand for audio, and results.
 #pragma once
 
 #include <absl/status/statusor.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 #include <vector>
 
 #include "pipeline/chunk.h"
@@ -16,9 +18,19 @@ inline constexpr float kLoudestSample = 64;
 // What 16-bit PCM is divided by.
 inline constexpr float kPcmFullScale = 32768;
 
-// Checks a piece of a framed input and appends its values to `samples`.
-absl::Status AppendSamples(const ServedModel& model, const FramedInput& framed,
-                           const TensorView& piece, Encoding encoding, std::vector<float>& samples);
+DataType TypeOf(Encoding encoding);
+// int16 that states no encoding is PCM.
+Encoding EncodingOf(const TensorView& piece, Encoding stated);
+
+// Checks a piece of a framed input, and sets `samples` to its values. Each is the mean of `mixed`.
+absl::Status ReadSamples(const ServedModel& model, const FramedInput& framed,
+                         const TensorView& piece, Encoding encoding, int64_t mixed,
+                         std::vector<float>& samples);
+absl::Status UnequalPieces(const ServedModel& model, const FramedInput& framed, int64_t length,
+                           int64_t expected);
+// Rounds, and clips what the encoding cannot hold.
+void AppendEncoded(const ServedModel& model, std::span<const float> samples, Encoding encoding,
+                   std::vector<std::byte>& out);
 
 // For an input that is not framed, and came in another type than its own. Returns whether `tensor`
 // holds PCM or G.711, and if so sets `samples` to its values. Fails on int16 that may or may not.

@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "config/wording.h"
-
 namespace runnel {
 
 enum class SettingKind : uint8_t {
@@ -37,7 +35,6 @@ struct Setting {
   SettingKind kind = SettingKind::kValue;
 
   bool repeatable() const { return kind >= SettingKind::kList; }
-  std::string flag() const { return FlagFor(key); }
 };
 
 // A value that its setting has accepted, kept so that it can be applied on top of others.
