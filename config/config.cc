@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <set>
 
+#include "config/wording.h"
 #include "pipeline/settings/model_settings.h"
 #include "pipeline/settings/text_file.h"
 

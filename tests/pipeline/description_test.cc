@@ -16,13 +16,13 @@ TEST(DescriptionTest, GivesWindowsAndHopsInPlaceOfTheFilesShapes) {
   const auto tensor = [](const char* name, int64_t size, int64_t window, int64_t channels,
                          int64_t hop) {
     return FieldsAre(name, DataType::kFloat32, Shape{size}, std::nullopt, false, window, channels,
-                     hop);
+                     hop, Content::kTensor, 0);
   };
   EXPECT_THAT(DescriptionOf(*model),
               FieldsAre("sum", 3, model->fingerprint, ElementsAre(tensor("x", 8, 8, 1, 2)),
                         ElementsAre(tensor("echo", 2, 0, 0, 2), tensor("total", 1, 0, 0, 0)),
                         ElementsAre(tensor("state_in", 1, 0, 0, 0)), model->info().state_summary,
-                        8000, false));
+                        8000, false, testing::IsEmpty(), 0));
 }
 
 }  // namespace
