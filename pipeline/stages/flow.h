@@ -67,6 +67,10 @@ class Flow {
   float* EmitFloats(SignalId id, int64_t count, int64_t width);
   // Adds the items of `from` to a buffer, which is returned.
   std::vector<float>& Hold(size_t buffer, const Signal& from, int64_t width);
+  // The floats in a buffer.
+  int64_t held(size_t buffer) const {
+    return std::ssize(buffers_[buffer].made ? buffers_[buffer].values : memory_->samples[buffer]);
+  }
   // Takes floats off the front of a buffer once the slice is through, since signals point there.
   void Release(size_t buffer, int64_t floats) { released_[buffer] = floats; }
   std::vector<float>& overlap(size_t index);

@@ -42,7 +42,10 @@ BufferSpec Windowing::Buffer(std::string name, int64_t width) const {
 
 absl::Status WindowStage::Run(Flow& flow) const {
   const Signal& items = flow.signal(in);
-  if (items.count == 0 && !flow.closes()) return absl::OkStatus();
+  // After an update has shortened the hop, windows may be whole with no new item.
+  if (items.count == 0 && !flow.closes() && flow.held(buffer) < windowing.window * width) {
+    return absl::OkStatus();
+  }
   std::vector<float>& held = flow.Hold(buffer, items, width);
   Signal& windows = flow.signal(out);
   const auto [window, hop, lead, tail, edges, fill] = windowing;

@@ -86,21 +86,21 @@ TEST_F(FramingTest, APieceThatFailsPartWayChangesNothing) {
   EXPECT_THAT(stream->Joined(kTotal), ElementsAre(3));
 }
 
-TEST_F(FramingTest, RefusesAudioOfAnotherRateOrChannelCount) {
+TEST_F(FramingTest, RefusesAudioThatItCannotConvert) {
   ModelSettings settings = Framed(4, 4);
   settings.sample_rate = 16000;
   const auto model = Serve(SummingModel({1, 4}), settings);
   absl::Status status;
-  TestStream::Open(scheduler_, model, {.sample_rate = 8000}, &status);
-  EXPECT_THAT(status, Fails(StatusCode::kInvalidArgument, "8000 Hz"));
-  TestStream::Open(scheduler_, model, {.channels = 2}, &status);
-  EXPECT_THAT(status, Fails(StatusCode::kInvalidArgument, "channel count is 2"));
+  TestStream::Open(scheduler_, model, {.sample_rate = 8001}, &status);
+  EXPECT_THAT(status, Fails(StatusCode::kInvalidArgument, "8001 Hz"));
+  TestStream::Open(scheduler_, model, {.channels = 33}, &status);
+  EXPECT_THAT(status, Fails(StatusCode::kInvalidArgument, "channel count is 33"));
 
   const auto stream = TestStream::Open(scheduler_, model, {.sample_rate = 16000, .channels = 1});
   stream->Send({1, 2, 3, 4}, {2, 2});
   stream->Submit({}, {{"x", MakeTensor({1}, {1}, DataType::kInt32)}});
   RunAll(scheduler_);
-  EXPECT_THAT(stream->answers()[0].status, Fails(StatusCode::kInvalidArgument, "one channel"));
+  EXPECT_THAT(stream->answers()[0].status, Fails(StatusCode::kInvalidArgument, "has shape [2,2]"));
   EXPECT_THAT(stream->answers()[1].status, Fails(StatusCode::kInvalidArgument, "is int32"));
 }
 
