@@ -103,8 +103,10 @@ Windowing ReadEdges(Section& keys, int64_t window, int64_t hop) {
   Windowing windowing{
       .window = window, .hop = hop, .lead = keys.Count("lead", window - hop, 0, window - 1)};
   if (const std::optional<Field> fill = keys.Find("fill"); fill && !fill->IsNumber()) {
-    keys.Choice("fill", 0, {"nearest"});
-    windowing.edges = Edges::kRepeated;
+    const bool mirrors = keys.Choice("fill", 0, {"nearest", "mirror"}) == 1;
+    if (mirrors && 2 * windowing.lead > window)
+      fill->Refuse("a mirror fills at most half a window");
+    windowing.edges = mirrors ? Edges::kMirrored : Edges::kRepeated;
   } else {
     windowing.fill = static_cast<float>(keys.Number("fill", 0, -kLargestNumber, kLargestNumber));
   }

@@ -32,13 +32,12 @@ MODELS = {
 RULES = [
     ("audio", SCALED, {}, SCALED),
     ("audio", PCM, {"sample_rate": 16000}, SCALED),
-    ("audio", PCM, {"sample_rate": 48000}, "48000 Hz; model '.*' takes 16000 Hz"),
+    ("audio", PCM, {"sample_rate": 47000}, "47000 Hz; model '.*' takes 16000 Hz.*from 8000, 11025"),
     ("rated", SCALED, {"sample_rate": 8000}, "8000 Hz; model '.*' takes 16000 Hz"),
     ("framed", SCALED, {"sample_rate": 8000}, "--sample-rate 8000"),
     ("plain", PCM, {"sample_rate": 44100}, "--sample-rate 44100"),
     ("phone", MULAW, {"encoding": "mulaw"}, MULAW_PCM / 32768),
     ("rated_phone", MULAW, {"encoding": "mulaw"}, MULAW_PCM / 32768),
-    ("audio", MULAW, {"encoding": "mulaw"}, "8000 Hz; model '.*' takes 16000 Hz"),
     ("rated", MULAW, {"encoding": "alaw"}, "8000 Hz; model '.*' takes 16000 Hz"),
     ("audio", MULAW, {"encoding": "mulaw", "sample_rate": 16000}, MULAW_PCM / 32768),
     ("framed", MULAW, {"encoding": "mulaw"}, "--sample-rate 8000"),
@@ -152,13 +151,28 @@ def test_rule(folder, server, send, model, samples, stated, expected):
         np.testing.assert_array_equal(found.ravel(), expected)
 
 
+@pytest.mark.parametrize("send", [run, stream, triton_client])
+@pytest.mark.parametrize(
+    ("samples", "stated", "level", "length"),
+    [
+        (np.full(1200, 8192, np.int16), {"sample_rate": 48000}, 0.25, 400),
+        (np.full(200, 0xE3, np.uint8), {"encoding": "mulaw"}, 324 / 32768, 400),
+    ],
+)
+def test_framed_audio_of_another_rate_is_converted(
+    folder, server, send, samples, stated, level, length
+):
+    found = send(folder, server, "audio", samples, stated).ravel()
+    assert length - 100 <= len(found) <= length
+    np.testing.assert_allclose(found[100:300], level, rtol=1e-3)
+
+
 def test_load_and_compare_keep_to_the_rules(folder, server):
     load = ["load", server.address, "audio", "--streams=1", "--warmup=0s", "--duration=100ms"]
     for start in load, ["compare", folder / "echo.onnx", *flags_of("audio")]:
         command.runnel(*start, *file_flags(folder, PCM, sample_rate=16000))
         for samples, stated, words in [
-            (PCM, {"sample_rate": 8000}, "takes 16000 Hz"),
-            (MULAW, {"encoding": "alaw"}, "takes 16000 Hz"),
+            (PCM, {"sample_rate": 9000}, "takes 16000 Hz"),
             (np.float32(PCM), {}, "--unscaled"),
         ]:
             done = command.runnel(*start, *file_flags(folder, samples, **stated), status=1)
