@@ -25,6 +25,7 @@ class Command {
 std::unique_ptr<Command> NewCompareCommand();
 std::unique_ptr<Command> NewInspectCommand();
 std::unique_ptr<Command> NewLoadCommand();
+std::unique_ptr<Command> NewRecipeCommand();
 std::unique_ptr<Command> NewRunCommand();
 std::unique_ptr<Command> NewServeCommand();
 std::unique_ptr<Command> NewStreamCommand();

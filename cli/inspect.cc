@@ -21,6 +21,38 @@ Json SpecsJson(const std::vector<TensorSpec>& specs) {
   return list;
 }
 
+Json StepsJson(const std::vector<StepInfo>& steps, bool timed) {
+  Json list = Json::array();
+  for (const StepInfo& step : steps) {
+    Json item = {{"kind", step.kind},
+                 {"detail", step.detail},
+                 {"node", step.node},
+                 {"multiply_adds", step.multiply_adds}};
+    if (timed) item["microseconds"] = step.microseconds;
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+void AddStages(const Report& report, Json& json) {
+  const ModelDescription pipeline = DescriptionOf(report.model);
+  for (size_t i = 0; i < pipeline.outputs.size(); ++i) {
+    const TensorInfo& output = pipeline.outputs[i];
+    json["outputs"][i]["content"] = ContentName(output.content);
+    if (output.period != 0) json["outputs"][i]["period"] = output.period;
+  }
+  json.erase("steps_for");
+  json.erase("steps");
+  json["delay"] = pipeline.delay;
+  for (size_t i = 0; i < pipeline.stages.size(); ++i) {
+    const StageInfo& stage = pipeline.stages[i];
+    Json item = {{"name", stage.name}, {"kind", stage.kind}, {"detail", stage.detail}};
+    if (report.timed) item["microseconds"] = report.stages[i].microseconds;
+    item["steps"] = StepsJson(report.stages[i].steps, report.timed);
+    json["stages"].push_back(std::move(item));
+  }
+}
+
 Json AsJson(const Report& report) {
   const ServedModel& model = report.model;
   const ModelInfo& info = model.info();
@@ -37,7 +69,7 @@ Json AsJson(const Report& report) {
                {"instruction_set", InstructionSet()},
                {"streams", report.streams},
                {"steps_for", ExampleText(report)},
-               {"steps", Json::array()}};
+               {"steps", StepsJson(report.steps, report.timed)}};
   for (const FramedInput& framed : model.framed_inputs) {
     json["inputs"][framed.input]["frame"] = {{"window", framed.frame.window},
                                              {"hop", framed.frame.hop}};
@@ -54,14 +86,7 @@ Json AsJson(const Report& report) {
   }
   if (!report.explanation.empty()) json["explanation"] = report.explanation;
   if (!model.unsettled_shape.empty()) json["unsettled_shape"] = model.unsettled_shape;
-  for (const StepInfo& step : report.steps) {
-    Json item = {{"kind", step.kind},
-                 {"detail", step.detail},
-                 {"node", step.node},
-                 {"multiply_adds", step.multiply_adds}};
-    if (report.timed) item["microseconds"] = step.microseconds;
-    json["steps"].push_back(std::move(item));
-  }
+  if (!report.stages.empty()) AddStages(report, json);
   return json;
 }
 

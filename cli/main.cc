@@ -27,6 +27,8 @@ std::vector<Subcommand> Subcommands() {
   all.push_back({"run", "Take files through a model, with no server", NewRunCommand()});
   all.push_back({"stream", "Send files or live audio to a service", NewStreamCommand()});
   all.push_back({"load", "Measure a service's throughput and latency", NewLoadCommand()});
+  all.push_back(
+      {"recipe", "List the built-in pipelines, or print one to edit", NewRecipeCommand()});
   all.push_back({"compare", "Measure what bf16 and int8 do to a model", NewCompareCommand()});
   return all;
 }

@@ -1,5 +1,6 @@
 // Writes one output of events as JSON lines and as a table; and text also as text and subtitles.
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "cli/formats/file.h"
@@ -8,6 +9,15 @@
 
 namespace runnel {
 namespace {
+
+// A silent recording has no events to go by, but its table needs columns, and it has a transcript.
+Json UsualEvent(const std::string& output) {
+  if (output.ends_with("utterances")) return {{"start", 0}, {"end", 0}, {"text", ""}};
+  if (output.ends_with("tokens")) return {{"time", 0}, {"id", 0}, {"text", ""}};
+  if (output.ends_with("words")) return {{"time", 0}, {"name", ""}, {"score", 0}};
+  if (output.ends_with("started")) return {{"start", 0}};
+  return {{"start", 0}, {"end", 0}};
+}
 
 // Events are few, so they are kept until the end.
 class EventSink : public Sink {
@@ -28,11 +38,10 @@ class EventSink : public Sink {
   absl::Status Finish() override {
     std::vector<Json> all;
     for (std::vector<Json>& events : events_) std::ranges::move(events, std::back_inserter(all));
+    const Json usual = UsualEvent(output_.info.name);
     absl::Status status = Save(".jsonl", AsJsonLines(all));
-    status.Update(Save(".csv", AsCsv(all)));
-    // A recording in which nothing is said has an empty transcript.
-    const bool is_text = all.empty() ? output_.info.name.ends_with("utterances")
-                                     : std::ranges::all_of(all, IsCaption);
+    status.Update(Save(".csv", AsCsv(all, usual)));
+    const bool is_text = all.empty() ? IsCaption(usual) : std::ranges::all_of(all, IsCaption);
     if (is_text && events_.size() == 1) {
       status.Update(Save(".txt", AsPlainText(all)));
       status.Update(Save(".srt", AsSubRip(all)));

@@ -56,14 +56,13 @@ std::string AsJsonLines(std::span<const Json> events) {
   return text;
 }
 
-std::string AsCsv(std::span<const Json> events) {
+std::string AsCsv(std::span<const Json> events, const Json& example) {
   std::vector<std::string> keys;
-  for (const Json& event : events) {
+  for (const Json& event : events.empty() ? std::span(&example, 1) : events) {
     for (const auto& item : event.items()) {
       if (std::ranges::count(keys, item.key()) == 0) keys.push_back(item.key());
     }
   }
-  if (keys.empty()) return "";
   std::vector<std::string> cells(keys.size());
   std::ranges::transform(keys, cells.begin(), CsvCell);
   std::string text = absl::StrJoin(cells, ",") + "\n";

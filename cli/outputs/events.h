@@ -16,8 +16,8 @@ namespace runnel {
 absl::StatusOr<std::vector<Json>> ParseEvents(const TensorView& output);
 
 std::string AsJsonLines(std::span<const Json> events);
-// A column for each key.
-std::string AsCsv(std::span<const Json> events);
+// A column for each key; or with no events, for each of `example`.
+std::string AsCsv(std::span<const Json> events, const Json& example);
 
 // Whether it has a start, an end and text, as the forms below need.
 bool IsCaption(const Json& event);

@@ -63,10 +63,71 @@ std::string AudioText(const ServedModel& model) {
                       model.unscaled ? "int16's range" : "[-1, 1)", "\n");
 }
 
+std::string Heading(const ServedModel& model) {
+  return absl::StrCat(Printable(model.name), ", version ", model.version, ", fingerprint ",
+                      model.fingerprint, "\n", AudioText(model));
+}
+
+std::string StagesText(const Report& report, const std::vector<StageInfo>& stages) {
+  double total = 0;
+  for (const StageProfile& stage : report.stages) total += stage.microseconds;
+  const auto time = [&](double microseconds) {
+    return absl::StrFormat("%9.1f %4.0f%%", microseconds,
+                           total > 0 ? 100 * microseconds / total : 0);
+  };
+  std::vector<TextRow> rows;
+  std::string steps;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    TextRow& row = rows.emplace_back(TextRow{stages[i].name, stages[i].kind, stages[i].detail});
+    if (!report.timed) continue;
+    row.insert(row.begin(), time(report.stages[i].microseconds));
+    if (report.stages[i].steps.empty()) continue;
+    absl::StrAppend(&steps, "\nSteps for one run of ", Printable(stages[i].name), "\n",
+                    StepsText(report.stages[i].steps, /*timed=*/true));
+  }
+  if (!report.timed) return "Stages\n" + AlignColumns(std::move(rows));
+  rows.push_back({time(total), "total"});
+  return absl::StrCat("Stages, with microseconds for a second of noise, in a batch of ",
+                      report.streams, " on ", std::string(InstructionSet()), "\n",
+                      AlignColumns(std::move(rows)), steps);
+}
+
+std::string PipelineText(const Report& report) {
+  const ModelDescription pipeline = DescriptionOf(report.model);
+  const auto duration = [&](int64_t samples) {
+    const double seconds = static_cast<double>(samples) / static_cast<double>(pipeline.sample_rate);
+    const std::string count = absl::StrCat(samples, " samples");
+    return pipeline.sample_rate == 0 ? count : absl::StrFormat("%s (%g ms)", count, 1000 * seconds);
+  };
+  std::vector<TextRow> outputs;
+  for (const TensorInfo& output : pipeline.outputs) {
+    TextRow& row = outputs.emplace_back(TextRow{output.name, ContentName(output.content)});
+    if (output.content != Content::kRows) continue;
+    row.push_back(absl::StrCat(std::string(TypeName(output.type)), " ",
+                               ShapeText(std::span(output.shape).subspan(1)), " for every ",
+                               duration(output.period)));
+  }
+  return absl::StrCat(Heading(report.model), "Delay: up to ", duration(pipeline.delay),
+                      "\nState: ", report.state_bytes(), " bytes for each stream\n\nInput\n",
+                      AlignColumns({{pipeline.inputs[0].name}}), "\nOutputs\n",
+                      AlignColumns(std::move(outputs)), "\n", StagesText(report, pipeline.stages));
+}
+
 }  // namespace
+
+const char* ContentName(Content content) {
+  if (content == Content::kAudio) return "audio";
+  return content == Content::kEvents ? "events" : "rows";
+}
 
 absl::StatusOr<Report> ReportOn(const ServedModel& model, int streams, bool timed) {
   Report report = {.model = model, .streams = streams, .timed = timed};
+  if (model.is_pipeline()) {
+    absl::StatusOr<std::vector<StageProfile>> stages = ProfileOf(model, streams, timed);
+    if (!stages.ok()) return stages.status();
+    report.stages = *std::move(stages);
+    return report;
+  }
   if (!model.unsettled_shape.empty()) {
     if (timed) return absl::FailedPreconditionError(model.unsettled_shape);
     return report;
@@ -98,6 +159,7 @@ std::string ExplanationText(const std::vector<std::string>& lines) {
 }
 
 std::string ReportText(const Report& report) {
+  if (!report.stages.empty()) return PipelineText(report);
   const ServedModel& model = report.model;
   const ModelInfo& info = model.info();
   std::vector<TextRow> inputs = SpecRows(info.inputs);
@@ -115,11 +177,10 @@ std::string ReportText(const Report& report) {
     state.push_back({each.output.empty() ? each.name : each.output + " -> " + each.name,
                      std::string(TypeName(each.type)), ShapeText(each.shape), each.reason});
   }
-  std::string text = absl::StrCat(
-      Printable(model.name), ", version ", model.version, ", fingerprint ", model.fingerprint, "\n",
-      AudioText(model), "\nInputs\n", AlignColumns(inputs), "\nOutputs\n", AlignColumns(outputs),
-      "\nState: ", report.state_bytes(), " bytes for each stream\n  ",
-      Printable(info.state_summary), "\n", AlignColumns(state));
+  std::string text = absl::StrCat(Heading(model), "\nInputs\n", AlignColumns(inputs), "\nOutputs\n",
+                                  AlignColumns(outputs), "\nState: ", report.state_bytes(),
+                                  " bytes for each stream\n  ", Printable(info.state_summary), "\n",
+                                  AlignColumns(state));
   if (!report.explanation.empty())
     absl::StrAppend(&text, "\n", ExplanationText(report.explanation));
   if (model.unsettled_shape.empty()) {

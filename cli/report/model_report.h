@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/description.h"
+#include "pipeline/profile.h"
 #include "pipeline/served_model.h"
 
 namespace runnel {
@@ -20,6 +22,8 @@ struct Report {
   std::vector<Tensor> example;
   // None where only the user can say what a chunk is.
   std::vector<StepInfo> steps;
+  // For a pipeline, in place of those two.
+  std::vector<StageProfile> stages;
 
   int64_t state_bytes() const { return model.info().state_size * int64_t{sizeof(float)}; }
 };
@@ -27,6 +31,8 @@ struct Report {
 // With the steps for a batch of `streams`, and no explanation.
 absl::StatusOr<Report> ReportOn(const ServedModel& model, int streams = 1, bool timed = false);
 
+// For the output of a pipeline.
+const char* ContentName(Content content);
 std::string ReportText(const Report& report);
 // "input [1,576], sr = 16000"
 std::string ExampleText(const Report& report);
