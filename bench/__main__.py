@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engine_suites, interface_suites, scale_suites, service_suites
+from bench import engine_suites, interface_suites, job_suite, scale_suites, service_suites
 from bench.case import zoo
 from bench.programs import BUILD
 from bench.run import Run
@@ -20,6 +20,7 @@ SUITES = {
         engine_suites.avx2_int8,
         engine_suites.load,
         scale_suites.scale,
+        job_suite.jobs,
         service_suites.service,
         service_suites.paced,
         service_suites.latency,
