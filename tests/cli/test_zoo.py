@@ -2,14 +2,12 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from tests.support.command import ZOO_CASES, runnel, shared
-from tests.support.server_process import ROOT, serve
+from tests.support.server_process import serve
 
 
 @pytest.mark.parametrize("name", ZOO_CASES)
@@ -60,10 +58,9 @@ def test_silero_keeps_its_decisions_in_narrow_arithmetic():
 
 
 def test_dtln_stays_within_30_db_in_narrow_arithmetic(tmp_path):
-    parts = [shared(f"zoo/dtln_{part}/model.onnx") for part in (1, 2)]
-    model = tmp_path / "dtln.onnx"
-    subprocess.run([sys.executable, ROOT / "examples/dtln/compose.py", *parts, model], check=True)
-    flags = ["--frame=audio=512:128", "--overlap-add=clean=128", "--sample-rate=16000"]
-    for output in narrow_outputs(model, *flags, f"--input=audio={shared('audio/noisy.wav')}"):
+    for part in 1, 2:
+        (tmp_path / f"model_{part}.onnx").symlink_to(shared(f"zoo/dtln_{part}/model.onnx"))
+    audio = f"--input=audio={shared('audio/noisy.wav')}"
+    for output in narrow_outputs(tmp_path, "--recipe=dtln", audio):
         assert output["signal_to_error_db"] is None or output["signal_to_error_db"] >= 30
         assert output["same_decisions"] is None

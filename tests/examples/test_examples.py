@@ -1,12 +1,17 @@
+import ast
+import json
 import os
+import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from difflib import SequenceMatcher
 
 import numpy as np
 import pytest
 
-from examples.silero import segments
-from tests.support.command import VAD, shared
+from examples.call import listen
+from tests.support.command import shared
 from tests.support.server_process import ROOT, RUNNEL, serve
 
 EXAMPLES = ROOT / "examples"
@@ -27,42 +32,38 @@ def test_the_demo_draws_speech_where_the_recording_has_it():
         assert all(rows[client][int(8 * (second - shift))] in " ▁▂▃" for second in OTHER_SOUNDS[1:])
 
 
-def printed_segments(capsys, *arguments):
-    segments.main(*map(str, arguments))
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    return [(float(words[0]), float(words[3])) for words in lines]
+def heard(capsys, recording, model, server):
+    listen.main(str(recording), model, server.address)
+    events = defaultdict(list)
+    for line in capsys.readouterr().out.splitlines():
+        name, event = line.split(" ", 1)
+        events[name].append(ast.literal_eval(event))
+    return events
 
 
-def within(spans, second):
-    return any(start <= second <= end for start, end in spans)
+def within(segments, second):
+    return any(each["start"] <= second <= each["end"] for each in segments)
 
 
 def test_segments_of_the_bundled_recording(capsys):
-    with serve(VAD, "--frame=audio=320:320") as server:
-        spans = printed_segments(capsys, EXAMPLES / "vad/speech.wav", server.address, "vad")
-    assert len(spans) == 3
-    assert all(within(spans, second) for second in SPEECH)
-    assert not any(within(spans, second) for second in OTHER_SOUNDS)
+    with serve(EXAMPLES / "call/speech.pipeline.yaml") as server:
+        segments = heard(capsys, EXAMPLES / "vad/speech.wav", "speech", server)["speech"]
+    assert len(segments) == 3
+    assert all(within(segments, second) for second in SPEECH)
+    assert not any(within(segments, second) for second in OTHER_SOUNDS)
 
 
-def test_segments_follow_silero(capsys):
-    flags = ["--set=sr=16000", "--frame=input=576:512", "--sample-rate=16000"]
-    with serve(shared("zoo/silero_v6/model.onnx"), *flags) as server:
-        spans = printed_segments(capsys, shared("audio/speech.wav"), server.address, "silero_v6")
-    speech = np.load(shared("audio/speech.silero_v6.npy")).ravel()
-    found = np.array([within(spans, window * 0.032) for window in range(len(speech))])
-    assert np.mean(found == (speech > 0.5)) > 0.95
-
-
-def test_dtln_cleans_the_noisy_recording(tmp_path):
-    parts = [shared(f"zoo/dtln_{part}/model.onnx") for part in (1, 2)]
-    run(sys.executable, EXAMPLES / "dtln/compose.py", *parts, tmp_path / "dtln.onnx")
-    flags = ["--frame=audio=512:128", "--overlap-add=clean=128", "--sample-rate=16000"]
-    with serve(tmp_path / "dtln.onnx", *flags) as server:
-        audio = f"--input=audio={shared('audio/noisy.wav')}"
-        run(RUNNEL, "stream", server.address, "dtln", audio, "--out", tmp_path)
-    expected = np.load(shared("audio/noisy.dtln.npy"))
-    np.testing.assert_allclose(np.load(tmp_path / "clean.npy").ravel(), expected, atol=1e-4)
+def test_a_call_is_denoised_detected_and_transcribed(capsys, tmp_path):
+    (tmp_path / "gtcrn.onnx").symlink_to(shared("zoo/gtcrn/model.onnx"))
+    (tmp_path / "silero_vad.onnx").symlink_to(shared("zoo/silero_v6/model.onnx"))
+    (tmp_path / "zipformer").symlink_to(shared("transducer"))
+    with serve(shutil.copy(EXAMPLES / "call/call.pipeline.yaml", tmp_path)) as server:
+        events = heard(capsys, shared("transducer/utterance_1.wav"), "call", server)
+    expected = json.loads(shared("transducer/expected.json").read_bytes())["utterance_1.wav"]
+    # Those tokens are of the recording as it is, and these of what the denoiser leaves.
+    said = "".join(each["text"] for each in events["utterances"])
+    assert SequenceMatcher(None, said, "".join(expected)).ratio() > 0.8
+    assert len(events["speech_started"]) == len(events["speech"]) > 0
 
 
 @pytest.mark.parametrize("rows", [1, 25])

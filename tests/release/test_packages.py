@@ -50,10 +50,10 @@ def test_the_python_package_installs_and_runs_the_silero_example(source, tmp_pat
         requirement = next(tmp_path.glob("*.whl"))
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(tmp_path / "venv/bin/pip", "install", requirement)
-    script = ROOT / "examples/silero/segments.py"
+    script = ROOT / "examples/call/listen.py"
     run(tmp_path / "venv/bin/pip", "install", "--no-deps", "--target", tmp_path, "silero-vad")
     silero = tmp_path / "silero_vad/data/silero_vad.onnx"
-    with serve(silero, "--set=sr=16000", "--frame=input=576:512", "--sample-rate=16000") as server:
+    with serve(silero, "--recipe=silero-vad") as server:
         python = tmp_path / "venv/bin/python"
-        segments = run(python, "-I", script, SPEECH, server.address, cwd=tmp_path)
-    assert len(segments.splitlines()) == 3
+        events = run(python, "-I", script, SPEECH, "silero_vad", server.address, cwd=tmp_path)
+    assert events.count("speech {") == 3
