@@ -11,7 +11,7 @@
 namespace runnel {
 namespace {
 
-constexpr int64_t kMostSamples = int64_t{1} << 30;
+constexpr int64_t kLargestCount = int64_t{1} << 30;
 
 struct Named {
   std::string name;
@@ -86,7 +86,7 @@ absl::Status SetShape(const std::string& text, ModelSettings& settings) {
   return absl::OkStatus();
 }
 
-absl::Status SetState(const std::string& text, ModelSettings& settings) {
+absl::Status SetCarried(const std::string& text, ModelSettings& settings) {
   ModelOptions& options = settings.model;
   if (const auto [output, input] = SplitNamed(text); !output.empty()) {
     options.state_pairs.push_back({output, input});
@@ -115,7 +115,7 @@ absl::Status SetFrame(const std::string& text, ModelSettings& settings) {
   const auto [name, value] = SplitNamed(text);
   const std::vector<std::string> sizes = absl::StrSplit(value, ':');
   Frame frame;
-  if (sizes.size() != 2 || !ParseCount(sizes[0], kMostSamples, frame.window).ok() ||
+  if (sizes.size() != 2 || !ParseCount(sizes[0], kLargestCount, frame.window).ok() ||
       !ParseCount(sizes[1], frame.window, frame.hop).ok()) {
     return Expected("NAME=WINDOW:HOP with a hop from 1 to the window, such as input=576:512", text);
   }
@@ -126,7 +126,7 @@ absl::Status SetFrame(const std::string& text, ModelSettings& settings) {
 absl::Status SetOverlapAdd(const std::string& text, ModelSettings& settings) {
   const auto [name, value] = SplitNamed(text);
   int64_t hop = 0;
-  if (!ParseCount(value, kMostSamples, hop).ok()) {
+  if (!ParseCount(value, kLargestCount, hop).ok()) {
     return Expected("NAME=HOP with a hop above 0, such as audio=128", text);
   }
   settings.overlap_add[name] = hop;
@@ -134,7 +134,7 @@ absl::Status SetOverlapAdd(const std::string& text, ModelSettings& settings) {
 }
 
 absl::Status SetSampleRate(const std::string& text, ModelSettings& settings) {
-  return ParseCount(text, kMostSamples, settings.sample_rate);
+  return ParseCount(text, kLargestCount, settings.sample_rate);
 }
 
 absl::Status SetUnscaled(const std::string& text, ModelSettings& settings) {
@@ -185,7 +185,7 @@ const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
        SetShape, kNamed},
       {"state", "OUTPUT=INPUT",
        "Name a state pair, or pair them 'in-order'; 'carry' hidden state, 'only' pairs, or 'none'",
-       SetState, kList},
+       SetCarried, kList},
       {"initial", "NAME=VALUE",
        "Start state at a number or a FILE.npy; or hidden state at the 'file' value or 'zero'",
        SetInitial, kNamedOrFile},
