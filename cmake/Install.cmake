@@ -25,9 +25,9 @@ runnel_export(engine TARGETS runnel_engine
   HEADERS engine/explain.h engine/model.h engine/model_info.h engine/model_options.h engine/precision.h engine/tensor.h
           engine/wording.h)
 runnel_export(pipeline TARGETS runnel_pipeline
-  HEADERS pipeline/checkpoint.h pipeline/chunk.h pipeline/chunk_task.h pipeline/description.h
+  HEADERS pipeline/checkpoint.h pipeline/chunk.h pipeline/description.h pipeline/named_state.h
           pipeline/on_update.h pipeline/origin.h pipeline/resumption.h pipeline/served_model.h
-          pipeline/stream_memory.h)
+          pipeline/stream_batch.h pipeline/stream_memory.h pipeline/stream_start.h)
 write_basic_package_version_file(RunnelConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/RunnelConfig.cmake cmake/EngineDependencies.cmake
               ${PROJECT_BINARY_DIR}/RunnelConfigVersion.cmake

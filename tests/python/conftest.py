@@ -1,12 +1,13 @@
+import json
 from contextlib import ExitStack
 
 import pytest
 
 import runnel
+from tests.python.support import write_pipeline
 from tests.support.command import VAD, write_gru, write_model, write_sum
 from tests.support.server_process import serve
 
-FRAMED_VAD = {"frame": {"audio": (320, 320)}}
 MIXED = """mixed (float[1,2] x, int64[1] n, int64[1] count_in, float[1,2] state_in)
     => (float[1,2] y, int64[1] total, int64[1] count_out, float[1,2] state_out) {
     state_out = Add(state_in, x)
@@ -26,24 +27,23 @@ class Places:
     def __init__(self, folder, stack):
         paths = {
             "vad": VAD,
+            "voice": write_pipeline(folder),
             "sum": write_sum(folder / "sum.onnx"),
             "gru": write_gru(folder / "gru.onnx"),
             "mixed": write_model(folder / "mixed.onnx", MIXED),
             "draws": write_model(folder / "draws.onnx", DRAWS),
         }
         pairs = {"count_out": "count_in", "state_out": "state_in"}
-        keywords = {"vad": FRAMED_VAD, "mixed": {"state": pairs}}
+        keywords = {"vad": {"frame": {"audio": "320:320"}}, "mixed": {"state": pairs}}
         self.paths = paths
         self.models = {
             name: stack.enter_context(runnel.load(path, **keywords.get(name, {})))
             for name, path in paths.items()
         }
-        flags = [
-            "--frame=audio=320:320",
-            "--state=count_out=count_in",
-            "--state=state_out=state_in",
-        ]
-        self.server = stack.enter_context(serve(*paths.values(), *flags))
+        config = folder / "runnel.yaml"
+        entries = [{"path": str(path), **keywords.get(name, {})} for name, path in paths.items()]
+        config.write_text(json.dumps({"models": entries}))
+        self.server = stack.enter_context(serve("--config", config))
         self.client = stack.enter_context(runnel.connect(self.server.address))
 
     def local(self, name, **options):

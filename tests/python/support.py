@@ -1,7 +1,25 @@
 import numpy as np
 import soundfile
 
-from tests.support.command import SPEECH
+from tests.support.command import SPEECH, VAD
+
+
+def write_pipeline(folder):
+    """With an output of each kind: audio, rows and events."""
+    path = folder / "voice.pipeline.yaml"
+    path.write_text(
+        f"""
+        input: {{name: audio, sample_rate: 16000}}
+        stages:
+          - {{name: spectrum, stft: {{window: 512, hop: 256, taper: sqrt_hann}}}}
+          - {{name: same, istft: spectrum}}
+          - {{name: windows, frame: {{window: 320, hop: 320}}}}
+          - {{name: probability, model: {VAD}}}
+          - {{name: speech, segments: {{}}}}
+        outputs: [same, probability, speech]
+        """
+    )
+    return path
 
 
 def speech(dtype="int16"):

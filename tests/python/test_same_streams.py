@@ -66,7 +66,7 @@ def test_any_calls_give_the_same_results_errors_and_checkpoints(places, name, se
         here, there = (outcome(lambda: step(each, given)) for each in (local, remote))  # noqa: B023
         if isinstance(here, tuple):
             # Only the settings that a message names are worded differently.
-            here, there = (each[: 2 if "--" in there[2] else 3] for each in (here, there))
+            here, there = (each[: 2 if "`" in there[2] else 3] for each in (here, there))
         assert here == there
 
 
