@@ -20,6 +20,7 @@ from bench.contest import Settings, check
 from bench.engine_suites import peer_times, summarise
 from bench.programs import ROOT, built, installed
 from bench.public_models import STREAMING_MODELS
+from bench.python_suites import python_costs
 from bench.run import Run, find_case
 from bench.service_suites import served_names
 from runnel.v1 import runnel_pb2 as wire
@@ -120,7 +121,8 @@ def write_wav(path: Path, samples: Array) -> None:
 
 
 def interfaces(run: Run) -> None:
-    """One stream through each client, protocol and kind of file."""
+    """Python, in the process and remote; one stream through each protocol and kind of file."""
+    python_costs(run)
     case = find_case(served_names()[0])
     [(name, recorded)], [(output, expected)] = case.inputs.items(), case.expected.items()
     chunks = [recorded[0, i % recorded.shape[1]] for i in range(CHUNKS)]

@@ -43,6 +43,16 @@ def install_peers() -> None:
         subprocess.run(["cmake", BUILD], check=True, stdout=subprocess.DEVNULL)
 
 
+def voice_python() -> Path:
+    """An interpreter that has Pipecat and LiveKit Agents."""
+    python = PEERS / "voice/bin/python"
+    if not (stamp := PEERS / "voice/installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS / "voice"], check=True)
+        pip("--python", python, "install", "-r", ROOT / "bench/voice-requirements.txt")
+        stamp.touch()
+    return python
+
+
 def installed(*names: str) -> list[str]:
     """Those of the named peers that this machine can have."""
     install_peers()
