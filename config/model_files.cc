@@ -31,6 +31,8 @@ fs::path Whole(const fs::path& path) {
   return whole.has_filename() ? whole : whole.parent_path();
 }
 
+bool IsHidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
+
 bool IsOnnx(const fs::path& path) {
   return absl::EqualsIgnoreCase(path.extension().string(), ".onnx");
 }
@@ -77,15 +79,26 @@ void DropPartsOfPipelines(std::vector<ModelFile>& files) {
   });
 }
 
+// A recipe takes several files as their folder, and NAME/model.onnx as that file.
+std::string PathForRecipe(const fs::path& folder) {
+  std::vector<fs::path> models;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (IsOnnx(entry.path()) && !IsHidden(entry.path())) models.push_back(entry.path());
+  }
+  const bool alone =
+      models.size() == 1 && absl::EqualsIgnoreCase(models[0].stem().string(), "model");
+  return alone ? models[0] : folder;
+}
+
 std::vector<ModelFile> VersionsForRecipe(const std::string& folder) {
   std::vector<ModelFile> versions;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (int64_t version = 0;
         entry.is_directory() && ReadVersion(entry.path().filename(), version)) {
-      versions.push_back({FolderName(folder), version, entry.path()});
+      versions.push_back({FolderName(folder), version, PathForRecipe(entry.path())});
     }
   }
-  if (versions.empty()) return {{.name = FolderName(folder), .path = folder}};
+  if (versions.empty()) return {{.name = FolderName(folder), .path = PathForRecipe(folder)}};
   std::ranges::sort(versions, {}, &ModelFile::path);
   return versions;
 }
@@ -96,7 +109,7 @@ std::vector<ModelFile> ModelsInFolder(const fs::path& folder) {
   std::vector<ModelFile> files;
   for (fs::recursive_directory_iterator entry(folder, kOptions), end; entry != end; ++entry) {
     const fs::path& path = entry->path();
-    const bool hidden = path.filename().string().starts_with('.');
+    const bool hidden = IsHidden(path);
     if (hidden || entry.depth() == kFolderDepth) entry.disable_recursion_pending();
     if (!hidden && (IsOnnx(path) || PipelineName(path)) && !entry->is_directory()) {
       files.push_back(ModelFileAt(path));

@@ -76,6 +76,9 @@ TEST_F(ModelSourcesTest, AFolderWithARecipeIsOneModel) {
     EXPECT_THAT(Find(models).value(), ElementsAre(FieldsAre("models", 1, HasSubstr("models"), _)));
   }
   EXPECT_THAT(Find(" [models, {name: gru, recipe: gtcrn}]").value(), testing::SizeIs(2));
+  folder_.Write("vad/2/model.onnx", "");
+  EXPECT_THAT(Find(" [{path: vad, recipe: silero-vad}]").value(),
+              ElementsAre(FieldsAre("vad", 2, testing::EndsWith("2/model.onnx"), _)));
   folder_.Write("asr/3/encoder.onnx", "");
   folder_.Write("asr/4/encoder.onnx", "");
   EXPECT_THAT(
