@@ -2,7 +2,6 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "config/wording.h"
 #include "pipeline/recipes.h"
 
 namespace runnel {
@@ -20,7 +19,6 @@ class RecipeCommand : public Command {
       for (const std::string& name : RecipeNames()) std::cout << name << "\n";
       return absl::OkStatus();
     }
-    const WordingScope wording(AsFlags);
     const absl::StatusOr<std::string> text = RecipeText(name_, path_);
     if (text.ok()) std::cout << *text;
     return text.status();

@@ -11,6 +11,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "pipeline/recipes.h"
+
 #include "pipeline/settings/text_file.h"
 
 namespace runnel {
@@ -163,7 +165,8 @@ absl::StatusOr<ModelFile> FindOneModel(const std::string& path, bool for_recipe)
   ModelFile highest = files->front();
   for (const ModelFile& file : *files) {
     if (file.name != highest.name) {
-      return absl::InvalidArgumentError(path + " holds several models; name one of their files");
+      return absl::InvalidArgumentError(path + " holds several models; name one of their files" +
+                                        RecipeAdvice(path));
     }
     if (file.version > highest.version) highest = file;
   }

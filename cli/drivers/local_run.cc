@@ -172,7 +172,11 @@ void RunLocally(const std::shared_ptr<const ServedModel>& model, Jobs& jobs, uin
   if (streams == 0) return;
   const int64_t group = GroupSize(streams, threads);
   Dealer dealer(jobs);
-  const auto run = [&] { GroupRunner(model, jobs, seed).Run(dealer, group); };
+  const auto run = [&] {
+    // Each thread opens files, and has a wording of its own.
+    const WordingScope wording(model->wording);
+    GroupRunner(model, jobs, seed).Run(dealer, group);
+  };
   std::vector<std::jthread> others;
   for (int64_t i = 1; i < threads && i * group < streams; ++i) others.emplace_back(run);
   run();

@@ -71,6 +71,12 @@ def test_bad_files_are_named_and_stop_no_other(command, calls, tmp_path):
     assert (tmp_path / "out/good/speech.npy").read_bytes() == (tmp_path / "speech.npy").read_bytes()
 
 
+def test_advice_names_flags_whichever_thread_reads_the_file(command, calls):
+    for i in range(100):
+        (calls / f"{i}.pcm").write_bytes(bytes(640))
+    assert command("vad", f"--input=audio={calls}", status=1).stderr.count("need --raw") == 100
+
+
 def test_files_with_one_stem_keep_their_whole_names(command, calls, tmp_path):
     files = ["a.csv", "A.tsv", "a.csv.txt", "b.csv"]
     for value, name in enumerate(files):

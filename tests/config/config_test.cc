@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "config/redis_url.h"
+#include "config/wording.h"
 #include "pipeline/settings/model_settings.h"
 #include "pipeline/settings/values.h"
 #include "tests/support/temporary_folder.h"
@@ -18,7 +19,8 @@ Assignments<Target> Flags(const std::vector<Setting<Target>>& table,
                           const std::vector<std::pair<std::string, std::string>>& typed) {
   Assignments<Target> given;
   for (const auto& [flag, value] : typed) {
-    const auto setting = std::ranges::find(table, flag, &Setting<Target>::flag);
+    const auto setting =
+        std::ranges::find(table, flag, [](const auto& each) { return FlagFor(each.key); });
     EXPECT_EQ(Assign(*setting, value, given), absl::OkStatus());
   }
   return given;

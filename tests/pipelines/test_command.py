@@ -159,6 +159,7 @@ def test_a_printed_recipe_runs_as_the_recipe_does(transducer, tmp_path):
     assert sorted(runnel("recipe").stdout.split()) == names
     assert all("stages:" in runnel("recipe", name).stdout for name in names)
     assert "silero-vad" in runnel("recipe", "silero", status=1).stderr
+    assert "--recipe transducer" in runnel("run", transducer, AUDIO, status=1).stderr
     file = tmp_path / "mine.pipeline.yaml"
     file.write_text(runnel("recipe", "transducer", transducer).stdout)
     expected = runnel("run", transducer, "--recipe=transducer", AUDIO).stdout
