@@ -9,6 +9,12 @@ runnel_library(runnel_pipeline *.cc audio/*.cc file/*.cc settings/*.cc stages/*.
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 add_library(Runnel::pipeline ALIAS runnel_pipeline)
 
+# Their loops over samples need the vectoriser, which GCC hardly uses at -O2.
+if(NOT RUNNEL_SANITIZE)
+  set_source_files_properties(audio/samples.cc stages/window.cc stream_memory.cc
+    PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
 # Each recipe becomes an entry of a C++ map.
 file(GLOB recipes CONFIGURE_DEPENDS recipes/*.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipes})

@@ -126,8 +126,10 @@ void Mix(int64_t channels, std::vector<float>& samples) {
   float* values = samples.data();
   const float share = 1 / static_cast<float>(channels);
   if (channels == 2) {
-    // A fixed count vectorises.
-    for (int64_t i = 0; i < length; ++i) values[i] = (values[2 * i] + values[2 * i + 1]) * share;
+    // Each round writes only below what it reads, and so vectorises.
+    for (int64_t from = 0, to = 1; from < length; from = to, to = std::min(2 * to, length)) {
+      for (int64_t i = from; i < to; ++i) values[i] = (values[2 * i] + values[2 * i + 1]) * share;
+    }
   } else {
     for (int64_t i = 0; i < length; ++i) {
       values[i] = std::accumulate(values + i * channels, values + (i + 1) * channels, 0.0F) * share;
