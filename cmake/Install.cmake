@@ -27,7 +27,8 @@ runnel_export(engine TARGETS runnel_engine
 runnel_export(pipeline TARGETS runnel_pipeline
   HEADERS pipeline/checkpoint.h pipeline/chunk.h pipeline/description.h pipeline/named_state.h
           pipeline/on_update.h pipeline/origin.h pipeline/resumption.h pipeline/served_model.h
-          pipeline/stream_batch.h pipeline/stream_memory.h pipeline/stream_start.h)
+          pipeline/stream_batch.h pipeline/stream_memory.h pipeline/stream_start.h
+          pipeline/triton_settings.h)
 write_basic_package_version_file(RunnelConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/RunnelConfig.cmake cmake/EngineDependencies.cmake
               ${PROJECT_BINARY_DIR}/RunnelConfigVersion.cmake
@@ -36,7 +37,8 @@ if(NOT RUNNEL_SERVICE)
   return()
 endif()
 
-runnel_export(client TARGETS runnel_client runnel_proto HEADERS client/cpp/client.h)
+runnel_export(client TARGETS runnel_client runnel_proto 
+  HEADERS client/cpp/client.h client/cpp/keyed.h pipeline/keys/outcome.h)
 # Otherwise CMake pads the search path with an empty entry, which means the current folder.
 set_target_properties(runnel PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS runnel COMPONENT command)

@@ -10,9 +10,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <optional>
+#include <set>
 
+#include "config/triton_model.h"
 #include "pipeline/recipes.h"
-
 #include "pipeline/settings/text_file.h"
 
 namespace runnel {
@@ -22,10 +23,6 @@ namespace fs = std::filesystem;
 
 // NAME/VERSION/
 constexpr int kFolderDepth = 2;
-
-bool ReadVersion(const std::string& text, int64_t& version) {
-  return std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &version);
-}
 
 fs::path Whole(const fs::path& path) {
   std::error_code no_working_folder;
@@ -105,24 +102,69 @@ std::vector<ModelFile> VersionsForRecipe(const std::string& folder) {
   return versions;
 }
 
-std::vector<ModelFile> ModelsInFolder(const fs::path& folder) {
+bool IsTritonModel(const fs::path& folder) {
+  std::error_code no_access;
+  return fs::exists(folder / kTritonConfigName, no_access);
+}
+
+absl::Status AddTritonModel(const fs::path& folder, std::vector<ModelFile>& files,
+                            std::vector<std::string>& skipped) {
+  const absl::StatusOr<TritonModel> model = ReadTritonModel(folder);
+  if (!model.ok()) return model.status();
+  files.insert(files.end(), model->versions.begin(), model->versions.end());
+  if (!model->skipped.empty()) skipped.push_back(model->skipped);
+  return absl::OkStatus();
+}
+
+// Triton needs no config.pbtxt for these.
+bool IsForOtherBackEnd(const fs::path& path) {
+  static const std::set<fs::path> kNames = {"model.plan", "model.savedmodel", "model.graphdef",
+                                            "model.pt",   "model.py",         "model.xml"};
+  return kNames.contains(path.filename()) && !fs::exists(path.parent_path() / "model.onnx");
+}
+
+absl::StatusOr<std::vector<ModelFile>> ModelsInFolder(const fs::path& folder,
+                                                      std::vector<std::string>& skipped) {
   constexpr auto kOptions = fs::directory_options::follow_directory_symlink |
                             fs::directory_options::skip_permission_denied;
   std::vector<ModelFile> files;
-  for (fs::recursive_directory_iterator entry(folder, kOptions), end; entry != end; ++entry) {
-    const fs::path& path = entry->path();
-    const bool hidden = IsHidden(path);
-    if (hidden || entry.depth() == kFolderDepth) entry.disable_recursion_pending();
-    if (!hidden && (IsOnnx(path) || PipelineName(path)) && !entry->is_directory()) {
-      files.push_back(ModelFileAt(path));
-    }
+  absl::Status status;
+  fs::recursive_directory_iterator entry;
+  if (IsTritonModel(folder)) {
+    status = AddTritonModel(folder, files, skipped);
+  } else {
+    entry = fs::recursive_directory_iterator(folder, kOptions);
   }
+  for (; entry != fs::end(entry); ++entry) {
+    const fs::path path = entry->path();
+    bool descends = false;
+    if (IsHidden(path)) {
+      // Passed over.
+    } else if (entry.depth() == kFolderDepth && IsForOtherBackEnd(path)) {
+      skipped.push_back(absl::StrCat("skipped ", path.string(), ", which is not an ONNX model"));
+    } else if (!entry->is_directory()) {
+      if (IsOnnx(path) || PipelineName(path)) files.push_back(ModelFileAt(path));
+    } else if (path.filename() == "model.onnx") {
+      // It holds the file of that name, and its external data.
+      files.emplace_back(ModelFileAt(path)).path = path / "model.onnx";
+    } else if (entry.depth() < kFolderDepth && IsTritonModel(path)) {
+      status.Update(AddTritonModel(path, files, skipped));
+    } else {
+      descends = entry.depth() < kFolderDepth;
+    }
+    if (!descends) entry.disable_recursion_pending();
+  }
+  if (!status.ok()) return status;
   DropPartsOfPipelines(files);
   std::ranges::sort(files, {}, &ModelFile::path);
   return files;
 }
 
 }  // namespace
+
+bool ReadVersion(const std::string& text, int64_t& version) {
+  return std::ranges::all_of(text, absl::ascii_isdigit) && absl::SimpleAtoi(text, &version);
+}
 
 ModelFile ModelFileAt(const std::string& path) {
   const fs::path whole = Whole(path);
@@ -142,13 +184,15 @@ ModelFile ModelFileAt(const std::string& path) {
 
 std::string FolderName(const std::string& path) { return Whole(path).filename(); }
 
-absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path, bool for_recipe) {
+absl::StatusOr<std::vector<ModelFile>> FindModelFiles(const std::string& path, bool for_recipe,
+                                                      std::vector<std::string>* skipped) {
   try {
     if (!fs::exists(path)) return absl::NotFoundError(path + ": no such file or folder");
     if (!fs::is_directory(path)) return std::vector{ModelFileAt(path)};
     if (for_recipe) return VersionsForRecipe(path);
-    std::vector<ModelFile> files = ModelsInFolder(path);
-    if (!files.empty()) return files;
+    std::vector<std::string> unheard;
+    auto files = ModelsInFolder(path, skipped != nullptr ? *skipped : unheard);
+    if (!files.ok() || !files->empty()) return files;
     return absl::NotFoundError(
         absl::StrCat(path,
                      ": found no model; expected NAME.onnx, NAME.pipeline.yaml, NAME/model.onnx or "

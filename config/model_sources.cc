@@ -1,14 +1,17 @@
 #include "config/model_sources.h"
 
 #include <absl/strings/str_cat.h>
+#include <spdlog/spdlog.h>
 
 #include <filesystem>
 #include <map>
 #include <set>
 
 #include "config/model_files.h"
+#include "config/triton_model.h"
 #include "config/wording.h"
 #include "engine/model_names.h"
+#include "pipeline/keys/key.h"
 #include "pipeline/settings/model_settings.h"
 
 namespace runnel {
@@ -31,30 +34,24 @@ absl::Status EntryError(const ModelEntry& entry, const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(entry.origin, parts...));
 }
 
-// Names go into protobuf strings and metric labels, where one bad byte would spoil the whole reply.
-bool IsUtf8(const std::string& name) {
-  try {
-    return !std::filesystem::path(name).u32string().empty();
-  } catch (const std::filesystem::filesystem_error&) {
-    return false;
-  }
-}
-
 // A folder is one model if a recipe is given for it, by its own entry or by one with no path.
 absl::StatusOr<std::vector<ModelFile>> FilesOf(const ModelEntry& entry,
-                                               const std::vector<ModelEntry>& entries) {
+                                               const std::vector<ModelEntry>& entries,
+                                               std::vector<std::string>* skipped = nullptr) {
   const std::string name = entry.name.empty() ? FolderName(entry.path) : entry.name;
   const bool for_recipe = std::ranges::any_of(entries, [&](const ModelEntry& other) {
     const bool covers = other.path.empty() && (other.name.empty() || other.name == name);
     return (&other == &entry || covers) && !Applied(other.settings).recipe.empty();
   });
-  return FindModelFiles(entry.path, for_recipe);
+  return FindModelFiles(entry.path, for_recipe, skipped);
 }
 
 absl::Status AddFiles(const std::vector<ModelEntry>& entries, size_t index,
                       Candidates& candidates) {
   const ModelEntry& entry = entries[index];
-  const absl::StatusOr<std::vector<ModelFile>> files = FilesOf(entry, entries);
+  std::vector<std::string> skipped;
+  const absl::StatusOr<std::vector<ModelFile>> files = FilesOf(entry, entries, &skipped);
+  for (const std::string& line : skipped) spdlog::warn("{}", line);
   if (!files.ok()) return EntryError(entry, files.status().message());
   for (ModelFile file : *files) {
     if (!entry.name.empty()) {
@@ -63,6 +60,7 @@ absl::Status AddFiles(const std::vector<ModelEntry>& entries, size_t index,
       }
       file.name = entry.name;
     }
+    // Names go into protobuf strings and metric labels, where one bad byte spoils the whole reply.
     if (!IsUtf8(file.name)) return EntryError(entry, "the name of ", file.path, " is not UTF-8");
     const auto [place, added] = candidates.insert({{file.name, file.version}, {file}});
     const std::string& other = place->second.file.path;
@@ -138,7 +136,8 @@ absl::StatusOr<std::vector<ModelSource>> FindModelSources(const std::vector<Mode
   std::vector<ModelSource> sources;
   for (const auto& [key, candidate] : candidates) {
     const ModelFile& file = candidate.file;
-    sources.push_back({file.name, file.version, file.path, Applied(candidate.settings)});
+    sources.push_back(
+        {file.name, file.version, file.path, SettingsFor(file, Applied(candidate.settings))});
     sources.back().settings.model.limits = limits;
     sources.back().settings.wording = candidate.wording;
   }
@@ -150,7 +149,7 @@ std::string ModelsStamp(const std::vector<ModelEntry>& entries) {
   for (const ModelEntry& entry : entries) {
     if (entry.path.empty()) continue;
     for (const ModelFile& file : FilesOf(entry, entries).value_or(std::vector<ModelFile>{})) {
-      absl::StrAppend(&stamp, file.path, ModelStamp(file.path));
+      absl::StrAppend(&stamp, file.path, ModelStamp(file.path), file.repository_stamp);
     }
   }
   return stamp;

@@ -98,7 +98,8 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadServedModel(std::string n
                                                           .version = version,
                                                           .unscaled = settings.unscaled,
                                                           .on_update = settings.on_update,
-                                                          .wording = settings.wording});
+                                                          .wording = settings.wording,
+                                                          .triton = settings.triton});
   const bool is_pipeline = !settings.recipe.empty() || IsPipelineFile(path);
   const absl::Status status =
       is_pipeline ? LoadPipeline(path, settings, *served) : LoadModel(path, settings, *served);

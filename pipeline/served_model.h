@@ -15,6 +15,7 @@
 #include "engine/wording.h"
 #include "pipeline/on_update.h"
 #include "pipeline/origin.h"
+#include "pipeline/triton_settings.h"
 
 namespace runnel {
 
@@ -44,6 +45,7 @@ struct ModelSettings {
   std::map<std::string, std::string> stage_settings;
   // For streams that come from other weights. Unset restarts them.
   std::optional<OnUpdate> on_update;
+  TritonSettings triton;
   // How messages about the model name these settings.
   Wording wording = AsFields;
 
@@ -88,6 +90,7 @@ struct ServedModel {
   bool unscaled = false;
   std::optional<OnUpdate> on_update;
   Wording wording = AsFields;
+  TritonSettings triton;
   // The engine's fingerprints together with the framing and the scale.
   std::string fingerprint;
   std::vector<std::string> former_fingerprints;

@@ -7,6 +7,7 @@
 
 #include "cli/report/model_report.h"
 #include "config/model_files.h"
+#include "config/triton_model.h"
 #include "pipeline/description.h"
 
 namespace runnel::python {
@@ -18,7 +19,8 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LoadReady(const std::string& 
   if (!settings.ok()) return settings.status();
   const absl::StatusOr<ModelFile> file = FindOneModel(path, !settings->recipe.empty());
   if (!file.ok()) return file.status();
-  auto model = LoadServedModel(file->name, file->version, file->path, *settings);
+  auto model =
+      LoadServedModel(file->name, file->version, file->path, SettingsFor(*file, *settings));
   if (!model.ok()) return model;
   if (const std::string& unsettled = (*model)->unsettled_shape; !unsettled.empty()) {
     return absl::FailedPreconditionError(unsettled);

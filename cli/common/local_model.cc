@@ -2,6 +2,7 @@
 
 #include "cli/flags/setting_flags.h"
 #include "config/model_files.h"
+#include "config/triton_model.h"
 #include "config/wording.h"
 #include "engine/explain.h"
 #include "pipeline/settings/model_settings.h"
@@ -24,7 +25,7 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::Load(
     const ModelSettings& settings) const {
   const absl::StatusOr<ModelFile> file = FindOneModel(path_, !settings.recipe.empty());
   if (!file.ok()) return file.status();
-  return LoadServedModel(file->name, file->version, file->path, settings);
+  return LoadServedModel(file->name, file->version, file->path, SettingsFor(*file, settings));
 }
 
 absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
@@ -41,7 +42,8 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> LocalModel::LoadFor(
 std::vector<std::string> LocalModel::Explain() const {
   const absl::StatusOr<ModelFile> file = FindOneModel(path_, !settings().recipe.empty());
   const WordingScope wording(AsFlags);
-  return file.ok() ? ExplainModel(file->path, settings().model) : std::vector<std::string>();
+  return file.ok() ? ExplainModel(file->path, SettingsFor(*file, settings()).model)
+                   : std::vector<std::string>();
 }
 
 ModelDescription WithBatchOfOne(const ServedModel& model) {

@@ -205,6 +205,7 @@ class Client {
   int64_t resumes() const;
 
  private:
+  friend class Keyed;
   Client(std::shared_ptr<UnaryCaller> unary, std::shared_ptr<Router> router)
       : unary_(std::move(unary)), router_(std::move(router)) {}
 

@@ -23,6 +23,7 @@ class UnaryCaller {
 
   // Tries until the connect timeout, while it may yet succeed.
   absl::Status Call(const std::string& method, const Message& request, Message& response);
+  const ClientOptions& options() const { return options_; }
 
  private:
   struct Server {

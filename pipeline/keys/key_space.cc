@@ -1,12 +1,10 @@
 #include "pipeline/keys/key_space.h"
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "pipeline/checkpoint.h"
 #include "pipeline/inputs.h"
@@ -18,15 +16,6 @@ namespace {
 
 constexpr int64_t kMostKeysInSlice = 1024;
 constexpr int64_t kSliceBytes = 2 << 20;
-
-bool IsUtf8Text(std::string_view text) {
-  if (std::ranges::all_of(text, absl::ascii_isascii)) return true;
-  try {
-    return !std::filesystem::path(text).u32string().empty();
-  } catch (const std::filesystem::filesystem_error&) {
-    return false;
-  }
-}
 
 absl::StatusOr<StreamMemory> MemoryOf(const ServedModel& model, const NewKeyState& given) {
   if (absl::Status status = CheckKey(given.key); !status.ok()) return status;
@@ -58,14 +47,6 @@ absl::StatusOr<KeyState> StateOf(const ServedModel& model, KeyCodec& codec,
 }
 
 }  // namespace
-
-absl::Status CheckKey(std::string_view key) {
-  if (key.empty() || key.size() > kLongestKey) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("it has ", key.size(), " bytes; expected 1 to ", kLongestKey));
-  }
-  return IsUtf8Text(key) ? absl::OkStatus() : absl::InvalidArgumentError("it is not UTF-8");
-}
 
 absl::Status AboutKey(std::string_view key, const absl::Status& error) {
   return {error.code(), absl::StrCat("key ", Quoted(key), ": ", error.message())};

@@ -12,12 +12,12 @@
 #include <vector>
 
 #include "pipeline/chunk.h"
+#include "pipeline/keys/key.h"
 #include "pipeline/keys/record_store.h"
 #include "pipeline/served_model.h"
 
 namespace runnel {
 
-inline constexpr size_t kLongestKey = 256;
 // After this many races in a row, a request gives a key up.
 inline constexpr int kMostRaces = 100;
 
@@ -72,7 +72,6 @@ class KeySpace {
   std::chrono::milliseconds expiry_;
 };
 
-absl::Status CheckKey(std::string_view key);
 // Puts "key 'KEY': " in front of an error's message.
 absl::Status AboutKey(std::string_view key, const absl::Status& error);
 // How many to read or write at once, so that neither memory nor the store is held for long.

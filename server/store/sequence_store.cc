@@ -239,8 +239,7 @@ RedisCommand SequenceStore::WriteCommand(const StoreWrite& write) const {
   RedisCommand command = write.holder.empty()
                              ? Script(kWriteScript, {name, mark})
                              : Script(kWriteScript, {name, mark, LeaseName(write.holder)});
-  const milliseconds idle_time = write.idle_time > 0ms ? write.idle_time : expiry();
-  const milliseconds lifetime = write.phase == Phase::kHeld ? kHeldLifetime : idle_time;
+  const milliseconds lifetime = write.phase == Phase::kHeld ? kHeldLifetime : write.idle_time;
   command.Add(std::to_string(lifetime.count()));
   // Finding its own stamp means that an earlier try got through.
   command.Add(write.replaces + std::string(StampOf(write.record)) +

@@ -31,7 +31,7 @@ struct StoreWrite {
   bool fills_gap = false;
   // After UNAVAILABLE, goes on trying by itself for as long as a record would last.
   bool insist = false;
-  // How long the sequence may be idle. Zero means the store's own expiry.
+  // How long the sequence may be idle.
   std::chrono::milliseconds idle_time{0};
   // The replica that holds the sequence, if this takes it away. The write then ends only once that
   // replica has had time to hear of it.

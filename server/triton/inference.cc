@@ -7,6 +7,7 @@
 
 #include "inference/inference.pb.h"
 #include "pipeline/inputs.h"
+#include "server/triton/reshape.h"
 #include "server/triton/wire.h"
 
 namespace runnel::triton {
@@ -123,7 +124,13 @@ void AddOutput(const ServedModel& model, const Answer& answer, size_t index,
     const TensorView& tensor = answer.outputs[index];
     // A pipeline's audio has the request's encoding.
     if (tensor.type != spec.type) output.set_datatype(WireName(tensor.type));
-    output.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+    std::optional<Shape> reshaped;
+    if (const auto found = model.triton.reshapes.find(spec.name);
+        found != model.triton.reshapes.end()) {
+      reshaped = Reshaped(tensor.shape, found->second.for_model, found->second.for_client);
+    }
+    const std::span<const int64_t> shape = reshaped ? *reshaped : tensor.shape;
+    output.mutable_shape()->Add(shape.begin(), shape.end());
     bytes.assign(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
     return;
   }
@@ -213,6 +220,7 @@ absl::Status Inference::FitTo(const ServedModel& model) {
     return absl::InvalidArgumentError(absl::StrCat("unknown output ", Quoted(output.name()),
                                                    "; expected ", TensorNames(info.outputs)));
   }
+  if (absl::Status status = ApplyRepository(model); !status.ok()) return status;
   for (auto& [name, tensor] : inputs) {
     const std::optional<size_t> index = FindTensor(info.inputs, name);
     if (!index) continue;
@@ -221,6 +229,41 @@ absl::Status Inference::FitTo(const ServedModel& model) {
         model.FindFramed(*index) == nullptr) {
       tensor.shape = {};
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inference::ApplyRepository(const ServedModel& model) {
+  if (!refusal.ok() || only_ends()) return absl::OkStatus();
+  // A request may be fitted again, if its stream has ended meanwhile.
+  if (!shapes_.empty()) {
+    inputs.clear();
+    ReadInputs().IgnoreError();
+  }
+  for (auto& [name, tensor] : inputs) {
+    if (model.triton.reshapes.empty()) break;
+    const auto found = model.triton.reshapes.find(std::string(name));
+    if (found == model.triton.reshapes.end()) continue;
+    const auto& [for_client, for_model] = found->second;
+    std::optional<Shape> shape = Reshaped(tensor.shape, for_client, for_model);
+    if (!shape) {
+      return absl::InvalidArgumentError(absl::StrCat("input ", Quoted(name), " has shape ",
+                                                     ShapeText(tensor.shape), "; expected ",
+                                                     ShapeText(for_client)));
+    }
+    tensor.shape = shapes_.emplace_back(*std::move(shape));
+  }
+  for (const ControlInput& control : model.triton.controls) {
+    const std::optional<size_t> index = FindTensor(model.info().inputs, control.name);
+    if (!index) continue;
+    const TensorSpec& spec = model.info().inputs[*index];
+    Shape& shape = shapes_.emplace_back(spec.shape);
+    std::ranges::replace(shape, kAnySize, 1);
+    const bool is_so = sequence_id_.empty() || (control.tells_end ? ends_ : starts_);
+    const std::vector<float> values(ElementCount(shape), is_so ? control.if_so : control.if_not);
+    std::vector<std::byte>& bytes = narrowed_.emplace_back(values.size() * ByteSize(spec.type));
+    FromFloats(values, spec.type, bytes.data());
+    inputs.push_back({control.name, {spec.type, shape, bytes}});
   }
   return absl::OkStatus();
 }

@@ -67,6 +67,7 @@ class Inference : public Request {
  private:
   absl::Status ReadParameters();
   absl::Status ReadInputs();
+  absl::Status ApplyRepository(const ServedModel& model);
 
   const inference::ModelInferRequest& message_;
   inference::ModelInferResponse& response_;
@@ -76,8 +77,10 @@ class Inference : public Request {
   bool starts_ = false;
   bool ends_ = false;
   std::optional<uint64_t> seed_;
-  // The elements of inputs whose `contents` are wider than their type.
+  // The elements of inputs whose `contents` are wider than their type, and of control inputs.
   std::list<std::vector<std::byte>> narrowed_;
+  // Of the inputs that ApplyRepository has changed or added.
+  std::list<Shape> shapes_;
 };
 
 }  // namespace runnel::triton

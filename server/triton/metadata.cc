@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+
 #include "pipeline/description.h"
 #include "server/triton/wire.h"
 
@@ -9,6 +11,21 @@ namespace runnel::triton {
 namespace {
 
 constexpr char kPlatform[] = "onnx_onnxv1";
+
+// With no control inputs, and in the shapes of the model's repository.
+ModelDescription ForClients(const ServedModel& model) {
+  ModelDescription description = DescriptionOf(model);
+  std::erase_if(description.inputs, [&](const TensorInfo& input) {
+    return std::ranges::count(model.triton.controls, input.name, &ControlInput::name) > 0;
+  });
+  for (auto* tensors : {&description.inputs, &description.outputs}) {
+    for (TensorInfo& tensor : *tensors) {
+      const auto found = model.triton.reshapes.find(tensor.name);
+      if (found != model.triton.reshapes.end()) tensor.shape = found->second.for_client;
+    }
+  }
+  return description;
+}
 
 Shape InputShape(const TensorInfo& input) {
   if (input.window != 0)
@@ -43,7 +60,7 @@ void Fill(const TensorInfo& spec, const Shape& shape, ConfigTensor& tensor) {
 
 void Describe(const ServedModel& model, const Catalog& catalog,
               inference::ModelMetadataResponse& metadata) {
-  const ModelDescription description = DescriptionOf(model);
+  const ModelDescription description = ForClients(model);
   metadata.set_name(model.name);
   metadata.set_platform(kPlatform);
   for (const auto& other : catalog.List()) {
@@ -59,7 +76,7 @@ void Describe(const ServedModel& model, const Catalog& catalog,
 
 void Describe(const ServedModel& model, std::chrono::microseconds idle_time,
               inference::ModelConfig& config) {
-  const ModelDescription description = DescriptionOf(model);
+  const ModelDescription description = ForClients(model);
   config.set_name(model.name);
   config.set_platform(kPlatform);
   config.set_backend("runnel");

@@ -2,6 +2,9 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
+#include <span>
+
 #include "inference/inference.pb.h"
 #include "server/triton/errors.h"
 
@@ -19,7 +22,9 @@ std::string DigestOf(const Inference& request) {
   if (id.empty()) return "";
   XXH64_hash_t hash = XXH3_64bits_withSeed(id.data(), id.size(),
                                            (request.starts() ? 1 : 0) + (request.ends() ? 2 : 0));
-  for (const NamedTensor& input : request.inputs) {
+  // Control inputs follow the client's.
+  const size_t given = std::min<size_t>(request.inputs.size(), request.message().inputs_size());
+  for (const NamedTensor& input : std::span(request.inputs).first(given)) {
     hash = XXH3_64bits_withSeed(input.tensor.bytes.data(), input.tensor.bytes.size(), hash);
   }
   XXH64_canonical_t digest;

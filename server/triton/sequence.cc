@@ -63,7 +63,8 @@ void Sequence::Revive(Inference& request) {
   }
   if (table_.closed()) return Refuse(request, Draining());
   if (table_.HasExpired(key_)) {
-    return Refuse(request, ExpiredSequence(request, host_.scheduler.limits().idle_timeout));
+    return Refuse(request, ExpiredSequence(
+                               request, IdleTime(request, host_.scheduler.limits().idle_timeout)));
   }
   const auto model = FindModel(host_.catalog, request.model_name(), request.model_version());
   Refuse(request, model.ok() ? UnknownSequence(request) : model.status());
@@ -85,6 +86,12 @@ void Sequence::FailStart(Inference& request, const absl::Status& error) {
   Finish(request, error);
 }
 
+std::chrono::milliseconds Sequence::IdleTime(const Inference& request,
+                                             std::chrono::milliseconds otherwise) const {
+  const auto model = FindModel(host_.catalog, request.model_name(), "");
+  return model.ok() ? (*model)->triton.idle_time.value_or(otherwise) : otherwise;
+}
+
 void Sequence::CountRestart() const {
   ++host_.scheduler.statistics().ForModel(model_->name).sequence_restarts;
 }
@@ -97,6 +104,8 @@ absl::Status Sequence::Open(const Inference& request, std::shared_ptr<const Serv
   }
   // A sequence that has no store cannot move, so it stays through a drain.
   options.wants_notice = !keeps_checkpoints();
+  // With a store, an idle stream only goes there.
+  if (!keeps_checkpoints()) options.idle_timeout = model->triton.idle_time;
   auto stream = host_.scheduler.Open(model, options, shared_from_this());
   if (!stream.ok()) return stream.status();
   model_ = std::move(model);

@@ -56,6 +56,9 @@ class Sequence : public StreamListener, public std::enable_shared_from_this<Sequ
   // `options` need only say what the stream goes on from.
   absl::Status Open(const Inference& request, std::shared_ptr<const ServedModel> model,
                     OpenOptions options = {});
+  // That of the request's model, if its repository gives one.
+  std::chrono::milliseconds IdleTime(const Inference& request,
+                                     std::chrono::milliseconds otherwise) const;
   void CountRestart() const;
   // Hands the request to the open stream. Conclude follows.
   void Run(Inference& request);

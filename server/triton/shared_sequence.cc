@@ -55,6 +55,7 @@ class SharedSequence final : public Sequence {
     // A stored checkpoint may find a model that has been removed.
     const bool may_be_found = !request.starts() && host().catalog.Knows(request.model_name());
     if (!model.ok() && !may_be_found) return Finish(request, model.status());
+    idle_time_ = IdleTime(request, store_.expiry());
     if (request.admitted() < setback_time_) return Refuse(request, setback_);
     if (const absl::Status room = MakeRoomForRecord(model); !room.ok()) return Fail(request, room);
     store_.Read(key(), /*patient=*/!request.starts(),
@@ -106,13 +107,13 @@ class SharedSequence final : public Sequence {
       case Phase::kLost:
         return LostSequence(request);
       case Phase::kExpired:
-        return ExpiredSequence(request, store_.expiry());
+        return ExpiredSequence(request, idle_time_);
       case Phase::kRemoved:
         return RemovedSequence(request);
       case Phase::kDamaged:
         return DamagedSequence(request);
       case Phase::kUnknown:
-        if (store_.EmptiedWithin(store_.expiry())) return FlushedSequence(request);
+        if (store_.EmptiedWithin(idle_time_)) return FlushedSequence(request);
         break;
       case Phase::kEnded:
         break;
@@ -238,6 +239,7 @@ class SharedSequence final : public Sequence {
             .phase = record.phase,
             .record = store_.Encode(record),
             .replaces = record_.stamp,
+            .idle_time = idle_time_,
             .holder = record_.phase == Phase::kHeld ? record_.writer : ""};
   }
 
@@ -273,6 +275,7 @@ class SharedSequence final : public Sequence {
   SequenceStore& store_;
   // As last read, with the requests applied since.
   SequenceRecord record_;
+  std::chrono::milliseconds idle_time_{0};
   MemoryCharge transit_;
   // Null unless this replica holds the sequence.
   std::shared_ptr<const std::atomic<bool>> hold_overtaken_;

@@ -81,7 +81,8 @@ class InferenceProtocol final : public Protocol, public RawService {
                            ModelConfigResponse* response) override {
     const auto model = Find(*call, *request);
     const auto idle = store_ != nullptr ? store_->expiry() : host_.scheduler.limits().idle_timeout;
-    if (model.ok()) Describe(**model, idle, *response->mutable_config());
+    if (model.ok())
+      Describe(**model, (*model)->triton.idle_time.value_or(idle), *response->mutable_config());
     return ToGrpc(model.status());
   }
 

@@ -16,12 +16,14 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
 
+auto IsFile(const std::string& name, int64_t version) { return FieldsAre(name, version, _, _, _); }
+
 TEST(ModelFiles, TakeNameAndVersionFromThePath) {
-  EXPECT_THAT(ModelFileAt("a/silero.v6.onnx"), FieldsAre("silero.v6", 1, _));
-  EXPECT_THAT(ModelFileAt("a/vad/model.onnx"), FieldsAre("vad", 1, _));
-  EXPECT_THAT(ModelFileAt("vad/./012/model.onnx"), FieldsAre("vad", 12, _));
-  EXPECT_THAT(ModelFileAt("vad/v2/model.onnx"), FieldsAre("v2", 1, _));
-  EXPECT_THAT(ModelFileAt("vad/2/other.onnx"), FieldsAre("other", 1, _));
+  EXPECT_THAT(ModelFileAt("a/silero.v6.onnx"), IsFile("silero.v6", 1));
+  EXPECT_THAT(ModelFileAt("a/vad/model.onnx"), IsFile("vad", 1));
+  EXPECT_THAT(ModelFileAt("vad/./012/model.onnx"), IsFile("vad", 12));
+  EXPECT_THAT(ModelFileAt("vad/v2/model.onnx"), IsFile("v2", 1));
+  EXPECT_THAT(ModelFileAt("vad/2/other.onnx"), IsFile("other", 1));
   EXPECT_EQ(ModelFileAt("model.onnx").name, std::filesystem::current_path().filename());
 }
 
@@ -32,10 +34,9 @@ TEST(ModelFiles, AreFoundInEveryLayout) {
     folder.Write(name, "");
   }
   EXPECT_THAT(FindModelFiles(folder.Path()).value(),
-              ElementsAre(FieldsAre("a", 1, _), FieldsAre("b", 1, _), FieldsAre("c", 1, _),
-                          FieldsAre("c", 2, _)));
+              ElementsAre(IsFile("a", 1), IsFile("b", 1), IsFile("c", 1), IsFile("c", 2)));
   EXPECT_THAT(FindModelFiles(folder.Path("c/")).value(),
-              ElementsAre(FieldsAre("c", 1, _), FieldsAre("c", 2, _)));
+              ElementsAre(IsFile("c", 1), IsFile("c", 2)));
   EXPECT_THAT(FindModelFiles(TemporaryFolder().Path()).status().ToString(), HasSubstr("no model"));
 }
 
@@ -51,8 +52,8 @@ TEST(ModelFiles, APipelineIsAModelAndItsPartsAreNot) {
     folder.Write(name, "");
   }
   EXPECT_THAT(FindModelFiles(folder.Path()).value(),
-              ElementsAre(FieldsAre("asr", 1, _), FieldsAre("asr", 2, _), FieldsAre("b", 1, _),
-                          FieldsAre("call.v2", 1, _), FieldsAre("endless", 1, _)));
+              ElementsAre(IsFile("asr", 1), IsFile("asr", 2), IsFile("b", 1), IsFile("call.v2", 1),
+                          IsFile("endless", 1)));
 }
 
 class ModelSourcesTest : public testing::Test {
