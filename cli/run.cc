@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/common/local_model.h"
 #include "cli/drivers/local_run.h"
+#include "cli/keyed/keyed_run.h"
 #include "cli/outputs/output_files.h"
 #include "server/cpu_count.h"
 
@@ -18,18 +19,22 @@ class RunCommand : public Command {
         {model_.Flags(),
          inputs_.Flags(),
          outputs_.Flags(),
+         keyed_.Flags(),
          {{"--threads", "N", "Default: one for each CPU", SetPositive(threads_)},
           {"--seed", "N", "For random numbers; stream i has N + i (default 0)", SetSeed(seed_)}}});
   }
 
   absl::Status Run() override {
-    if (absl::Status status = inputs_.Load(); !status.ok()) return status;
-    const auto model = model_.LoadFor(inputs_, model_.settings());
+    absl::Status status = keyed_.wanted() ? keyed_.CheckFlags(inputs_, outputs_) : inputs_.Load();
+    if (!status.ok()) return status;
+    const auto model = keyed_.wanted() ? model_.Load(model_.settings())
+                                       : model_.LoadFor(inputs_, model_.settings());
     if (!model.ok()) return model.status();
     if (const std::string why = WhyNotNarrowed(**model, model_.settings().model.precision);
         !why.empty()) {
       std::cerr << "runnel: the model runs in float32, whatever --precision says: " << why << "\n";
     }
+    if (keyed_.wanted()) return keyed_.Run(**model, inputs_, outputs_, seed_.value_or(0));
     Jobs jobs(inputs_, WithBatchOfOne(**model),
               {.command = "run",
                .open_sinks =
@@ -45,6 +50,7 @@ class RunCommand : public Command {
   LocalModel model_;
   InputFiles inputs_;
   OutputFiles outputs_;
+  KeyedRun keyed_;
   int threads_ = 0;
   std::optional<uint64_t> seed_;
 };

@@ -13,7 +13,7 @@ set_target_properties(runnel_python PROPERTIES OUTPUT_NAME _runnel_engine UNITY_
                       UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(runnel_python PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(runnel_python PRIVATE
-  runnel_formats runnel_report runnel_settings absl::cleanup absl::strings Python::NumPy)
+  runnel_formats runnel_keys runnel_report runnel_settings absl::cleanup absl::strings Python::NumPy)
 # It exports only its entry, so that no other module's symbols can stand in for the engine's.
 target_link_options(runnel_python PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -1,7 +1,7 @@
 """The engine behind `runnel.load`. It is no public API, and its errors are those of `runnel`."""
 
 from collections.abc import Sequence
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
@@ -24,7 +24,27 @@ class Model:
     def send_all(
         self, streams: Sequence[Stream | None], chunks: list[Encoded] | Encoded, /
     ) -> tuple[list[list[Result] | RunnelError], bool]: ...
+    def keys(self) -> Keys: ...
     def close(self) -> None: ...
+
+PlainTensor: TypeAlias = tuple[str, int, Sequence[int], bytes]
+
+@final
+class Keys:
+    def send(
+        self,
+        keys: Sequence[str],
+        offsets: Sequence[int],
+        blocks: Sequence[tuple[int, int, Sequence[PlainTensor]]],
+        rate: int,
+        /,
+    ) -> dict[str, Any]: ...
+    def get(self, keys: Sequence[str], /) -> Sequence[dict[str, Any]]: ...
+    def set(
+        self, states: Sequence[tuple[str, Sequence[PlainTensor], bytes, int | None]], /
+    ) -> None: ...
+    def delete(self, keys: Sequence[str], /) -> int: ...
+    def list(self, prefix: str, token: str, /) -> dict[str, Any]: ...
 
 @final
 class Stream:

@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
@@ -11,11 +12,13 @@
 #include "python/arrays.h"
 #include "python/files.h"
 #include "python/loaded_model.h"
+#include "python/local_keys.h"
 #include "python/local_stream.h"
 
 NB_MODULE(_runnel_engine, module) {
   namespace nb = nanobind;
   using runnel::python::LoadedModel;
+  using runnel::python::LocalKeys;
   using runnel::python::LocalStream;
 
   runnel::python::ImportNumpy();
@@ -40,7 +43,17 @@ NB_MODULE(_runnel_engine, module) {
           },
           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::keep_alive<0, 1>())
       .def("send_all", &LocalStream::SendAll)
+      .def(
+          "keys", [](LoadedModel& model) { return std::make_unique<LocalKeys>(model); },
+          nb::keep_alive<0, 1>())
       .def("close", &LoadedModel::Close);
+
+  nb::class_<LocalKeys>(module, "Keys")
+      .def("send", &LocalKeys::Send)
+      .def("get", &LocalKeys::Get)
+      .def("set", &LocalKeys::Set)
+      .def("delete", &LocalKeys::Delete)
+      .def("list", &LocalKeys::List);
 
   nb::class_<LocalStream>(module, "Stream")
       .def("send", &LocalStream::Send)

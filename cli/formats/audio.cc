@@ -8,6 +8,7 @@
 #include "cli/formats/advice.h"
 #include "cli/formats/byte_source.h"
 #include "cli/formats/mp3.h"
+#include "cli/formats/unread_format.h"
 
 namespace runnel {
 namespace {
@@ -127,6 +128,9 @@ absl::StatusOr<AudioReader> AudioReader::Open(const std::string& path) {
   SF_INFO info = {};
   SNDFILE* file = first == 'f' ? OpenPipedFlac(source, info) : OpenDescriptor(source, info);
   absl::StatusOr<AudioReader> reader = ReaderOf(*opened, file, info);
+  if (file == nullptr) {
+    if (absl::Status status = RefuseUnlessNamedAsAudio(path); !status.ok()) return status;
+  }
   if (reader.ok() && !reader->frames_ && source.seekable() && path != "-")
     reader->frames_ = CountFrames(path);
   return reader;

@@ -19,6 +19,7 @@
 #include "cli/formats/advice.h"
 #include "cli/formats/file.h"
 #include "cli/formats/records.h"
+#include "cli/formats/unread_format.h"
 
 namespace runnel {
 namespace {
@@ -220,10 +221,61 @@ absl::Status AppendRow(const Record& record, const std::vector<size_t>& columns,
   return absl::OkStatus();
 }
 
-}  // namespace
+bool NamesTime(absl::string_view cell) {
+  constexpr std::array kNames = {"time", "timestamp", "time_stamp", "ts",        "t",
+                                 "date", "datetime",  "date_time",  "event_time"};
+  return std::ranges::count(kNames, absl::AsciiStrToLower(cell)) > 0;
+}
 
-absl::StatusOr<Array> ParseTable(std::string_view contents,
-                                 const std::vector<std::string>& columns) {
+// Adds the labels to `table`, with no cells, and returns their columns. `data` are the user's
+// choice.
+absl::StatusOr<std::vector<size_t>> PickLabels(const Layout& layout, const LabelColumns& given,
+                                               const std::vector<size_t>& data,
+                                               LabelledTable& table) {
+  std::vector<size_t> picked;
+  if (given.key.empty()) return picked;
+  const auto names =
+      std::ranges::find_if(layout.heading.rbegin(), layout.heading.rend(), [&](auto& row) {
+        return std::ranges::any_of(
+            row.cells, [&](auto cell) { return absl::EqualsIgnoreCase(cell, given.key); });
+      });
+  const std::vector<absl::string_view> cells = names != layout.heading.rend() ? names->cells
+                                               : layout.heading.empty()
+                                                   ? std::vector<absl::string_view>()
+                                                   : layout.heading.back().cells;
+  const auto add = [&](size_t column, const char* otherwise) {
+    const size_t place = std::ranges::find(picked, column) - picked.begin();
+    if (place < picked.size()) return place;
+    picked.push_back(column);
+    const bool is_named = column < cells.size() && !cells[column].empty();
+    table.labels.push_back({is_named ? std::string(cells[column]) : otherwise});
+    return place;
+  };
+  for (const auto& [name, role] :
+       {std::pair{&given.key, "key"}, {&given.time, "time"}, {&given.offset, "offset"}}) {
+    if (name->empty()) continue;
+    const absl::StatusOr<size_t> column = FindColumn(layout, *name);
+    if (!column.ok()) return column.status();
+    const size_t place = add(*column, role);
+    if (name == &given.offset) table.offsets = place;
+  }
+  for (size_t column = 0; column < cells.size() && given.time.empty(); ++column) {
+    if (NamesTime(cells[column]) && std::ranges::count(data, column) == 0) add(column, "time");
+  }
+  return picked;
+}
+
+void AppendLabels(const Record& record, const std::vector<size_t>& columns, LabelledTable& table) {
+  if (!columns.empty()) table.lines.push_back(record.line);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const absl::string_view cell = columns[i] < record.cells.size() ? record.cells[columns[i]] : "";
+    table.labels[i].cells.Add(absl::StrReplaceAll(cell, {{"\"\"", "\""}}));
+  }
+}
+
+absl::StatusOr<LabelledTable> ParseLabelledTable(std::string_view contents,
+                                                 const std::vector<std::string>& columns,
+                                                 const LabelColumns& label_columns) {
   const absl::string_view text =
       absl::StripPrefix({contents.data(), contents.size()}, "\xEF\xBB\xBF");
   if (absl::StrContains(text, '\0')) {
@@ -231,8 +283,15 @@ absl::StatusOr<Array> ParseTable(std::string_view contents,
   }
   RecordReader reader(text, GuessSeparator(text));
   const Layout layout = ConsumeHeading(reader);
-  const absl::StatusOr<std::vector<size_t>> picked = PickColumns(layout, columns);
+  absl::StatusOr<std::vector<size_t>> picked = PickColumns(layout, columns);
   if (!picked.ok()) return picked.status();
+  LabelledTable table;
+  const auto labels =
+      PickLabels(layout, label_columns, columns.empty() ? std::vector<size_t>() : *picked, table);
+  if (!labels.ok()) return labels.status();
+  if (columns.empty()) {
+    for (const size_t label : *labels) std::erase(*picked, label);
+  }
 
   Cells values;
   DecimalMarks marks;
@@ -253,18 +312,37 @@ absl::StatusOr<Array> ParseTable(std::string_view contents,
     if (absl::Status status = AppendRow(record, *picked, marks, values); !status.ok()) {
       return status;
     }
+    AppendLabels(record, *labels, table);
   }
   if (values.empty()) return absl::InvalidArgumentError("it has no rows of numbers");
   if (absl::Status status = marks.Check(); !status.ok()) return status;
-  return std::move(values).AsArray({rows, std::ssize(*picked)});
+  table.values = std::move(values).AsArray({rows, std::ssize(*picked)});
+  return table;
+}
+
+}  // namespace
+
+absl::StatusOr<Array> ParseTable(std::string_view text, const std::vector<std::string>& columns) {
+  const absl::StatusOr<LabelledTable> table = ParseLabelledTable(text, columns, {});
+  if (!table.ok()) return table.status();
+  return table->values;
+}
+
+absl::StatusOr<LabelledTable> ReadLabelledTable(const std::string& path,
+                                                const std::vector<std::string>& columns,
+                                                const LabelColumns& labels) {
+  if (absl::Status status = RefuseUnreadFormat(path); !status.ok()) return status;
+  const absl::StatusOr<Array> file = MapFile(path);
+  if (!file.ok()) return file.status();
+  absl::StatusOr<LabelledTable> table = ParseLabelledTable(AsText(file->bytes), columns, labels);
+  if (!table.ok()) return About(path, table.status());
+  return table;
 }
 
 absl::StatusOr<Array> ReadTable(const std::string& path, const std::vector<std::string>& columns) {
-  absl::StatusOr<Array> array = MapFile(path);
-  if (!array.ok()) return array;
-  array = ParseTable(AsText(array->bytes), columns);
-  if (!array.ok()) return About(path, array.status());
-  return array;
+  const absl::StatusOr<LabelledTable> table = ReadLabelledTable(path, columns, {});
+  if (!table.ok()) return table.status();
+  return table->values;
 }
 
 }  // namespace runnel

@@ -37,6 +37,13 @@ class InputFiles {
   int64_t PieceSamples(int64_t sample_rate) const;
 
   bool empty() const { return files_.empty(); }
+  // The input's name and the path, if just one was given.
+  std::optional<std::pair<std::string, std::string>> lone_file() const {
+    if (files_.size() != 1) return std::nullopt;
+    return std::pair(files_[0].input, files_[0].path);
+  }
+  const std::vector<std::string>& columns() const { return columns_; }
+  const CutOptions& cut() const { return cut_; }
   // Zero unless `--chunk` was given.
   int chunk_rows() const { return cut_.rows; }
   // Whether one is standard input.

@@ -7,6 +7,7 @@
 #include "cli/formats/file.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
+#include "cli/outputs/text.h"
 
 namespace runnel {
 namespace {
@@ -27,7 +28,6 @@ class CsvSink : public Sink {
     if (words.empty()) return absl::OkStatus();
     const size_t row_words = words.size() / (axis ? tensor.shape[*axis] : 1);
     const size_t each = WordsPerElement(tensor.type);
-    const DataType held = HeldAs(tensor.type);
 
     const std::lock_guard lock(mutex_);
     if (offset_ == 0 && text_.empty()) AppendNames(row_words / each);
@@ -39,10 +39,7 @@ class CsvSink : public Sink {
       } else {
         absl::StrAppendFormat(&text_, "%.12g", static_cast<double>(row) * row_seconds_);
       }
-      for (size_t at = start; at < start + row_words; at += each) {
-        AppendNumber(CastDatum(ReadDatum(held, &words[at]), held, tensor.type), tensor.type,
-                     text_ += ',');
-      }
+      AppendCells(std::span(words).subspan(start, row_words), tensor.type, text_);
       text_ += '\n';
     }
     return text_.size() < kBufferBytes ? absl::OkStatus() : Drain();
@@ -59,9 +56,7 @@ class CsvSink : public Sink {
   void AppendNames(size_t columns) {
     text_ = rows_.size() > 1 ? "stream," : "";
     text_ += row_seconds_ != 0 ? "time" : output_.info.time_axis ? "step" : "chunk";
-    for (size_t column = 0; column < columns; ++column) {
-      absl::StrAppend(&text_, ",", output_.stem, columns > 1 ? absl::StrCat("_", column) : "");
-    }
+    AppendColumnNames(output_.stem, columns, text_);
     text_ += '\n';
   }
 

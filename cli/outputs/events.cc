@@ -11,14 +11,10 @@
 
 #include "cli/formats/file.h"
 
+#include "cli/outputs/text.h"
+
 namespace runnel {
 namespace {
-
-std::string CsvCell(const std::string& text) {
-  const bool plain = text.find_first_of(",\"\r\n") == std::string::npos && !text.starts_with(' ') &&
-                     !text.ends_with(' ');
-  return plain ? text : absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
-}
 
 // An empty line would end a subtitle.
 std::string CaptionLine(const Json& caption) {

@@ -2,37 +2,15 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 
 #include "cli/common/json.h"
-#include "cli/formats/array.h"
 #include "cli/outputs/events.h"
 #include "cli/outputs/sink.h"
+#include "cli/outputs/text.h"
 
 namespace runnel {
 namespace {
-
-// Returns the end of the values that it took.
-const std::byte* AppendNested(const std::byte* values, DataType type,
-                              std::span<const int64_t> shape, std::string& line) {
-  if (shape.empty()) {
-    const Datum datum = ReadDatum(type, values);
-    if (!IsFloat(type) || std::isfinite(DoubleOf(datum))) {
-      AppendNumber(datum, type, line);
-    } else {
-      line += "null";
-    }
-    return values + ByteSize(type);
-  }
-  line += '[';
-  for (int64_t i = 0; i < shape[0]; ++i) {
-    if (i > 0) line += ',';
-    values = AppendNested(values, type, shape.subspan(1), line);
-  }
-  line += ']';
-  return values;
-}
 
 class JsonSink : public Sink {
  public:
@@ -71,7 +49,7 @@ class JsonSink : public Sink {
       }
       line += ':';
       if (model.outputs[i].content != Content::kEvents) {
-        AppendNested(output.bytes.data(), output.type, output.shape, line);
+        AppendJsonArray(output, line);
         continue;
       }
       const absl::StatusOr<std::vector<Json>> events = ParseEvents(output);

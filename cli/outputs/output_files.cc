@@ -11,9 +11,7 @@
 #include "pipeline/settings/values.h"
 
 namespace runnel {
-namespace {
 
-// One '_' for each character outside A-Za-z0-9_.-
 std::string FileStem(const std::string& name) {
   std::string stem;
   for (const char c : name) {
@@ -22,8 +20,6 @@ std::string FileStem(const std::string& name) {
   }
   return stem;
 }
-
-}  // namespace
 
 std::vector<Flag> OutputFiles::Flags() {
   return {{"--out", "DIR", "Write a file for each output there, instead of printing JSON lines",

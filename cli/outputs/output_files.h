@@ -14,6 +14,9 @@
 
 namespace runnel {
 
+// One '_' for each character outside A-Za-z0-9_.-
+std::string FileStem(const std::string& name);
+
 class OutputFiles {
  public:
   // The flags write into this object.
@@ -23,6 +26,8 @@ class OutputFiles {
   absl::StatusOr<Sinks> Open(const ModelDescription& model, const FeedFacts& input,
                              const Source& source, bool prompt) const;
   bool prints() const { return folder_.empty(); }
+  const std::string& folder() const { return folder_; }
+  bool may_be_csv() const { return !format_ || (format_ == Format::kCsv && !prints()); }
 
  private:
   enum class Format : uint8_t { kNpy, kCsv, kWav };

@@ -16,4 +16,7 @@ inline std::string SecureDigest(std::string_view text) {
   return absl::BytesToHexString(digest);
 }
 
+// The caller whose tokens have that name.
+inline std::string CallerNamed(const std::string& name) { return "name " + name; }
+
 }  // namespace runnel

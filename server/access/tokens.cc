@@ -30,7 +30,7 @@ absl::Status Tokens::Read(const std::string& path) {
           path, ":", number, ": expected TOKEN or 'NAME: TOKEN', in ASCII and with no spaces"));
     }
     const std::string digest = SecureDigest(token);
-    const std::string caller = parts.size() == 2 ? "name " + parts[0] : "token " + digest;
+    const std::string caller = parts.size() == 2 ? CallerNamed(parts[0]) : "token " + digest;
     if (callers.insert({digest, caller}).first->second != caller) {
       return absl::InvalidArgumentError(
           absl::StrCat(path, ":", number, ": an earlier line gives this token another name"));

@@ -26,9 +26,10 @@ from runnel.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from runnel.keyed import Keyed
 from runnel.local.model import LocalModel, load
-from runnel.options import ConnectOptions, ModelOptions, StreamOptions
-from runnel.values import Chunk, Frame, Model, Result, Stage, TensorSpec
+from runnel.options import ConnectOptions, KeyedOptions, ModelOptions, StreamOptions
+from runnel.values import Chunk, Frame, KeyedResult, KeyState, Model, Result, Stage, TensorSpec
 
 __all__ = [
     "BatchError",
@@ -42,6 +43,10 @@ __all__ = [
     "Frame",
     "HaltedError",
     "InvalidArgumentError",
+    "KeyState",
+    "Keyed",
+    "KeyedOptions",
+    "KeyedResult",
     "LocalModel",
     "Model",
     "ModelOptions",

@@ -29,10 +29,11 @@ from runnel._core.promise import Promise, Reply
 from runnel._core.service import Service
 from runnel._core.source import Source
 from runnel.errors import InvalidArgumentError
+from runnel.keyed import AsyncKeyed
 from runnel.local.async_handle import AsyncLocalHandle
 from runnel.local.loaded import Loaded
 from runnel.local.whole import Columns, Whole, run_whole
-from runnel.options import ConnectOptions, ModelOptions, StreamOptions
+from runnel.options import ConnectOptions, KeyedOptions, ModelOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
 
 if TYPE_CHECKING:
@@ -185,6 +186,9 @@ class Client:
     def stream(self, model: str, **options: Unpack[StreamOptions]) -> Opening[Stream]:
         return _opening(lambda: self._service.open(model, options))
 
+    def keyed(self, model: str, **options: Unpack[KeyedOptions]) -> AsyncKeyed:
+        return AsyncKeyed(lambda: self._service.keyed(model, options))
+
     async def close(self) -> None:
         await asyncio.to_thread(self._service.close)
 
@@ -206,6 +210,9 @@ class LocalModel:
 
     def stream(self, **options: Unpack[StreamOptions]) -> Opening[Stream]:
         return _opening(lambda: AsyncLocalHandle(self._loaded, options))
+
+    def keyed(self, **options: Unpack[KeyedOptions]) -> AsyncKeyed:
+        return AsyncKeyed(lambda: self._loaded.keyed(options))
 
     async def run(
         self, whole: Whole, *, columns: Columns = (), **options: Unpack[StreamOptions]

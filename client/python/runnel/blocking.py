@@ -13,7 +13,8 @@ from runnel._core.handle import Handle
 from runnel._core.promise import Promise
 from runnel._core.service import Service
 from runnel.errors import InvalidArgumentError
-from runnel.options import ConnectOptions, StreamOptions
+from runnel.keyed import Keyed
+from runnel.options import ConnectOptions, KeyedOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
 
 if TYPE_CHECKING:
@@ -126,6 +127,10 @@ class Client:
 
     def stream(self, model: str, **options: Unpack[StreamOptions]) -> Stream:
         return Stream(self._service.open(model, options))
+
+    def keyed(self, model: str, **options: Unpack[KeyedOptions]) -> Keyed:
+        """For events that come with no stream, and whose state the servers keep by key."""
+        return self._service.keyed(model, options)
 
     def close(self) -> None:
         """Streams that are still open raise ClosedError from then on."""

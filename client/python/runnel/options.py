@@ -78,3 +78,11 @@ class StreamOptions(TypedDict, total=False):
     """Seconds after which a chunk's answer is DeadlineExceededError. The stream goes on."""
     allow_restart: bool
     """Whether the stream may start over with new weights, if no replica has its own. Default on."""
+
+
+class KeyedOptions(TypedDict, total=False):
+    version: int
+    """By default the highest."""
+    sample_rate: int
+    encoding: Encoding
+    """These two are as for a stream."""

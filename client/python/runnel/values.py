@@ -1,14 +1,20 @@
 """What goes into a stream and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+from runnel.errors import RunnelError
 
 Chunk: TypeAlias = ArrayLike | bytes | Mapping[str, ArrayLike | bytes]
 """A model's only input, or its inputs by name. Bytes are samples in the stream's encoding."""
+Chunks: TypeAlias = Iterable[Chunk] | Mapping[str, Iterable[ArrayLike | bytes]]
+"""One for each event. An array's first axis counts them; a dict has a column for each input."""
+Outcome: TypeAlias = Literal["applied", "started", "restarted", "kept", "late", "failed"]
 
 
 @dataclass(frozen=True)
@@ -81,3 +87,50 @@ class Result:
         if len(self.outputs) != 1:
             raise LookupError(f"the model has several outputs; pick one of {list(self.outputs)}")
         return next(iter(self.outputs.values()))
+
+
+@dataclass(slots=True, eq=False)
+class KeyedResult:
+    """What became of one event."""
+
+    key: str
+    outcome: Outcome
+    """A key's first event is "started", and its first on new weights "restarted" or "kept"."""
+    position: int | None
+    """As in Result, if it was applied."""
+    outputs: dict[str, Any]
+    """Empty unless it was applied. For a model with `frame`, an axis in front counts windows."""
+    error: RunnelError | None = None
+    """If it failed."""
+
+    @property
+    def applied(self) -> bool:
+        return self.position is not None
+
+    def __getitem__(self, name: str) -> Any:
+        return self._checked()[name]
+
+    @property
+    def value(self) -> Any:
+        """The model's only output."""
+        return Result(0, self._checked()).value
+
+    def _checked(self) -> dict[str, Any]:
+        if self.error is not None:
+            raise copy(self.error)
+        if not self.outputs:
+            why = "completed no window" if self.applied else "was late"
+            raise LookupError(f"this event of key {self.key!r} has no outputs, as it {why}")
+        return self.outputs
+
+
+@dataclass(frozen=True, eq=False)
+class KeyState:
+    """What a key's next event would start from."""
+
+    state: dict[str, NDArray[Any]]
+    offset: int | None
+    """The last that was applied."""
+    position: int
+    checkpoint: bytes
+    """All that the key remembers. A stream can be opened from it."""

@@ -102,7 +102,9 @@ class Codec:
         """Raises if it is not this model's."""
         try:
             return {
-                tensor.name: _read(tensor.data, self._state[tensor.name]).reshape(tensor.shape)
+                tensor.name: read_tensor(tensor.data, self._state[tensor.name]).reshape(
+                    tensor.shape
+                )
                 for tensor in result.state
             }
         except (KeyError, ValueError) as error:
@@ -167,7 +169,7 @@ class Codec:
         spec = self._specs[index]
         if spec.content == pb.CONTENT_EVENTS:
             return read_events(data)
-        return _read(data, spec.type).reshape(shape)
+        return read_tensor(data, spec.type).reshape(shape)
 
 
 def codec_for(model: pb.Model, encoding: Encoding | None, channels: int = 0) -> Codec:
@@ -199,7 +201,7 @@ def read_events(text: bytes) -> list[dict[str, Any]]:
     return [json.loads(line) for line in text.splitlines()]
 
 
-def _read(data: bytes, data_type: pb.DataType) -> NDArray[Any]:
+def read_tensor(data: bytes, data_type: pb.DataType) -> NDArray[Any]:
     if data_type == pb.DATA_TYPE_BFLOAT16:
         return (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).view(np.float32)
     return np.frombuffer(bytearray(data), DTYPES[data_type])

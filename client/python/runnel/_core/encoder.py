@@ -86,6 +86,25 @@ class Encoder:
         form = self._forms.get((chunks.dtype, chunks.shape[1:]))
         return (form, (chunks,)) if form and type(chunks) is np.ndarray else None
 
+    def encode_columns(self, chunks: Any) -> Encoded | None:
+        """The form of each row, and the whole of an array or of each in a dict.
+
+        None if they are no such arrays, or if a row may be wrong.
+        """
+        named = chunks if isinstance(chunks, Mapping) else {"": chunks}
+        if not all(
+            isinstance(a, np.ndarray) and a.size and a.dtype != object for a in named.values()
+        ):
+            return None
+        try:
+            form, _ = self._encode(
+                {k: v[0] for k, v in named.items()} if named is chunks else chunks[0]
+            )
+            pairs = zip(form.tensors, named.values(), strict=True)
+            return form, tuple(_convert(array, header.name, header.type) for header, array in pairs)
+        except InvalidArgumentError:
+            return None
+
     def encode_state(self, values: Mapping[str, ArrayLike]) -> Encoded:
         headers, arrays = [], []
         for name, value in values.items():

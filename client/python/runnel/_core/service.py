@@ -9,6 +9,7 @@ from runnel._core.codec import codec_for, describe
 from runnel._core.dial import Dialer
 from runnel._core.handle import Handle, check_options
 from runnel._core.journal import Journal
+from runnel._core.key_service import RemoteKeyService
 from runnel._core.remote_handle import RemoteHandle
 from runnel._core.router import Router
 from runnel._core.session import Terms
@@ -16,7 +17,8 @@ from runnel._core.unary import UnaryCaller
 from runnel.errors import (
     ForkError,
 )
-from runnel.options import ConnectOptions, StreamOptions
+from runnel.keyed import Keyed
+from runnel.options import ConnectOptions, KeyedOptions, StreamOptions
 from runnel.v1 import runnel_pb2 as pb
 from runnel.values import Model
 
@@ -29,7 +31,8 @@ class Service:
         dialer = Dialer([name.strip() for name in names], **options)
         self._unary = UnaryCaller(dialer)
         self.router = Router(dialer)
-        fork.register(self.router, self._unary)
+        self._keys = RemoteKeyService(dialer, self.router)
+        fork.register(self.router, (self._unary, self._keys))
         try:
             self.models()
             self.router.start()
@@ -53,6 +56,9 @@ class Service:
 
     def describe(self, model: str, version: int | None) -> Model:
         return describe(self._fetch(model, version))
+
+    def keyed(self, model: str, options: KeyedOptions) -> Keyed:
+        return Keyed(self._keys, self._fetch(model, options.get("version")), options, owner=self)
 
     def open(self, model: str, options: StreamOptions) -> Handle:
         check_options(options)
@@ -91,6 +97,7 @@ class Service:
             self.router.stop()
             self.router.join()
             self._unary.close()
+            self._keys.close()
 
     def _check_open(self) -> None:
         if self.router.ending is not None:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 from runnel._core.codec import codec_for, describe
 from runnel._core.encoder import Encoder
 from runnel.errors import ClosedError, InvalidArgumentError
+from runnel.keyed import Keyed
 from runnel.local.engine import require_engine
+from runnel.local.keys import LocalKeyService
 from runnel.local.keywords import spell
 from runnel.local.pace import Pace
-from runnel.options import Encoding, StreamOptions
+from runnel.options import Encoding, KeyedOptions, StreamOptions
 from runnel.v1 import runnel_pb2 as pb
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ class Loaded:
         self.model = describe(self._description)
         self.pace = Pace()
         self.closed = False
+        self._keys = LocalKeyService(self.native, self.model.version)
 
     def __str__(self) -> str:
         return f"{self.model.name}, closed" if self.closed else self.native.report().rstrip()
@@ -47,10 +50,15 @@ class Loaded:
             options.get("channels") or 0,
         )
 
+    def keyed(self, options: KeyedOptions) -> Keyed:
+        self.check_open()
+        return Keyed(self._keys, self._description, options, owner=self)
+
     def check_open(self) -> None:
         if self.closed:
             raise ClosedError("the model is closed")
 
     def close(self) -> None:
         self.closed = True
+        self._keys.close()
         self.native.close()

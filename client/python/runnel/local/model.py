@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from runnel.blocking import Stream
 from runnel.errors import BatchError, InvalidArgumentError, RunnelError
+from runnel.keyed import Keyed
 from runnel.local.handle import LocalHandle
 from runnel.local.loaded import Loaded
 from runnel.local.whole import Columns, Whole, run_whole
-from runnel.options import ModelOptions, StreamOptions
+from runnel.options import KeyedOptions, ModelOptions, StreamOptions
 from runnel.values import Chunk, Model, Result
 
 if TYPE_CHECKING:
@@ -59,6 +60,10 @@ class LocalModel:
         if failed:
             raise BatchError(outcomes)
         return cast("list[list[Result]]", outcomes)
+
+    def keyed(self, **options: Unpack[KeyedOptions]) -> Keyed:
+        """As a client's. The keys are in this model's memory, and last until it is closed."""
+        return self._loaded.keyed(options)
 
     def run(
         self, whole: Whole, *, columns: Columns = (), **options: Unpack[StreamOptions]
