@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engine_suites, interface_suites, job_suite, scale_suites, service_suites
+from bench import engine_suites, interface_suites, job_suite, key_suites, scale_suites, service_suites
 from bench.case import zoo
 from bench.programs import BUILD
 from bench.run import Run
@@ -25,6 +25,7 @@ SUITES = {
         service_suites.paced,
         service_suites.latency,
         service_suites.overload,
+        key_suites.keys,
         interface_suites.interfaces,
         interface_suites.command,
         interface_suites.threads,

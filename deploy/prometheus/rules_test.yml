@@ -105,7 +105,18 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: { namespace: live, severity: critical, job: a }
-            exp_annotations: { summary: "Redis is slow or down, so Triton sequences get UNAVAILABLE." }
+            exp_annotations: { summary: "Redis is slow or down, so keys and sequences get UNAVAILABLE." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'runnel_store_losses_total{namespace="live",job="a"}', values: "0x7 1x3" }
+      - { series: 'runnel_store_losses_total{namespace="live",job="b"}', values: "1x11" }
+    alert_rule_test:
+      - alertname: RunnelStoreLostState
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: critical, job: a }
+            exp_annotations: { summary: "Redis has lost the state of keys or sequences." }
 
   - interval: 1m
     input_series:

@@ -200,7 +200,7 @@ const std::vector<Setting<ModelSettings>>& ModelSettingTable() {
       {"precision", "f32|bf16|int8", "Arithmetic of the large products (default: f32)",
        SetPrecision},
       {"on_update", "restart|keep|fail",
-       "What becomes of a live stream that comes from other weights (default: restart)",
+       "What other weights do to state (default: restart a live stream, fail a stored key)",
        SetOnUpdate},
   };
   return kTable;

@@ -30,7 +30,7 @@ TEST(ModelFiles, TakeNameAndVersionFromThePath) {
 TEST(ModelFiles, AreFoundInEveryLayout) {
   const TemporaryFolder folder;
   for (const char* name : {"a.ONNX", "a.onnx.data", "b/model.onnx", "c/1/model.onnx",
-                           "c/2/model.onnx", "c/config.pbtxt", "._a.onnx", "..data/a.onnx"}) {
+                           "c/2/model.onnx", "c/labels.txt", "._a.onnx", "..data/a.onnx"}) {
     folder.Write(name, "");
   }
   EXPECT_THAT(FindModelFiles(folder.Path()).value(),

@@ -6,70 +6,79 @@ import socket
 import socketserver
 import subprocess
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from tests.support.server_process import eventually
 
 PASSWORD = "p@ss/word"
 
 
-def free_port():
+def free_port() -> str:
     with socket.create_server(("127.0.0.1", 0)) as free:
         return str(free.getsockname()[1])
 
 
-def url_of(port):
+def url_of(port: str | int) -> str:
     return f"redis://:p%40ss%2Fword@127.0.0.1:{port}/3"
 
 
 class Redis:
-    def __init__(self, folder, *flags):
+    def __init__(self, folder: Path, *flags: str | Path) -> None:
         self.port = free_port()
         self.url = url_of(self.port)
-        self._flags = ["--dir", folder, "--dbfilename", f"{self.port}.rdb", *flags]
+        self._flags: list[str | Path] = [
+            "--dir",
+            folder,
+            "--dbfilename",
+            f"{self.port}.rdb",
+            *flags,
+        ]
         self.start()
 
-    def start(self):
-        flags = ["--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+    def start(self) -> None:
+        flags: list[str | Path] = ["--bind", "127.0.0.1", "--port", self.port, "--save", ""]
         flags += ["--requirepass", PASSWORD, "--masterauth", PASSWORD]
         flags += ["--repl-diskless-sync-delay", "0", *self._flags]
         self.process = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
         eventually(lambda: self.run("ping") == "PONG")
 
-    def stop(self):
+    def stop(self) -> None:
         self.process.kill()
         self.process.wait()
 
-    def run(self, *words, last=None):
+    def run(self, *words: str, last: bytes | None = None) -> str:
         """`last` is a final argument, in bytes."""
         command = ["redis-cli", "-p", self.port, "-a", PASSWORD, "-n", "3"]
         command += ["-x"] if last is not None else []
         done = subprocess.run([*command, *words], input=last, capture_output=True)
         return done.stdout.decode(errors="replace").strip()
 
-    def info(self, field):
+    def info(self, field: str) -> str:
         lines = self.run("info", "everything").splitlines()
-        return next((line.split(":", 1)[1] for line in lines if line.startswith(field + ":")), None)
+        return next((line.split(":", 1)[1] for line in lines if line.startswith(field + ":")), "")
 
-    def follow(self, primary):
+    def follow(self, primary: "Redis") -> None:
         self.run("replicaof", "127.0.0.1", primary.port)
         eventually(lambda: self.info("master_link_status") == "up")
 
-    def fail_over(self, replica):
+    def fail_over(self, replica: "Redis") -> None:
         """As planned: writes pause until the replica has caught up, and then the two swap roles."""
         eventually(lambda: self.run("failover", "to", "127.0.0.1", replica.port) == "OK")
         eventually(lambda: replica.info("role") == "master")
 
     @contextmanager
-    def frozen(self):
+    def frozen(self) -> Iterator[None]:
         self.process.send_signal(signal.SIGSTOP)
         yield
         self.process.send_signal(signal.SIGCONT)
 
-    def __enter__(self):
+    def __enter__(self) -> "Redis":
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.stop()
 
 
@@ -81,15 +90,18 @@ class Relay(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, redis, lose_reply_to=None):
-        super().__init__(("127.0.0.1", 0), None)
+    def __init__(self, redis: Redis, lose_reply_to: bytes | None = None) -> None:
+        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.redis = redis
         self.lose_reply_to = lose_reply_to
         self.url = url_of(self.server_address[1])
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
-    def finish_request(self, near, _):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.redis.port)) as far:
+    def finish_request(self, near: Any, client_address: Any) -> None:
+        with (
+            suppress(OSError),
+            socket.create_connection(("127.0.0.1", int(self.redis.port))) as far,
+        ):
             for end in near, far:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while True:
@@ -102,6 +114,6 @@ class Relay(socketserver.ThreadingTCPServer):
                     far.recv(1 << 16)
                     return
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()

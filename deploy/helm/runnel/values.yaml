@@ -47,7 +47,7 @@ tokens:
   # A Secret whose key `tokens` has one bearer token a line.
   secretName: ""
 redis:
-  # redis://HOST:PORT, to share Triton sequences between replicas.
+  # redis://HOST:PORT or rediss://HOST:PORT, to share keys and Triton sequences between replicas.
   address: ""
   # A Secret whose key `password` has the password.
   secretName: ""

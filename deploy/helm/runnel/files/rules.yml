@@ -115,4 +115,9 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: "Redis is slow or down, so Triton sequences get UNAVAILABLE."
+          summary: "Redis is slow or down, so keys and sequences get UNAVAILABLE."
+      - alert: RunnelStoreLostState
+        expr: sum by (namespace, job) (increase(runnel_store_losses_total[10m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Redis has lost the state of keys or sequences."
