@@ -49,6 +49,9 @@ absl::Status HandOver(std::span<const std::string> keys, const KeySpace& from, c
     if (!IsAhead(found[i], ours[i])) swaps.push_back({names[i], StampOf(found[i]), ours[i]});
   }
   if (!swaps.empty()) status = to.store().Swap(swaps, to.expiry());
+  for (const RecordSwap& swap : swaps) {
+    if (!absl::IsAborted(swap.outcome)) status.Update(swap.outcome);
+  }
   const int64_t stored = std::ranges::count(swaps, absl::OkStatus(), &RecordSwap::outcome);
   counts.stored += stored;
   counts.left += std::ssize(keys) - stored;

@@ -102,7 +102,7 @@ class EventRunner::Request {
       for (int races = 0; status.ok() && !slice_.empty(); ++races) {
         status = races < kMostRaces ? TrySlice() : Overtaken();
       }
-      if (!status.ok() && !stored_any_) return status;
+      if (!status.ok() && !may_have_stored_) return status;
       for (const uint32_t key : slice_) FailKey(key, status);
     }
     EventResults results = ledger_.Results(events_.keys);
@@ -269,11 +269,10 @@ class EventRunner::Request {
     for (size_t i = 0; i < work_.swaps.size(); ++i) {
       const absl::Status& outcome = work_.swaps[i].outcome;
       const uint32_t key = slice_[work_.changed[i]];
-      if (outcome.ok()) {
-        stored_any_ = true;
-      } else if (absl::IsAborted(outcome)) {
+      may_have_stored_ |= outcome.ok() || absl::IsUnavailable(outcome);
+      if (absl::IsAborted(outcome)) {
         overtaken.push_back(key);
-      } else {
+      } else if (!outcome.ok()) {
         FailKey(key, outcome);
       }
     }
@@ -293,7 +292,7 @@ class EventRunner::Request {
   std::vector<EventPlace> places_;
   std::vector<uint32_t> slice_;
   std::string store_id_;
-  bool stored_any_ = false;
+  bool may_have_stored_ = false;
 };
 
 EventRunner::EventRunner() : workspace_(std::make_unique<Workspace>()) {}

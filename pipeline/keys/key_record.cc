@@ -35,7 +35,8 @@ absl::StatusOr<KeyRecord> ReadKeyRecord(std::string_view record) {
   if (record.empty()) return KeyRecord{};
   const absl::StatusOr<std::string_view> body = BodyOf(record);
   if (!body.ok()) return body.status();
-  const auto head = ByteReader(*body).Read<KeyRecordHead>();
+  KeyRecordHead head{};
+  if (body->size() >= sizeof head) std::memcpy(&head, body->data(), sizeof head);
   if (head.format != kKeyRecordFormat) {
     return absl::FailedPreconditionError("its stored state is in the format of a later release");
   }

@@ -19,14 +19,22 @@ constexpr size_t kNamesInPage = 5000;
 constexpr int kSweepsInSwap = 8;
 // The hook hears of the size in steps of this.
 constexpr int64_t kResizeStep = 64 << 10;
-// How many names are looked up side by side, so that their cache misses overlap.
-constexpr size_t kLookAhead = 8;
+// A name's slot is fetched this many names ahead, and its record half as many, so that their cache
+// misses overlap.
+constexpr size_t kLookAhead = 16;
+constexpr size_t kCacheLine = 64;
+constexpr size_t kMostFetchedAhead = 1024;
 
 struct HashedName {
   explicit HashedName(std::string_view name)
       : text(name), hash(XXH3_64bits(name.data(), name.size())) {}
 
   std::string_view text;
+  uint64_t hash;
+};
+
+// Finds a slot without visiting its block.
+struct OnlyHash {
   uint64_t hash;
 };
 
@@ -59,6 +67,7 @@ struct RecordSlotHash {
 struct RecordSlotEquals {
   using is_transparent = void;
   bool operator()(const RecordSlot& a, const RecordSlot& b) const { return a.stored == b.stored; }
+  bool operator()(const RecordSlot& slot, OnlyHash name) const { return slot.hash == name.hash; }
   bool operator()(const RecordSlot& slot, const HashedName& name) const {
     return slot.hash == name.hash && slot.stored->name() == name.text;
   }
@@ -74,7 +83,7 @@ RecordSlot NewSlot(const HashedName& name, size_t record_bytes) {
   RecordSlot slot{.hash = name.hash};
   slot.stored.reset(new (block) StoredRecord{.name_bytes = static_cast<uint32_t>(name.text.size()),
                                              .record_bytes = static_cast<uint32_t>(record_bytes)});
-  std::ranges::copy(name.text, slot.stored->tail());
+  name.text.copy(slot.stored->tail(), name.text.size());
   return slot;
 }
 
@@ -93,6 +102,10 @@ class MemoryStore final : public RecordStore {
       if (i + kLookAhead < hashed.size()) {
         const HashedName& later = hashed[i + kLookAhead];
         ShardOf(later).slots.prefetch(later);
+      }
+      if (i > 0 && i + kLookAhead / 2 < hashed.size()) {
+        // It is most likely as long as the last.
+        FetchRecord(hashed[i + kLookAhead / 2], records[i - 1].size());
       }
       StoredRecord* const stored = Find(hashed[i]);
       records.Add(stored != nullptr && now < stored->expires ? stored->record() : "");
@@ -169,6 +182,18 @@ class MemoryStore final : public RecordStore {
     return slot == slots.end() ? nullptr : slot->stored.get();
   }
 
+  void FetchRecord(const HashedName& name, size_t record_bytes) {
+    const auto& slots = ShardOf(name).slots;
+    const auto slot = slots.find(OnlyHash{name.hash});
+    if (slot == slots.end()) return;
+    const size_t bytes = sizeof(StoredRecord) + name.text.size() + record_bytes + kCacheLine;
+    const auto start = reinterpret_cast<uintptr_t>(slot->stored.get());
+    for (size_t at = 0; at < std::min(bytes, kMostFetchedAhead); at += kCacheLine) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the block, as no pointer may.
+      __builtin_prefetch(reinterpret_cast<const void*>(start + at));
+    }
+  }
+
   absl::Status SwapOne(const HashedName& name, const RecordSwap& swap, SteadyTime now,
                        SteadyTime expires) {
     StoredRecord* stored = Find(name);
@@ -191,7 +216,7 @@ class MemoryStore final : public RecordStore {
       bytes_ = bytes;
     }
     stored->expires = expires;
-    std::ranges::copy(swap.record, stored->tail() + stored->name_bytes);
+    swap.record.copy(stored->tail() + stored->name_bytes, swap.record.size());
     return absl::OkStatus();
   }
 

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <random>
 
-#include "pipeline/bytes.h"
 #include "pipeline/inputs.h"
 
 namespace runnel {
@@ -21,7 +20,8 @@ void Stamp(std::string& buffer, size_t start) {
 absl::StatusOr<std::string_view> BodyOf(std::string_view record) {
   if (record.size() > kStampBytes) {
     const std::string_view body = record.substr(kStampBytes);
-    if (ByteReader(record).Read<uint64_t>() == XXH3_64bits(body.data(), body.size())) return body;
+    const uint64_t stamp = XXH3_64bits(body.data(), body.size());
+    if (std::memcmp(record.data(), &stamp, kStampBytes) == 0) return body;
   }
   return absl::DataLossError("its stored state is damaged. Start it anew");
 }

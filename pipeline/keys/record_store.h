@@ -34,7 +34,8 @@ struct RecordSwap {
   // One stamp, or several in a row. The name must have one of them now.
   std::string_view replaces;
   std::string_view record;
-  // Set by the store: ABORTED if it was overtaken, RESOURCE_EXHAUSTED if there is no room.
+  // Set by the store: ABORTED if it was overtaken, RESOURCE_EXHAUSTED if there is no room, and
+  // UNAVAILABLE if it is not known.
   absl::Status outcome;
 };
 

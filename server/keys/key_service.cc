@@ -34,6 +34,14 @@ int64_t BytesInTransit(const ServedModel& model, size_t keys) {
          (MemoryBytes(model) + kBytesBesideState);
 }
 
+// For a model that need not be served. Every key's name holds a copy.
+absl::Status CheckModelName(const std::string& name) {
+  constexpr size_t kLongest = 1024;
+  if (name.size() <= kLongest) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model's name has ", name.size(), " bytes; the limit is ", kLongest));
+}
+
 std::vector<InputBlock> ReadBlocks(const v1::SendEventsRequest& request) {
   std::vector<InputBlock> blocks;
   for (const v1::EventBlock& given : request.blocks()) {
@@ -190,6 +198,7 @@ absl::Status KeyService::Serve(const v1::SetKeysRequest& request, KeyCallContext
 absl::Status KeyService::Serve(const v1::DeleteKeysRequest& request, KeyCallContext call,
                                v1::DeleteKeysResponse& response) {
   absl::Status status = CheckCommandCount(request.keys_size(), host_.scheduler.limits());
+  status.Update(CheckModelName(request.model()));
   if (!status.ok()) return status;
   const auto deleted = KeysOf(request.model(), call).Delete(ViewsOf(request.keys()));
   if (deleted.ok()) response.set_deleted(*deleted);
@@ -198,6 +207,7 @@ absl::Status KeyService::Serve(const v1::DeleteKeysRequest& request, KeyCallCont
 
 absl::Status KeyService::Serve(const v1::ListKeysRequest& request, KeyCallContext call,
                                v1::ListKeysResponse& response) {
+  if (absl::Status status = CheckModelName(request.model()); !status.ok()) return status;
   if (request.prefix().size() > kLongestKey) return absl::OkStatus();
   const auto page = KeysOf(request.model(), call).List(request.prefix(), request.page_token());
   if (!page.ok()) return page.status();

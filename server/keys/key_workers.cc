@@ -6,7 +6,15 @@
 #include <tuple>
 #include <utility>
 
+#include "server/clock.h"
+
 namespace runnel {
+namespace {
+
+// A runner keeps the plans that it used last, and with them the weights of replaced models.
+constexpr std::chrono::seconds kRunnerLifetime{5};
+
+}  // namespace
 
 void KeyWorkers::Add(Job job) {
   const std::lock_guard lock(mutex_);
@@ -22,11 +30,17 @@ void KeyWorkers::Work(const std::stop_token& stop) {
   // On Linux this is for the calling thread alone.
   std::ignore = nice(5);
   std::optional<EventRunner> runner;
-  for (;;) {
+  Clock::time_point renew_at;
+  while (!stop.stop_requested()) {
+    if (Clock::now() >= renew_at) {
+      runner.reset();
+      renew_at = Clock::now() + kRunnerLifetime;
+    }
     std::unique_lock lock(mutex_);
     ++idle_;
-    if (!added_.wait(lock, stop, [this] { return !jobs_.empty(); })) return;
+    const bool found = added_.wait_until(lock, stop, renew_at, [this] { return !jobs_.empty(); });
     --idle_;
+    if (!found) continue;
     const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();

@@ -5,6 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <array>
 
 namespace runnel {
@@ -23,28 +24,31 @@ local function store_id(new)
 end
 
 local function swap(count)
-  local names, arguments, expiry, sub = KEYS, ARGV, ARGV[1], string.sub
-  local found = redis.call('MGET', unpack(names, 1, count))
+  local names, arguments, expiry, call = KEYS, ARGV, ARGV[1], redis.call
   local overtaken, lasting, size = {}, {}, 0
   for i = 1, count do
     local replaces = arguments[2 * i]
-    local stamp = found[i] and sub(found[i], 1, 8) or '\0\0\0\0\0\0\0\0'
+    local stamp = call('GETRANGE', names[i], '0', '7')
+    if stamp == '' then stamp = '\0\0\0\0\0\0\0\0' end
     if stamp ~= replaces and not string.find(replaces, stamp, 1, true) then
       overtaken[#overtaken + 1] = i
     elseif expiry == '0' then
       lasting[size + 1], lasting[size + 2] = names[i], arguments[2 * i + 1]
       size = size + 2
     else
-      redis.call('PSETEX', names[i], expiry, arguments[2 * i + 1])
+      call('PSETEX', names[i], expiry, arguments[2 * i + 1])
     end
   end
-  if size > 0 then redis.call('MSET', unpack(lasting)) end
+  if size > 0 then call('MSET', unpack(lasting)) end
   return overtaken
 end
 )";
 
 namespace {
 
+// Redis spends half as much on a record in short scripts as in long ones, which leave its caches.
+// They still share a round trip.
+constexpr size_t kSwapsInScript = 48;
 constexpr char kNamesInScan[] = "5000";
 
 // As SCAN's patterns take it.
@@ -65,6 +69,30 @@ RedisCommand OnNames(std::string_view verb, const TextList& names) {
 
 absl::Status NotUnderstood() { return absl::InternalError("Redis gave a reply of the wrong form"); }
 
+RedisCommand SwapCommand(std::span<const RecordSwap> swaps, std::chrono::milliseconds expiry) {
+  static const std::string kScript = std::string(kStoreFunctions) + "return swap(#KEYS)";
+  RedisCommand command = {"EVAL", kScript, std::to_string(swaps.size())};
+  for (const RecordSwap& swap : swaps) command.Add(swap.name);
+  command.Add(std::to_string(expiry.count()));
+  for (const RecordSwap& swap : swaps) {
+    command.Add(swap.replaces);
+    command.Add(swap.record);
+  }
+  return command;
+}
+
+void SetOutcomes(const RedisReply& overtaken, std::span<RecordSwap> swaps) {
+  for (RecordSwap& swap : swaps) swap.outcome = overtaken.status();
+  for (size_t i = 0; overtaken.ok() && i < overtaken->size(); ++i) {
+    size_t place = 0;
+    if (!absl::SimpleAtoi(std::string((*overtaken)[i]), &place) || place - 1 >= swaps.size()) {
+      for (RecordSwap& swap : swaps) swap.outcome = NotUnderstood();
+      return;
+    }
+    swaps[place - 1].outcome = Overtaken();
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RedisStore>> RedisStore::Connect(const StoreOptions& options) {
@@ -81,8 +109,7 @@ absl::StatusOr<std::unique_ptr<RedisStore>> RedisStore::Connect(const StoreOptio
   return std::unique_ptr<RedisStore>(new RedisStore(options));
 }
 
-absl::StatusOr<std::vector<TextList>> RedisStore::Run(std::span<const RedisCommand> commands,
-                                                      bool repeatable) {
+std::vector<RedisReply> RedisStore::Run(std::span<const RedisCommand> commands, bool repeatable) {
   std::list<RedisConnection> mine;
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.emplace_back(options_);
@@ -90,21 +117,19 @@ absl::StatusOr<std::vector<TextList>> RedisStore::Run(std::span<const RedisComma
   lock.unlock();
 
   RedisConnection& connection = mine.front();
-  std::vector<TextList> replies;
-  absl::Status status;
+  std::vector<RedisReply> replies;
   for (bool may_repeat = repeatable && connection.is_open();; may_repeat = false) {
-    replies.clear();
-    status = connection.Open();
-    for (RedisReply& reply : status.ok() ? connection.Run(commands) : std::vector<RedisReply>()) {
-      status.Update(reply.status());
-      if (reply.ok()) replies.push_back(*std::move(reply));
-    }
+    const absl::Status opened = connection.Open();
+    replies =
+        opened.ok() ? connection.Run(commands) : std::vector<RedisReply>(commands.size(), opened);
     if (!may_repeat || connection.is_open()) break;
   }
   lock.lock();
   idle_.splice(idle_.begin(), mine);
   lock.unlock();
-  if (!status.ok()) return NoteFailure(status);
+  for (RedisReply& reply : replies) {
+    if (!reply.ok()) reply = NoteFailure(reply.status());
+  }
   return replies;
 }
 
@@ -113,46 +138,39 @@ absl::StatusOr<std::string> RedisStore::Read(const TextList& names, TextList& re
   static const std::string kScript = std::string(kStoreFunctions) + "return store_id(ARGV[1])";
   const std::array commands = {OnNames("MGET", names),
                                RedisCommand{"EVAL", kScript, "1", kStoreIdName, NewId()}};
-  auto replies = Run(commands, /*repeatable=*/true);
-  if (!replies.ok()) return replies.status();
-  if (replies->front().size() != names.size() || replies->back().size() != 1) {
-    return NotUnderstood();
-  }
-  records = std::move(replies->front());
-  NoteId(replies->back()[0]);
-  return std::string(replies->back()[0]);
+  std::vector<RedisReply> replies = Run(commands, /*repeatable=*/true);
+  RedisReply& found = replies.front();
+  const RedisReply& id = replies.back();
+  if (!found.ok()) return found.status();
+  if (!id.ok()) return id.status();
+  if (found->size() != names.size() || id->size() != 1) return NotUnderstood();
+  records = *std::move(found);
+  NoteId((*id)[0]);
+  return std::string((*id)[0]);
 }
 
 absl::Status RedisStore::Swap(std::span<RecordSwap> swaps, std::chrono::milliseconds expiry) {
-  static const std::string kScript = std::string(kStoreFunctions) + "return swap(#KEYS)";
-  RedisCommand command = {"EVAL", kScript, std::to_string(swaps.size())};
-  for (const RecordSwap& swap : swaps) command.Add(swap.name);
-  command.Add(std::to_string(expiry.count()));
-  for (RecordSwap& swap : swaps) {
-    command.Add(swap.replaces);
-    command.Add(swap.record);
-    swap.outcome = absl::OkStatus();
+  const auto part = [&](size_t index) {
+    const std::span<RecordSwap> rest = swaps.subspan(index * kSwapsInScript);
+    return rest.first(std::min(rest.size(), kSwapsInScript));
+  };
+  std::vector<RedisCommand> commands;
+  while (commands.size() * kSwapsInScript < swaps.size()) {
+    commands.push_back(SwapCommand(part(commands.size()), expiry));
   }
-  const auto replies = Run({&command, 1}, /*repeatable=*/false);
-  if (!replies.ok()) return replies.status();
-  const TextList& overtaken = replies->front();
-  for (size_t i = 0; i < overtaken.size(); ++i) {
-    size_t place = 0;
-    if (!absl::SimpleAtoi(std::string(overtaken[i]), &place) || place - 1 >= swaps.size()) {
-      return NotUnderstood();
-    }
-    swaps[place - 1].outcome = Overtaken();
-  }
-  return absl::OkStatus();
+  const std::vector<RedisReply> replies = Run(commands, /*repeatable=*/false);
+  for (size_t i = 0; i < replies.size(); ++i) SetOutcomes(replies[i], part(i));
+  const bool all_alike = std::ranges::all_of(
+      replies, [&](const RedisReply& reply) { return reply.status() == replies.front().status(); });
+  return all_alike && !replies.empty() ? replies.front().status() : absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> RedisStore::Delete(const TextList& names) {
   const RedisCommand command = OnNames("DEL", names);
-  const auto replies = Run({&command, 1}, /*repeatable=*/true);
-  if (!replies.ok()) return replies.status();
+  const RedisReply reply = Run({&command, 1}, /*repeatable=*/true).front();
+  if (!reply.ok()) return reply.status();
   int64_t deleted = 0;
-  const TextList& reply = replies->front();
-  if (reply.size() != 1 || !absl::SimpleAtoi(std::string(reply[0]), &deleted)) {
+  if (reply->size() != 1 || !absl::SimpleAtoi(std::string((*reply)[0]), &deleted)) {
     return NotUnderstood();
   }
   return deleted;
@@ -163,9 +181,9 @@ absl::StatusOr<NamePage> RedisStore::List(std::string_view prefix, const std::st
   if (!cursor.ok()) return cursor.status();
   const RedisCommand command = {
       "SCAN", std::to_string(*cursor), "MATCH", Literally(prefix) + "*", "COUNT", kNamesInScan};
-  const auto replies = Run({&command, 1}, /*repeatable=*/true);
-  if (!replies.ok()) return replies.status();
-  const TextList& reply = replies->front();
+  const std::vector<RedisReply> replies = Run({&command, 1}, /*repeatable=*/true);
+  if (!replies.front().ok()) return replies.front().status();
+  const TextList& reply = *replies.front();
   if (reply.size() == 0) return NotUnderstood();
   NamePage page{.next_token = std::string(reply[0] == "0" ? "" : reply[0])};
   for (size_t i = 1; i < reply.size(); ++i) page.names.emplace_back(reply[i]);

@@ -63,8 +63,7 @@ class RedisStore final : public RecordStore {
 
   // Uses a connection that no other thread has. `repeatable` commands get a second try, on a new
   // connection, since Redis or a proxy may have closed an idle one.
-  absl::StatusOr<std::vector<TextList>> Run(std::span<const RedisCommand> commands,
-                                            bool repeatable);
+  std::vector<RedisReply> Run(std::span<const RedisCommand> commands, bool repeatable);
 
   const StoreOptions options_;
   const std::string name_ = RedisConnection(options_).name();

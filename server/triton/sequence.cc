@@ -104,8 +104,7 @@ absl::Status Sequence::Open(const Inference& request, std::shared_ptr<const Serv
   }
   // A sequence that has no store cannot move, so it stays through a drain.
   options.wants_notice = !keeps_checkpoints();
-  // With a store, an idle stream only goes there.
-  if (!keeps_checkpoints()) options.idle_timeout = model->triton.idle_time;
+  options.idle_timeout = model->triton.idle_time;
   auto stream = host_.scheduler.Open(model, options, shared_from_this());
   if (!stream.ok()) return stream.status();
   model_ = std::move(model);

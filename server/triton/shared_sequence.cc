@@ -228,7 +228,14 @@ class SharedSequence final : public Sequence {
   // Does not wait for the write. Until it lands, readers find the record held, and wait for it.
   void Retire(Then then) override {
     EndStream([this, then = std::move(then)](const Ending& ending) {
-      if (held()) store_.Write(NextWrite(Phase::kStored, ending.checkpoint), LogIfOvertaken);
+      if (held()) {
+        StoreWrite write = NextWrite(Phase::kStored, ending.checkpoint);
+        // It has spent its repository's idle time here.
+        if (absl::IsDeadlineExceeded(ending.status) && model().triton.idle_time) {
+          write.idle_time = std::chrono::milliseconds(1);
+        }
+        store_.Write(std::move(write), LogIfOvertaken);
+      }
       then();
     });
   }

@@ -17,15 +17,14 @@ from tests.support.server_process import ROOT, eventually, serve
 FIXTURES = ROOT / "tests/pipeline/fixtures"
 
 
-def test_a_key_is_readable_there_and_a_request_takes_few_round_trips(replica, redis):
+def test_a_key_is_readable_there_and_a_request_reads_its_keys_at_once(replica, redis):
     keyed = replica("--store", redis.url).keyed
     send(keyed, ("pump 7/é", 1))
     assert redis.run("keys", "runnel:key:*") == "runnel:key:sum::pump 7/é"
     assert redis.run("ttl", "runnel:key:sum::pump 7/é") == "-1"
     redis.run("config", "resetstat")
     outcomes(keyed, *range(1000))
-    # The read's, and the swap's own.
-    assert redis.info("cmdstat_mget").startswith("calls=2,")
+    assert redis.info("cmdstat_mget").startswith("calls=1,")
     send(replica("--store", redis.url, "--key-expiry", "90d").keyed, ("a", 1))
     assert 89 < int(redis.run("ttl", "runnel:key:sum::a")) / 86400 <= 90
 
@@ -50,6 +49,15 @@ def test_a_write_whose_reply_is_lost_is_not_applied_twice(replica, redis):
         with pytest.raises(runnel.UnavailableError):
             send(keyed, ("a", 10))
         assert send(keyed, ("a", 100, 2)) == [111]
+
+
+def test_a_request_that_redis_takes_only_part_of_applies_each_event_once(replica, redis):
+    keyed = replica("--store", redis.url, connect_timeout=0.1).keyed
+    keys = [f"{index:0200}" for index in range(20_000)]
+    redis.run("config", "set", "maxmemory", str(int(redis.info("used_memory")) + (3 << 20)))
+    results = keyed.send(keys, np.ones((len(keys), 2)))
+    assert {result.outcome for result in results} == {"started", "failed"}
+    assert keyed.list() == [result.key for result in results if result.applied]
 
 
 def test_a_flush_is_told_once_and_counted(replica, redis):

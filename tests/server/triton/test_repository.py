@@ -15,7 +15,15 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 from tests.support.command import runnel, write_model
 from tests.support.redis import Redis
 from tests.support.server_process import ROOT, eventually, serve
-from tests.support.triton import add, add_alone, connect, refused, tensors, write_summing_model
+from tests.support.triton import (
+    StreamingCall,
+    add,
+    add_alone,
+    connect,
+    refused,
+    tensors,
+    write_summing_model,
+)
 
 EXAMPLE = ROOT / "examples/triton"
 VAD = ROOT / "examples/vad"
@@ -216,10 +224,14 @@ def test_feeds_controls_and_reshapes_and_keeps_the_idle_time(shared, tmp_path):
         infer(2, sequence_start=True)
         with refused("INVALID_ARGUMENT", r"expected \[1,2\]"):
             infer(2, (1, 1, 2))
-        eventually(lambda: server.metric('runnel_streams_open{model="m"}') == 0)
+        with StreamingCall(server) as call:
+            call.send(1, 3, start=True, model="m")
+            assert call.reply().as_numpy("y")[0, 0] == 101.5
+            eventually(lambda: server.metric('runnel_streams_open{model="m"}') == 0)
         eventually(lambda: all(":seen" in k for k in redis.run("keys", "runnel:seq*").split()))
-        with refused("FAILED_PRECONDITION", "expired after 700ms"):
-            infer(2)
+        for sequence in 2, 3:
+            with refused("FAILED_PRECONDITION", "expired after 700ms"):
+                infer(sequence)
 
 
 @pytest.mark.parametrize(
