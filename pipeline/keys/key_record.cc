@@ -97,8 +97,9 @@ void KeyCodec::Start(std::optional<uint64_t> seed, StreamMemory& memory) {
 absl::Status KeyCodec::Restore(const KeyRecord& record, StreamMemory& memory) const {
   if (record.holds_checkpoint) {
     absl::StatusOr<StreamMemory> read = ResumeFromCheckpoint(model_, record.memory, {}, {});
-    if (read.ok()) memory = *std::move(read);
-    return read.status();
+    if (!read.ok()) return read.status();
+    memory = *std::move(read);
+    return absl::OkStatus();
   }
   if (needs_checkpoint_ || record.memory.size() != state_bytes_) {
     return absl::DataLossError(absl::StrCat("its stored state has ", record.memory.size(),

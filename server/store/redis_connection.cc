@@ -97,7 +97,7 @@ absl::Status RedisConnection::LogIn() {
     password = std::string(absl::StripAsciiWhitespace(*text));
   }
   const auto ask = [this](const RedisCommand& command, const char* what) {
-    const absl::Status status = Run({&command, 1}).front().status();
+    absl::Status status = Run({&command, 1}).front().status();
     if (status.ok() || !context_ || SaysNotNow(status)) return status;
     const bool wants_login = absl::StartsWith(status.message(), "NOAUTH");
     return RedisRefused(wants_login ? "to go on with no password" : what, status);

@@ -116,7 +116,7 @@ void SequenceStore::Beat(Clock::duration delay) {
   queue_.Send(std::move(make), std::move(on_reply), delay);
 }
 
-std::shared_ptr<const std::atomic<bool>> SequenceStore::KeepHold(StoreWrite hold) {
+std::shared_ptr<const std::atomic<bool>> SequenceStore::KeepHold(const StoreWrite& hold) {
   const auto kept = std::make_shared<Hold>();
   kept->write = {.key = hold.key, .phase = Phase::kHeld, .record = hold.record, .fills_gap = true};
   const std::lock_guard lock(mutex_);

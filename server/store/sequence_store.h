@@ -60,7 +60,7 @@ class SequenceStore {
 
   // After a write of kHeld, and until EndHold: puts the record back if Redis loses it. The result
   // becomes true if another replica has started the sequence anew.
-  std::shared_ptr<const std::atomic<bool>> KeepHold(StoreWrite hold);
+  std::shared_ptr<const std::atomic<bool>> KeepHold(const StoreWrite& hold);
   void EndHold(const std::string& key);
 
   std::chrono::milliseconds expiry() const { return store_.options().expiry; }
