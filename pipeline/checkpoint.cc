@@ -436,4 +436,11 @@ std::string_view CheckpointFingerprint(std::string_view checkpoint) {
   return reader.Counted();
 }
 
+uint64_t CheckpointNextSequence(std::string_view checkpoint) {
+  ByteReader reader(checkpoint);
+  reader.Bytes(kMagic.size() + sizeof kFormat);
+  reader.Counted();
+  return reader.Read<uint64_t>();
+}
+
 }  // namespace runnel

@@ -41,5 +41,7 @@ bool HasEntriesFor(const ServedModel& model, std::string_view checkpoint);
 
 // The model that it claims to be for, unchecked. Empty if it does not say.
 std::string_view CheckpointFingerprint(std::string_view checkpoint);
+// The number that it claims to go on from, unchecked.
+uint64_t CheckpointNextSequence(std::string_view checkpoint);
 
 }  // namespace runnel

@@ -53,7 +53,7 @@ absl::StatusOr<KeyRecord> ReadKeyRecord(std::string_view record) {
 KeyCodec::KeyCodec(const ServedModel& model)
     : model_(model),
       weights_(XXH64(model.origin.weights.data(), model.origin.weights.size(), 0)),
-      needs_checkpoint_(model.framed() || !model.overlapped_outputs.empty()) {
+      needs_checkpoint_(model.stages != nullptr) {
   std::multimap<std::string_view, Words> by_name;
   for (const StateSpec& spec : model.info().state) {
     by_name.emplace(spec.name, Words{static_cast<size_t>(spec.offset),

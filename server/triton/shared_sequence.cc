@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "pipeline/bytes.h"
 #include "pipeline/checkpoint.h"
 #include "pipeline/keys/stored_update.h"
 #include "pipeline/resumption.h"
@@ -20,13 +19,6 @@ namespace {
 
 // Of a state on its way from Redis and back, beside the stream's own.
 constexpr int64_t kCopiesInTransit = 2;
-
-uint64_t CheckpointNextSequence(std::string_view checkpoint) {
-  ByteReader reader(checkpoint);
-  reader.Bytes(8);
-  reader.Counted();
-  return reader.Read<uint64_t>();
-}
 
 void LogIfOvertaken(const absl::Status& status) {
   if (absl::IsAborted(status)) {

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import grpc
 import numpy as np
@@ -9,14 +10,22 @@ import pytest
 
 import runnel
 from runnel.v1 import runnel_pb2 as pb
-from tests.support.command import write_model
+from tests.support.command import noise, write_model
 from tests.support.keys import outcomes, send
 from tests.support.server_process import eventually, is_sanitized, serve
+from tests.support.triton import write_summing_model
 
 WIDE = """wide (float[1] x, float[{0}] state_in) => (float[1] total, float[{0}] state_out) {{
     state_out = Add(state_in, x)
     total = ReduceMax(state_out)
 }}"""
+PIPELINE = """
+input: {name: audio, sample_rate: 16000}
+stages:
+  - {name: pairs, frame: {window: 2, hop: 2}}
+  - {name: total, model: {path: sum.onnx, output: total}}
+outputs: [total]
+"""
 
 
 @pytest.fixture(params=["memory", "redis"])
@@ -78,6 +87,31 @@ def test_keep_leaves_state_of_another_layout_as_it_is(replica, redis, tmp_path):
         (result,) = runnel.connect(server.address).keyed("sum").send(["a"], [[1]])
     assert "another layout" in str(result.error)
     assert send(old, ("a", 1)) == [2]
+
+
+def test_a_pipeline_keeps_its_buffers_by_key_and_through_a_restart(redis, tmp_path):
+    def start(weight, *flags):
+        write_summing_model(tmp_path / f"{weight}/sum.onnx", weight)
+        (path := tmp_path / f"{weight}/sums.pipeline.yaml").write_text(PIPELINE)
+        server = stack.enter_context(serve(path, "--store", redis.url, *flags))
+        return stack.enter_context(runnel.connect(server.address))
+
+    def totals(keyed, *samples):
+        (result,) = keyed.send(["a"], [np.float32(samples)])
+        return result.outcome, result.value.reshape(-1, 2).tolist()
+
+    with ExitStack() as stack:
+        old = start(1)
+        assert totals(old.keyed("sums"), 1, 2, 3) == ("started", [[1, 2]])
+        assert totals(old.keyed("sums"), 4, 5) == ("applied", [[4, 6]])
+        new = start(10, "--on-update", "restart").keyed("sums")
+        assert totals(new, 6, 7, 8) == ("restarted", [[50, 60], [120, 140]])
+
+        pieces = np.split(noise(3000) / 9, [7, 1000, 1001])
+        results = old.keyed("sums", sample_rate=44100).send(["b"] * 4, pieces)
+        with old.stream("sums", sample_rate=44100) as stream:
+            for piece, result in zip(pieces, results, strict=True):
+                assert result.value.tobytes() == stream.send(piece)[0].value.tobytes()
 
 
 def test_replicas_that_share_no_store_do_not_pass_for_one(replica):
