@@ -12,8 +12,8 @@
 #include "cli/inputs/input_files.h"
 #include "cli/outputs/output_files.h"
 #include "config/server_settings.h"
-#include "config/setting.h"
 #include "pipeline/served_model.h"
+#include "pipeline/settings/setting.h"
 
 namespace runnel {
 
