@@ -2,7 +2,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engine_suites, interface_suites, job_suite, key_suites, scale_suites, service_suites
+from bench import (
+    engine_suites,
+    interface_suites,
+    job_suite,
+    key_suites,
+    scale_suites,
+    service_suites,
+)
 from bench.case import zoo
 from bench.programs import BUILD
 from bench.run import Run
