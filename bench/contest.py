@@ -5,8 +5,9 @@ import math
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class Timing:
 
 def environment(settings: Settings) -> dict[str, str]:
     variables = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
-    variables |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    variables |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
     if settings.isa == "avx2":
         variables |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "OPENBLAS_CORETYPE": "Haswell"}
     elif "avx512vl" in Path("/proc/cpuinfo").read_text():
@@ -158,11 +159,18 @@ def time_peer(engine: str, case: Case, batch: int, settings: Settings) -> Timing
     if engine in ("onednn", "openblas"):
         return compete(engine, batched, settings, batch)
     frozen = peer_model.specialise(case, peer_model.input_shapes(batched))
-    try:
-        return compete(engine, batched, settings, batch, frozen.SerializeToString())
-    except NoResultError:
-        if engine == "mnn":
-            return compete("mnn_module", batched, settings, batch, frozen.SerializeToString())
-        # Fixed shapes crash ONNX Runtime on some files that it runs as they are.
-        loose = peer_model.specialise(case, {})
-        return compete(engine, batched, settings, batch, loose.SerializeToString())
+    # The first that works counts. Fixed shapes crash ONNX Runtime on some files that it runs as
+    # they are, and tract and MNN fold little by themselves.
+    forms: list[Callable[[], bytes]] = [
+        frozen.SerializeToString,
+        lambda: peer_model.specialise(case, {}).SerializeToString(),
+    ]
+    if engine in ("tract", "mnn"):
+        forms = [lambda: peer_model.folded(frozen), frozen.SerializeToString]
+    failure: Exception | None = None
+    for interface, form in product([engine, "mnn_module"] if engine == "mnn" else [engine], forms):
+        try:
+            return compete(interface, batched, settings, batch, form())
+        except Exception as error:  # ONNX Runtime's have no other base.
+            failure = failure or error
+    raise NoResultError(failure)

@@ -1,10 +1,13 @@
 """Edits a model as an expert would for a peer: fixed shapes, constants folded in, no dead nodes."""
 
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 
 from bench.case import Case
 
@@ -48,6 +51,17 @@ def keep_outputs(graph: onnx.GraphProto, outputs: set[str]) -> None:
 
 def put_in_order(values: Any, first: list[str]) -> None:
     values.sort(key=lambda value: first.index(value.name) if value.name in first else len(first))
+
+
+def folded(model: onnx.ModelProto) -> bytes:
+    """With constants and settled branches folded by ONNX Runtime, into standard operators."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        options.optimized_model_filepath = file.name
+        onnxruntime.InferenceSession(model.SerializeToString(), options)
+        return Path(file.name).read_bytes()
 
 
 def specialise(case: Case, shapes: Mapping[str, Sequence[int]]) -> onnx.ModelProto:
