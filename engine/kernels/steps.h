@@ -246,7 +246,7 @@ struct WinogradStep {
     int32_t in;
     int32_t out;
   };
-  // From one pixel to the next.
+  // From one pixel of a tile to the next.
   struct Pitch {
     int32_t down;
     int32_t across;

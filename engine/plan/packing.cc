@@ -14,9 +14,9 @@ namespace {
 constexpr int64_t kShallowestReduced = 64;
 constexpr int64_t kNarrowestReduced = 128;
 // The same for a layer whose activations the model rounds anyway.
-constexpr int64_t kShallowestOfBytes = 32;
-constexpr int64_t kNarrowestOfBytes = 32;
-constexpr int64_t kFewestWeightsOfBytes = 4 << 10;
+constexpr int64_t kShallowestOfBytes = 16;
+constexpr int64_t kNarrowestOfBytes = 16;
+constexpr int64_t kFewestWeightsOfBytes = 1 << 10;
 // Deeper sums of bytes could overflow.
 constexpr int64_t kDeepestReduced = 1 << 15;
 

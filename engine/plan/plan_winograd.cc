@@ -15,16 +15,31 @@ constexpr int32_t kTilesInBlock = 30;
 // Nothing unless pixels are evenly spaced, and the channels of each are contiguous.
 std::optional<WinogradStep::Pitch> PitchOf(const Product::Image& image, const Operand& windows) {
   const IndexList& starts = windows.starts;
-  const int32_t down = starts[image.width] - starts[0];
-  const int32_t across = windows.terms[1] - windows.terms[0];
-  std::vector<int32_t> terms = Offsets({image.channels, 3, image.taps}, {1, down, across});
-  for (int32_t& term : terms) term += windows.terms[0];
+  const int32_t next_row = starts[image.width] - starts[0];
+  const int32_t next_window = starts[1] - starts[0];
   const int64_t next_image = image.batch > 1 ? starts[image.height * image.width] - starts[0] : 0;
-  const int64_t next_window = image.taps > 1 ? image.stride * across : starts[1] - starts[0];
+  const WinogradStep::Pitch pitch = {
+      .down = static_cast<int32_t>(image.dilation_down * next_row),
+      .across = image.HasSquareTiles() ? static_cast<int32_t>(image.dilation_across * next_window)
+                                       : windows.terms[1] - windows.terms[0]};
+  std::vector<int32_t> terms =
+      Offsets({image.channels, 3, image.taps}, {1, pitch.down, pitch.across});
+  for (int32_t& term : terms) term += windows.terms[0];
   const Strided pixels(starts[0], {image.batch, image.height, image.width},
-                       {next_image, down, next_window});
-  if (terms != windows.terms || starts != IndexList(pixels)) return std::nullopt;
-  return WinogradStep::Pitch{down, across};
+                       {next_image, next_row, next_window});
+  return terms == windows.terms && starts == IndexList(pixels) ? std::optional(pitch)
+                                                               : std::nullopt;
+}
+
+// The first of each pair of outputs along a side, which are `dilation` apart. An output that is
+// left over pairs with one that is then computed twice. For 7 outputs 2 apart: 0, 1, 4 and 3.
+std::vector<int32_t> PairsAlong(int64_t length, int64_t dilation) {
+  std::vector<int32_t> firsts;
+  for (int64_t at = 0; at < length; ++at) {
+    if (at / dilation % 2 == 0)
+      firsts.push_back(static_cast<int32_t>(at + dilation < length ? at : at - dilation));
+  }
+  return firsts;
 }
 
 }  // namespace
@@ -39,16 +54,16 @@ void PlanWinograd(Planner& planner, const Product& product, const Slots& output)
   }
   const Rows out = planner.OutputRows(output, product.weights.columns);
   WinogradStep step = {.in = PitchOf(image, *windows).value(),
-                       .out = {static_cast<int32_t>(out.stride * image.width), out.stride},
+                       .out = {static_cast<int32_t>(out.stride * image.width * image.dilation_down),
+                               static_cast<int32_t>(out.stride * image.dilation_across)},
                        .channels = planner.Padded(image.channels),
                        .taps = square ? 1 : static_cast<int32_t>(image.taps)};
-  // The last tile of an odd side overlaps the one before it.
-  const int64_t tile_width = square ? 2 : 1;
+  const std::vector<int32_t> columns =
+      square ? PairsAlong(image.width, image.dilation_across) : Offsets({image.width}, {1});
   for (int64_t first = 0; first < image.batch * image.height; first += image.height) {
-    for (int64_t y = 0; y < image.height; y += 2) {
-      for (int64_t x = 0; x < image.width; x += tile_width) {
-        const int64_t pixel = (first + std::min(y, image.height - 2)) * image.width +
-                              std::min(x, image.width - tile_width);
+    for (const int64_t y : PairsAlong(image.height, image.dilation_down)) {
+      for (const int64_t x : columns) {
+        const int64_t pixel = (first + y) * image.width + x;
         step.tiles.push_back({windows->starts[pixel] + windows->terms[0], out[pixel]});
       }
     }

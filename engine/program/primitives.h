@@ -89,6 +89,8 @@ struct Product {
     int64_t height, width;
     // Along the width.
     int64_t taps, stride;
+    // Pixels from one tap to the next.
+    int64_t dilation_down, dilation_across;
 
     bool HasSquareTiles() const { return taps == 3 && stride == 1; }
   };

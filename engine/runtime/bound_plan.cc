@@ -72,14 +72,15 @@ std::vector<StateBinding> BindState(const ModelInfo& info, Program& program, Bou
   return bindings;
 }
 
-// Whether a stream's results cannot hang on where its chunks, or the blocks of one, begin: either
-// it has no history, or all its chunks have one shape and are run whole.
-bool NoWindowCrossesACut(const Analysis& analysis) {
-  const auto is_fixed = [](const TensorSpec& input) {
+// Only where no window can cross a cut of time: chunks are run whole, and either stand alone or all
+// have one shape.
+void ChooseWinogradIfUncut(const Analysis& analysis, Program& program) {
+  const bool is_fixed = std::ranges::all_of(analysis.info.inputs, [](const TensorSpec& input) {
     return input.unused || std::ranges::count(input.shape, kAnySize) == 0;
-  };
-  return analysis.info.state.empty() ||
-         (!analysis.timeline && std::ranges::all_of(analysis.info.inputs, is_fixed));
+  });
+  if (!analysis.timeline && (is_fixed || analysis.info.state.empty())) {
+    ChooseWinograd(program, is_fixed);
+  }
 }
 
 }  // namespace
@@ -101,9 +102,7 @@ std::shared_ptr<const BoundPlan> BuildBoundPlan(const Analysis& analysis, Specia
     }
     bound->inputs.push_back(*index);
   }
-  if (options.precision == Precision::kFloat32 && NoWindowCrossesACut(analysis)) {
-    ChooseWinograd(program);
-  }
+  if (options.precision == Precision::kFloat32) ChooseWinogradIfUncut(analysis, program);
   bound->plan = Compile(std::move(program), state, options, weights);
   bound->receipt = TakePlanReceipt();
   return bound;

@@ -21,15 +21,22 @@ constexpr int64_t kShortestSide = 6;
 std::optional<Product::Image> ImageOf(const Grid& a) {
   if (a.shape.size() != 4 || a.rows.size() < kFewestPixels) return std::nullopt;
   const std::vector<int64_t> strides = Strides(a.shape);
-  Product::Image image = {.batch = a.shape[0], .channels = a.shape[1], .height = a.shape[2] - 2};
-  if (image.height < kShortestSide) return std::nullopt;
-  image.width = a.rows.size() / image.batch / image.height;
+  Product::Image image = {.batch = a.shape[0], .channels = a.shape[1]};
   image.taps = std::ssize(a.columns) / image.channels / 3;
+  if (image.taps == 0) return std::nullopt;
   image.stride = a.rows[1] - a.rows[0];
+  image.dilation_down = a.columns[image.taps] / strides[2];
+  image.dilation_across = image.taps > 1 ? a.columns[1] : 1;
+  image.height = a.shape[2] - 2 * image.dilation_down;
+  if (image.dilation_down < 1 || image.height < kShortestSide * image.dilation_down) {
+    return std::nullopt;
+  }
+  image.width = a.rows.size() / image.batch / image.height;
   const bool fits =
-      image.width >= kShortestSide && image.taps > 0 &&
+      image.width >= kShortestSide * image.dilation_across &&
       image.width * image.height >= kFewestPixels &&
-      a.columns == Offsets({image.channels, 3, image.taps}, {strides[1], strides[2], 1}) &&
+      a.columns == Offsets({image.channels, 3, image.taps},
+                           {strides[1], image.dilation_down * strides[2], image.dilation_across}) &&
       a.rows == IndexList::Offsets({image.batch, image.height, image.width},
                                    {strides[0], strides[2], image.stride});
   return fits ? std::optional(image) : std::nullopt;
@@ -45,7 +52,7 @@ bool AreFiniteFractions(const Matrix& weights) {
 
 }  // namespace
 
-void ChooseWinograd(Program& program) {
+void ChooseWinograd(Program& program, bool has_fixed_shapes) {
   for (Operation& operation : program.operations) {
     auto* product = std::get_if<Product>(&operation.primitive);
     if (product == nullptr || product->weights.columns < kFewestOutputs) continue;
@@ -53,7 +60,8 @@ void ChooseWinograd(Program& program) {
     if (!image || image->channels < kFewestTerms) continue;
     const bool gains =
         image->HasSquareTiles() ||
-        std::min(image->channels * image->taps, product->weights.columns) >= kFewestTermsInAColumn;
+        (has_fixed_shapes && std::min(image->channels * image->taps, product->weights.columns) >=
+                                 kFewestTermsInAColumn);
     if (gains && AreFiniteFractions(product->weights)) product->winograd = image;
   }
 }

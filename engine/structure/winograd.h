@@ -14,8 +14,9 @@
 
 namespace runnel {
 
-// Marks the products of `program` that gain from it.
-void ChooseWinograd(Program& program);
+// Marks the products of `program` that gain from it. Unless the model `has_fixed_shapes`, only
+// those with square tiles: the width of any other may be time.
+void ChooseWinograd(Program& program, bool has_fixed_shapes);
 
 // For a marked product, a matrix for each point of a tile, row by row. Its rows are channels, or
 // where tiles are not square, the channels of each tap along the width in turn.

@@ -28,7 +28,7 @@ Program Convolving(const Shape& shape, const Value& weights, const Window& windo
           : Pad(builder, NewInput(builder, shape), 2, 1, 1, Value::Scalar(0));
   const Value y = Convolve(builder, x, weights, window, 1);
   Program program = Returning(builder, {Apply(builder, MapOp::kMax, {y, Value::Scalar(-1)})});
-  ChooseWinograd(program);
+  ChooseWinograd(program, /*has_fixed_shapes=*/true);
   return program;
 }
 
@@ -38,6 +38,16 @@ TEST_P(Winograd, SquareTilesCoverOddAndEvenImages) {
     const Program program =
         Convolving({1 + round % 2, channels, 10 + round, 11 + round / 2},
                    Weights({Between(16, 21), channels, 3, 3}, 0.3F), {{1, 1}, {1, 1}}, round < 2);
+    EXPECT_TRUE(UsesWinograd(program));
+    ExpectRight(program);
+  }
+}
+
+TEST_P(Winograd, DilatedWindowsPairOutputsAsFarApartAsTheirTaps) {
+  for (const auto& [down, across, height, width] :
+       {std::array{2, 1, 17, 9}, {1, 3, 8, 26}, {2, 2, 19, 18}}) {
+    const Program program = Convolving({1, 16, height, width}, Weights({16, 16, 3, 3}, 0.3F),
+                                       {{1, 1}, {down, across}}, across > 1);
     EXPECT_TRUE(UsesWinograd(program));
     ExpectRight(program);
   }
@@ -57,7 +67,7 @@ TEST_P(Winograd, IsNotForOtherWindowsOrWholeNumbers) {
   const Shape shape = {1, 16, 24, 24};
   const Shape kernel = {16, 16, 3, 3};
   EXPECT_FALSE(UsesWinograd(Convolving(shape, Weights(kernel), {{2, 1}, {1, 1}})));
-  EXPECT_FALSE(UsesWinograd(Convolving(shape, Weights(kernel), {{1, 1}, {2, 2}})));
+  EXPECT_FALSE(UsesWinograd(Convolving(shape, Weights({16, 16, 5, 3}), {{1, 1}, {1, 1}})));
   const Value whole = Value::Floats(kernel, std::vector<float>(ElementCount(kernel), 3));
   EXPECT_FALSE(UsesWinograd(Convolving(shape, whole, {{1, 1}, {1, 1}})));
 }
@@ -74,6 +84,17 @@ TEST(WinogradTest, ServesWholeWindowsButNoStreamThatMayBeCut) {
   const Tensor alone = RunOne(*LoadOrThrow(onnx, kAsIs), inputs)[0];
   EXPECT_NE(alone.bytes, whole.bytes);
   EXPECT_LT(RelativeError(alone, whole), 1e-6);
+}
+
+TEST(WinogradTest, IsNotChosenByTheLengthOfAChunkThatHasNoHistory) {
+  OnnxBuilder onnx;
+  onnx.Output("y", onnx.Node("Conv", {onnx.Input("x", {1, 64, 12, kAnySize}),
+                                      onnx.Weights({64, 64, 3, 1})}));
+  const Tensors inputs = {NoiseTensor({1, 64, 12, 17})};
+  const auto model = LoadOrThrow(onnx);
+  const Tensor whole = RunOne(*model, inputs)[0];
+  const Tensor first = RunOne(*model, {SliceTensor(inputs[0], 3, 0, 1)})[0];
+  EXPECT_EQ(first.bytes, SliceTensor(whole, 3, 0, 1).bytes);
 }
 
 }  // namespace
