@@ -28,7 +28,7 @@ def main(results: str, out: str) -> None:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(models)), models)
-    axes.set_xlabel("Times as fast as the faster of ONNX Runtime and OpenVINO, on one thread")
+    axes.set_xlabel("Times as fast as the fastest peer, on one thread")
     axes.use_sticky_edges = False
     axes.margins(x=0.07, y=0.01)
     axes.spines[["top", "right"]].set_visible(False)

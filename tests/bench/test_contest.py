@@ -7,6 +7,7 @@ import pytest
 from bench.case import bundled_case
 from bench.cells import Cell, cell_case
 from bench.contest import NoResultError, Settings, time_runnel
+from bench.families import family_case
 from bench.scale_suites import DECIDED_BY_DATA, PIXELS, WEIGHTS
 
 AT_ONCE = Settings(seconds=0)
@@ -28,6 +29,14 @@ def test_a_wrong_output_gives_no_timing():
 def test_a_generated_model_agrees_with_onnx_runtime(name, tmp_path):
     case = (PIXELS | DECIDED_BY_DATA)[name](tmp_path / "model.onnx").expect("y")
     time_runnel(case, 1, AT_ONCE)  # Raises if the outputs differ.
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["fsmn_long", "attention_short", "dualpath_step", "image_window", "smalllstm_uint8"],
+)
+def test_a_family_agrees_with_onnx_runtime(name):
+    time_runnel(family_case(name, seed=3), 2, AT_ONCE)  # Raises if the outputs differ.
 
 
 def test_a_load_is_measured_in_a_process_that_holds_the_weights(tmp_path):
