@@ -93,7 +93,7 @@ class Jobs:
         (audio,) = self.recordings(1, seconds)
         ours, theirs = self.time_runnel([model, "--recipe=silero-vad"], [audio]), None
         if self.run.peers:
-            found = job_peers.detect(model, audio, piece=512)
+            best, found = job_peers.detect(model, audio, piece=512)
             spans = [(event["start"], event["end"]) for event in self.events("speech")]
             moments = np.arange(0, seconds, 0.1)
             ours_in, theirs_in = (
@@ -102,7 +102,7 @@ class Jobs:
             )
             self.check("speech events", "moments", float(np.mean(ours_in == theirs_in)), 0.85)
             # Longer pieces spare it calls from Python, though they blur its events.
-            best = min(fastest(partial(job_peers.detect, model, audio, n)) for n in (512, RATE))
+            best = min(best, *(job_peers.detect(model, audio, RATE)[0] for _ in range(ROUNDS)))
             theirs = 1e6 * best / seconds
         self.add("speech events", 1, ours, "sherpa-onnx", theirs)
 
