@@ -88,7 +88,8 @@ void Decode(std::span<const std::byte> bytes, Encoding encoding, float scale,
             std::span<float> out) {
   switch (encoding) {
     case Encoding::kFloat32:
-      std::ranges::copy(bytes, std::as_writable_bytes(out).begin());
+      // GCC 12 makes a loop over single bytes of std::ranges::copy.
+      if (!bytes.empty()) std::memcpy(out.data(), bytes.data(), bytes.size());
       return;
     case Encoding::kPcm16:
       for (size_t i = 0; i < out.size(); ++i) {
