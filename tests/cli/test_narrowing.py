@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import noise, runnel, save, write_gru
 from tests.support.server_process import RUNNEL, serve
 
-# Each shows a program a CPU that has no AVX-512.
+# Each shows a program a CPU that has AVX2 and no AVX-512.
 EMULATORS = [["qemu-x86_64", "-cpu", "Haswell"], ["valgrind", "-q", "--tool=none"]]
 
 
@@ -28,14 +28,12 @@ def test_a_model_with_no_layer_to_narrow(tmp_path):
         assert "gru: runs in float32" in server.log()
 
 
-def test_a_cpu_that_cannot_narrow(tmp_path):
+def test_a_cpu_with_avx2_alone_narrows_only_to_int8(tmp_path):
     emulator = next((command for command in EMULATORS if shutil.which(command[0])), None)
     if emulator is None or subprocess.run([*emulator, RUNNEL, "--version"]).returncode != 0:
         pytest.skip("no emulator runs this build")
     model = write_gru(tmp_path / "gru.onnx", hidden=128)
     command = [*emulator, RUNNEL, "compare", model, input_flag(tmp_path), "--json"]
-    _, *narrow = json.loads(subprocess.check_output(command))["precisions"]
-    assert [(trial["not_narrowed"], trial["outputs"]) for trial in narrow] == [
-        ("this CPU has no bf16 products", []),
-        ("this CPU has no int8 products", []),
-    ]
+    _, bf16, int8 = json.loads(subprocess.check_output(command))["precisions"]
+    assert (bf16["not_narrowed"], bf16["outputs"]) == ("this CPU has no bf16 products", [])
+    assert not int8.get("not_narrowed") and int8["outputs"]
