@@ -189,8 +189,9 @@ def test_a_framed_model_takes_pieces_of_any_length(client):
     assert whole.shape == (10, 1, 1)
     np.testing.assert_array_equal(np.concatenate([r.as_numpy("speech") for r in results]), whole)
     assert results[-1].get_response().parameters["position"].int64_param == 960
-    with refused("INVALID_ARGUMENT", "8000 Hz"):
-        client.infer("vad", tensors(audio=samples), parameters={"sample_rate": 8000}, **once)
+    # At half the rate they fill twice the windows, but for the one that the resampler holds back.
+    slower = client.infer("vad", tensors(audio=samples), parameters={"sample_rate": 8000}, **once)
+    assert slower.as_numpy("speech").shape == (19, 1, 1)
 
 
 def test_a_streaming_call_answers_in_order_and_survives_errors(server, client):
