@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -58,6 +59,22 @@ def one_stream(case: Case) -> dict[str, float]:
     return best_of(rivals, CHUNKS, ROUNDS)
 
 
+def silero_recipe(case: Case, samples: Array) -> dict[str, float]:
+    """From PCM to events, where the peer only runs the model on windows that are ready."""
+    stream = runnel.load(case.model, recipe="silero-vad").stream()
+    step, hops = onnx_runtime_step(case), np.resize(samples, (CHUNKS, 512))
+    padded = np.pad(hops.ravel(), (64, 0)).astype(np.float32) / 32768
+    windows = [padded[np.newaxis, 512 * i : 512 * i + 576] for i in range(CHUNKS)]
+    packets = list(hops)
+    got = [stream.send(packet)[0]["probability"] for packet in packets]
+    check(np.ravel(got), np.ravel(list(map(step, windows))), case.tolerance)
+    rivals = {
+        "runnel": lambda: deque(map(stream.send, packets), maxlen=0),
+        "peer": lambda: deque(map(step, windows), maxlen=0),
+    }
+    return best_of(rivals, CHUNKS, ROUNDS)
+
+
 def batch(case: Case, count: int) -> dict[str, float]:
     [recorded], [expected] = case.inputs.values(), case.expected.values()
     model, rows = load(case), np.arange(count) % len(recorded)
@@ -87,9 +104,9 @@ def two_threads(model: runnel.LocalModel, packets: list[Array]) -> dict[str, flo
             for packet in packets:
                 stream.send(packet)
 
-    with ThreadPoolExecutor(2) as two, ThreadPoolExecutor(1) as one:
-        rivals = {
-            "runnel": lambda: list(two.map(work, "ab")),
-            "peer": lambda: list(one.map(work, "ab")),
-        }
-        return best_of(rivals, 2 * len(packets), ROUNDS, time.perf_counter)
+    def on_threads(count: int) -> None:
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(work, "ab"))
+
+    rivals = {"runnel": lambda: on_threads(2), "peer": lambda: on_threads(1)}
+    return best_of(rivals, 2 * len(packets), ROUNDS // 3, time.perf_counter)

@@ -31,8 +31,10 @@ def add_in_process(table: Table) -> None:
     times = in_process.batch(detector, BATCH)
     add(table, f"{BATCH} streams in one call", times["runnel"], "the engine", times["peer"])
     if "gtcrn" not in zoo():
-        return table.note("Two threads are left out: they need the zoo's denoiser.")
-    samples = np.resize(soundfile.read(SPEECH, dtype="int16")[0], (400, 320))
+        return table.note("The recipes are left out: they need the zoo's models.")
+    samples = np.resize(soundfile.read(SPEECH, dtype="int16")[0], (1600, 320))
+    times = in_process.silero_recipe(detector, samples)
+    add(table, "silero-vad recipe, one send", times["runnel"], "ONNX Runtime", times["peer"])
     denoiser = runnel.load(zoo()["gtcrn"] / "model.onnx", recipe="gtcrn")
     times = in_process.two_threads(denoiser, list(samples))
     return add(table, "two threads, gtcrn, elapsed", times["runnel"], "one thread", times["peer"])

@@ -13,7 +13,7 @@ import logging
 from typing import Any
 
 from pipecat.audio.filters.base_audio_filter import BaseAudioFilter
-from pipecat.audio.vad.vad_analyzer import VADAnalyzer, VADParams
+from pipecat.audio.vad.vad_analyzer import VADAnalyzer, VADParams, VADState
 from pipecat.frames.frames import FilterControlFrame, FilterEnableFrame
 
 from runnel._core.voice import ModelSource, VoiceModel, detector
@@ -59,8 +59,13 @@ class Detector(VADAnalyzer):
     def num_frames_required(self) -> int:
         return round(self._window_seconds * int(self.sample_rate))
 
+    async def analyze_audio(self, buffer: bytes) -> VADState:
+        # Pipecat hands this to a thread, which takes longer than a local detector does.
+        if self._model.remote or not hasattr(self, "_run_analyzer"):
+            return await super().analyze_audio(buffer)
+        return self._run_analyzer(buffer)
+
     def voice_confidence(self, buffer: bytes) -> float:
-        """Pipecat calls this on a thread of the analyzer's own, so it may wait for a server."""
         if self._stream is None:
             self._stream = self._model.open(self.sample_rate)
             self._first_state = self._stream.state()
