@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-nanobind_add_module(runnel_python ${sources} BACKEND_MODULE nanobind_backend NB_DOMAIN runnel
+nanobind_add_module(runnel_python ${sources} BACKEND_MODULE nanobind_backend
+                    BACKEND_PYPI nanobind_backend NB_DOMAIN runnel
                     NOMINSIZE PROTECT_STACK NB_SUPPRESS_WARNINGS)
 runnel_target_defaults(runnel_python)
 # Each file would spend its time on the same headers.
