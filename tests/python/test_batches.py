@@ -1,5 +1,7 @@
 """One call for many streams, and one for a whole array or file."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,21 @@ def test_a_batch_gives_what_its_streams_would_alone(places, form, count):
     for chunks in noise(3, count, 2, 1, 4):
         expected = [stream.send(chunk) for stream, chunk in zip(alone, chunks, strict=True)]
         assert plain(model.send(together, form(chunks))) == plain(expected)
+
+
+def test_an_array_is_read_where_it_lies(tmp_path):
+    mean = "mean (float[100000] x) => (float[1] y) { y = ReduceMean(x) }"
+    model = runnel.load(command.write_model(tmp_path / "mean.onnx", mean))
+    streams, chunks = [model.stream(), model.stream()], np.ones((2, 100000), np.float32)
+    tracemalloc.start()
+    try:
+        for _ in range(2):
+            assert streams[0].send(chunks[0])[0].value == model.send(streams, chunks)[1][0].value
+        assert tracemalloc.get_traced_memory()[1] < chunks.nbytes / 10
+        streams[0].send(chunks[0, ::-1])
+        assert tracemalloc.get_traced_memory()[1] > chunks[0].nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_streams_of_a_batch_may_differ_in_length_and_encoding(places):

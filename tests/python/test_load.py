@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import runnel
+from runnel.version import VERSION
 from tests.support import command
 from tests.support.command import VAD, write_echo, write_model
 from tests.support.server_process import ROOT
@@ -92,6 +93,12 @@ def test_closing_a_model_closes_its_streams(places):
 def test_a_stream_keeps_its_model_alive(places):
     stream = runnel.load(places.paths["sum"]).stream()
     assert stream.send([1, 2])[0].value.tolist() == [[1, 2]]
+
+
+def test_the_engine_and_the_client_are_of_one_version():
+    project = (ROOT / "python/pyproject.toml").read_text()
+    assert f'version = "{VERSION}"' in project and f'"runnel-client=={VERSION}"' in project
+    assert _runnel_engine.VERSION == VERSION
 
 
 def test_without_the_engine_load_says_how_to_get_it():

@@ -6,6 +6,7 @@ import soundfile
 
 import runnel
 from tests.python.support import packets, plain, speech
+from tests.support import command
 from tests.support.command import SPEECH, shared
 
 
@@ -49,6 +50,10 @@ def test_a_whole_file_comes_back_aligned_with_its_events(places, tmp_path):
 )
 def test_a_keyword_overrides_a_stage(places, stage):
     assert runnel.load(places.paths["voice"], stage=stage).run(SPEECH)["speech"] == []
+
+
+def test_a_pipeline_prints_what_inspect_says(places):
+    assert f"{places.models['voice']}\n" == command.runnel("inspect", places.paths["voice"]).stdout
 
 
 def test_the_silero_recipe_gives_the_published_probabilities():
