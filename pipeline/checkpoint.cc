@@ -164,8 +164,9 @@ absl::Status FillWords(const Entry* entry, const StateSpec& spec, std::span<floa
   return absl::OkStatus();
 }
 
-// On another replica, a pipeline may have more or fewer audio outputs, whose history comes last.
-absl::Status FillAudio(const ServedModel& model, const Contents& contents, CallerAudio& audio) {
+// A pipeline that restarts may have more or fewer signals of audio, whose history comes last.
+absl::Status FillAudio(const ServedModel& model, const Contents& contents, bool restarts,
+                       CallerAudio& audio) {
   if (contents.audio.empty()) return absl::OkStatus();
   const Entry* format = FindEntry(contents.audio, Kind::kAudio, kAudioFormat);
   const Entry* history = FindEntry(contents.audio, Kind::kAudio, kAudioHistory);
@@ -180,9 +181,10 @@ absl::Status FillAudio(const ServedModel& model, const Contents& contents, Calle
   if (!reader.finished() || !IsPossible(model, audio)) {
     return Damaged("its audio is of a format that the model does not take");
   }
-  audio.history.resize(history->values.size() / sizeof(float));
+  const size_t size = HistorySize(model, audio.rate);
+  audio.history.resize(restarts ? history->values.size() / sizeof(float) : size);
   absl::Status status = Fill(history, std::string(kAudioHistory), audio.history);
-  audio.history.resize(HistorySize(model, audio.rate));
+  audio.history.resize(size);
   return status;
 }
 
@@ -283,7 +285,7 @@ absl::StatusOr<StreamMemory> WholeMemory(const ServedModel& model, const Content
     return Damaged("it has ", contents.entries.size(), " entries; expected ", expected);
   }
   absl::Status status = SizeSamples(model, contents, memory);
-  status.Update(FillAudio(model, contents, memory.audio));
+  status.Update(FillAudio(model, contents, /*restarts=*/false, memory.audio));
   ForEachEntry(model, memory, [&](Kind kind, const std::string& name, std::span<float> values) {
     if (!status.ok() || kind == Kind::kState) return;
     status = Fill(FindEntry(contents.entries, kind, name), name, values);
@@ -413,7 +415,7 @@ absl::StatusOr<StreamMemory> ResumeFromCheckpoint(const ServedModel& model,
                                             ? RestartedPipeline(model, *contents)
                                             : RestartedMemory(model, *contents, writer);
   if (!memory.ok()) return memory;
-  if (absl::Status status = FillAudio(model, *contents, memory->audio); !status.ok()) return status;
+  if (absl::Status status = FillAudio(model, *contents, !keeps, memory->audio); !status.ok()) return status;
   // A restart that has not been told of matters more than what follows it.
   if (memory->untold_update != OnUpdate::kRestart) memory->untold_update = update;
   if (resume.next_answer > memory->next_sequence) {

@@ -153,7 +153,6 @@ void StagedRun::StartSlice() {
 
 absl::Status StagedRun::GatherSlice() {
   const StageGraph& graph = *model_->stages;
-  size_t audio_outputs = 0;
   int64_t bytes = 0;
   for (size_t i = 0; i < results_.size(); ++i) {
     const SignalSpec& spec = graph.signals[graph.outputs[i]];
@@ -162,7 +161,7 @@ absl::Status StagedRun::GatherSlice() {
     if (spec.content == Content::kAudio) {
       const std::span samples(signal.floats(0), signal.count);
       if (!AllFinite(samples)) return NotFinite(spec.name);
-      conversion_.Write(audio_outputs++, samples, signal.first, flow_.closes(), out);
+      conversion_.Write(graph.outputs[i], samples, signal.first, flow_.closes(), out);
     } else if (!model_->is_pipeline() || signal.stride == spec.item_bytes()) {
       out.insert(out.end(), signal.item(0), signal.item(signal.count));
     } else {

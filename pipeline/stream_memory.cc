@@ -141,6 +141,8 @@ int64_t MemoryBytes(const ServedModel& model) {
   if (IsAudioRate(model.sample_rate)) {
     for (const FramedInput& framed : model.framed_inputs)
       floats += framed.channels * kLongestHistory;
+    floats += kLongestHistory *
+              std::ranges::count(model.stages->signals, Content::kAudio, &SignalSpec::content);
   }
   return floats * int64_t{sizeof(float)};
 }

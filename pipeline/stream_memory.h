@@ -35,7 +35,7 @@ struct CallerAudio {
   // Samples that have been resampled.
   int64_t taken = 0;
   // The last samples to go into each resampler: one for each channel of each framed input, and
-  // then one for each audio output.
+  // then one for each of a pipeline's signals of audio.
   std::vector<float> history;
 
   bool is_converted() const { return rate != 0 || channels != 0 || encoding != Encoding::kFloat32; }

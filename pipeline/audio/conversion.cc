@@ -21,25 +21,23 @@ int64_t ChannelsBefore(const ServedModel& model, size_t framed) {
   return channels;
 }
 
-int64_t InputHistorySize(const ServedModel& model, int64_t rate) {
-  return ChannelsBefore(model, model.framed_inputs.size()) *
-         Resampler::Between(rate, model.sample_rate).history();
+// Every audio signal has its place, so that a stream can move to a replica with other outputs.
+int64_t HistoryBefore(const ServedModel& model, int64_t rate, SignalId signal) {
+  const int64_t inputs = ChannelsBefore(model, model.framed_inputs.size()) *
+                         Resampler::Between(rate, model.sample_rate).history();
+  const int64_t audio = std::ranges::count(std::span(model.stages->signals).first(signal),
+                                           Content::kAudio, &SignalSpec::content);
+  return inputs + (audio == 0 ? 0 : audio * Resampler::Between(model.sample_rate, rate).history());
 }
 
 }  // namespace
 
 int64_t HistorySize(const ServedModel& model, int64_t rate) {
-  if (rate == 0) return 0;
-  int64_t size = InputHistorySize(model, rate);
-  for (const SignalId output : model.stages->outputs) {
-    if (model.stages->signals[output].content != Content::kAudio) continue;
-    size += Resampler::Between(model.sample_rate, rate).history();
-  }
-  return size;
+  return rate == 0 ? 0 : HistoryBefore(model, rate, model.stages->signals.size());
 }
 
 bool IsPossible(const ServedModel& model, const CallerAudio& audio) {
-  return model.framed() && audio.encoding <= Encoding::kALaw && audio.taken >= 0 &&
+  return audio.is_converted() && model.framed() && audio.encoding <= Encoding::kALaw && audio.taken >= 0 &&
          audio.taken <= kMostTaken && audio.channels >= 0 && audio.channels <= kMostMixedChannels &&
          (audio.rate == 0 || (audio.rate != model.sample_rate && Converts(model, audio.rate)));
 }
@@ -124,12 +122,12 @@ absl::Status AudioConversion::Read(size_t framed, const TensorView* piece, bool 
   return absl::OkStatus();
 }
 
-void AudioConversion::Write(size_t nth, std::span<const float> samples, int64_t first, bool closes,
+void AudioConversion::Write(size_t signal, std::span<const float> samples, int64_t first, bool closes,
                             std::vector<std::byte>& out) {
   if (audio_.rate != 0) {
     const Resampler& resampler = Resampler::Between(model_->sample_rate, audio_.rate);
     const int64_t kept = resampler.history();
-    float* history = &audio_.history[InputHistorySize(*model_, audio_.rate) + nth * kept];
+    float* history = &audio_.history[HistoryBefore(*model_, audio_.rate, signal)];
     const int64_t fed = std::ssize(samples) + (closes ? kept / 2 : 0);
     line_.assign(history, history + kept);
     line_.insert(line_.end(), samples.begin(), samples.end());

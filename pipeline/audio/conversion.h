@@ -29,8 +29,8 @@ class AudioConversion {
   // the resampler gives all that it holds.
   absl::Status Read(size_t framed, const TensorView* piece, bool closes,
                     std::vector<float>& samples);
-  // Appends samples of the pipeline's `nth` audio output to `out`. `first` came before them.
-  void Write(size_t nth, std::span<const float> samples, int64_t first, bool closes,
+  // Appends samples of one of a pipeline's signals to `out`. `first` came before them.
+  void Write(size_t signal, std::span<const float> samples, int64_t first, bool closes,
              std::vector<std::byte>& out);
   DataType written_type() const;
   int64_t AtCallersRate(int64_t samples) const;

@@ -196,6 +196,9 @@ void ReadOutputs(const Field& field, Assembly& assembly) {
     const SignalSpec& signal = graph.signals[wire.id];
     Shape shape = signal.shape;
     shape.insert(shape.begin(), kAnySize);
+    if (signal.content == Content::kAudio && std::ranges::count(graph.outputs, wire.id) > 0) {
+      field.Refuse(Quoted(signal.name), " is an output twice");
+    }
     graph.outputs.push_back(wire.id);
     graph.info.outputs.push_back({.name = name, .type = signal.type, .shape = std::move(shape)});
   }

@@ -15,8 +15,8 @@
 
 namespace runnel {
 
-Field::Field(YAML::Node node, std::string key, std::string source, bool numbered)
-    : node_(std::move(node)),
+Field::Field(const YAML::Node& node, std::string key, std::string source, bool numbered)
+    : node_(node),
       key_(std::move(key)),
       source_(std::move(source)),
       numbered_(numbered),

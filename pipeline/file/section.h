@@ -24,7 +24,7 @@ class PlacedError : public ModelError {
 class Field {
  public:
   // `source` is the file's name. With `numbered`, the node's line is added.
-  Field(YAML::Node node, std::string key, std::string source, bool numbered);
+  Field(const YAML::Node& node, std::string key, std::string source, bool numbered);
 
   const std::string& key() const { return key_; }
   bool IsMap() const { return node_.IsMap(); }

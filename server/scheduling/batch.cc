@@ -17,7 +17,8 @@ namespace {
 constexpr int64_t kSlowChunkMultiplyAdds = 16'000'000;
 // One part in this of the memory limit, for all threads of a lane.
 constexpr int64_t kKeptShare = 32;
-constexpr int64_t kKeptTaskBytes = 256 << 10;
+// Enough for a batch of long chunks, which would otherwise fault all of their pages in anew.
+constexpr int64_t kKeptTaskBytes = 64 << 20;
 // Samples that take about as long to decode and resample.
 constexpr int64_t kSlowSampleBytes = 128 << 10;
 
@@ -178,6 +179,7 @@ absl::Status Batch::BeginChunk(Stream& stream) {
   } else {
     stream.task = std::move(spare_tasks_.back());
     spare_tasks_.pop_back();
+    spare_bytes_ -= stream.task->bytes();
   }
   waits_.push_back(Nanoseconds(started_ - stream.request->submitted));
   const Request& request = *stream.request;
@@ -310,9 +312,10 @@ void Batch::Reply(Stream& stream, absl::Status status, std::span<const NamedTens
   }
   stream.listener->OnAnswer(request, answer);
   told_.push_back(stream.listener.get());
-  const int64_t most_spare = dispatcher_.bounds(lane_).streams;
-  if (task != nullptr && task->bytes() <= std::min(kKeptTaskBytes, kept_bytes_ / most_spare) &&
-      std::ssize(spare_tasks_) < most_spare) {
+  if (task == nullptr || std::ssize(spare_tasks_) >= dispatcher_.bounds(lane_).streams) return;
+  if (const int64_t bytes = spare_bytes_ + task->bytes();
+      bytes <= std::min(kKeptTaskBytes, kept_bytes_)) {
+    spare_bytes_ = bytes;
     spare_tasks_.push_back(std::move(task));
   }
 }

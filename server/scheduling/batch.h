@@ -46,6 +46,7 @@ class Batch {
   const int64_t kept_bytes_;
   ChargedRunner runner_;
   std::vector<std::unique_ptr<ChunkTask>> spare_tasks_;
+  int64_t spare_bytes_ = 0;
 
   // Of the current batch.
   std::vector<Turn> turns_;

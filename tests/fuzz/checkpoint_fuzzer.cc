@@ -26,7 +26,9 @@ std::string Resealed(std::string_view input) {
 void Check(const std::shared_ptr<const ServedModel>& model, std::string_view checkpoint) {
   const auto memory = ReadCheckpoint(*model, checkpoint);
   if (!memory.ok()) return;
-  if (WriteCheckpoint(*model, *memory).size() != checkpoint.size()) std::abort();
+  // A pipeline's exact numbers take half the room when they are small.
+  const size_t size = WriteCheckpoint(*model, *memory).size();
+  if (size != checkpoint.size() && (!model->is_pipeline() || size > checkpoint.size())) std::abort();
 
   static Scheduler scheduler;
   static Worker worker(scheduler);

@@ -14,7 +14,18 @@ inline Catalog::Models FuzzedModels() {
   const auto load = [&](const char* name, const std::string& onnx, const ModelSettings& settings) {
     return LoadServedModel(name, 1, folder.Write(name, onnx), settings).value();
   };
-  return {load("s", SummingModel(), {}), load("g", GruModel(4, 1, kAnySize), {}),
+  folder.Write("sum.onnx", SummingModel({1, 4}));
+  const std::string pipeline = folder.Write("p.pipeline.yaml", R"(
+input: {name: x, sample_rate: 16000}
+stages:
+  - {name: s, stft: {window: 8, hop: 4, fill: mirror}}
+  - {name: a, istft: s}
+  - {name: m, model: {path: sum.onnx, hop: 4}}
+  - {name: e, from: m.total, segments: {min_length: 0, min_silence: 0}}
+  - {name: g, from: x, gate: e, model: {path: sum.onnx, hop: 4}}
+  - {name: t, from: [m, g], threshold: {}}
+outputs: [a, e, t])");
+  return {LoadServedModel("p", 1, pipeline, {}).value(), load("s", SummingModel(), {}), load("g", GruModel(4, 1, kAnySize), {}),
           load("a", SummingModel({1, 4}),
                {.frames = {{"x", {4, 2}}}, .overlap_add = {{"echo", 2}}, .sample_rate = 8}),
           load("r", SummingModel({1, 2, 3}), {.frames = {{"x", {3, 2}}}}),
