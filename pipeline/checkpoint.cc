@@ -415,7 +415,8 @@ absl::StatusOr<StreamMemory> ResumeFromCheckpoint(const ServedModel& model,
                                             ? RestartedPipeline(model, *contents)
                                             : RestartedMemory(model, *contents, writer);
   if (!memory.ok()) return memory;
-  if (absl::Status status = FillAudio(model, *contents, !keeps, memory->audio); !status.ok()) return status;
+  if (absl::Status status = FillAudio(model, *contents, !keeps, memory->audio); !status.ok())
+    return status;
   // A restart that has not been told of matters more than what follows it.
   if (memory->untold_update != OnUpdate::kRestart) memory->untold_update = update;
   if (resume.next_answer > memory->next_sequence) {

@@ -74,6 +74,8 @@ struct CutOptions {
   bool unscaled = false;
   // Samples in a piece of framed audio that has no whole hops to be cut into. Else zero.
   int64_t piece = 0;
+  // Follow the rows, to bring out what a resampler holds back.
+  int64_t trailing_zeros = 0;
 };
 
 // As float32, for a framed input.

@@ -17,6 +17,7 @@
 #include "cli/formats/npy.h"
 #include "cli/formats/table.h"
 #include "cli/inputs/audio_range.h"
+#include "pipeline/audio/resampler.h"
 #include "pipeline/audio/sample_rate.h"
 #include "pipeline/settings/values.h"
 
@@ -259,6 +260,9 @@ CutOptions InputFiles::CutFor(const TensorInfo& input, const ModelDescription& m
     cut.piece = PieceSamples(rate != 0 ? rate : model.sample_rate);
   } else if (IsAudio(input, model) && rate != 0 && rate != model.sample_rate) {
     cut.piece = std::max<int64_t>(input.hop * rate / model.sample_rate, 1);
+    if (!cut.pad && IsAudioRate(rate) && IsAudioRate(model.sample_rate)) {
+      cut.trailing_zeros = Resampler::Between(rate, model.sample_rate).history() / 2;
+    }
   }
   return cut;
 }

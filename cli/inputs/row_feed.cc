@@ -70,7 +70,20 @@ class RowFeed : public Feed {
   Array chunk_;
 };
 
+void AppendZeros(int64_t zeros, Rows& rows) {
+  if (rows.count) *rows.count += zeros;
+  rows.read = [read = std::move(rows.read), columns = rows.columns, zeros](int64_t count) mutable {
+    absl::StatusOr<std::vector<float>> values = read(count);
+    if (!values.ok()) return values;
+    const int64_t added = std::min(zeros, count - std::ssize(*values) / columns);
+    zeros -= added;
+    values->resize(values->size() + added * columns);
+    return values;
+  };
+}
+
 FeedOrError FeedFromRows(Rows rows, const TensorInfo& input, int default_rows, CutOptions options) {
+  if (options.trailing_zeros > 0) AppendZeros(options.trailing_zeros, rows);
   absl::StatusOr<RowLayout> layout = LayOutRows(
       input, rows.columns, options.rows != 0 ? options.rows : default_rows, options.row_axis);
   if (!layout.ok()) return layout.status();

@@ -37,8 +37,9 @@ int64_t HistorySize(const ServedModel& model, int64_t rate) {
 }
 
 bool IsPossible(const ServedModel& model, const CallerAudio& audio) {
-  return audio.is_converted() && model.framed() && audio.encoding <= Encoding::kALaw && audio.taken >= 0 &&
-         audio.taken <= kMostTaken && audio.channels >= 0 && audio.channels <= kMostMixedChannels &&
+  return audio.is_converted() && model.framed() && audio.encoding <= Encoding::kALaw &&
+         audio.taken >= 0 && audio.taken <= kMostTaken && audio.channels >= 0 &&
+         audio.channels <= kMostMixedChannels &&
          (audio.rate == 0 || (audio.rate != model.sample_rate && Converts(model, audio.rate)));
 }
 
@@ -122,8 +123,8 @@ absl::Status AudioConversion::Read(size_t framed, const TensorView* piece, bool 
   return absl::OkStatus();
 }
 
-void AudioConversion::Write(size_t signal, std::span<const float> samples, int64_t first, bool closes,
-                            std::vector<std::byte>& out) {
+void AudioConversion::Write(size_t signal, std::span<const float> samples, int64_t first,
+                            bool closes, std::vector<std::byte>& out) {
   if (audio_.rate != 0) {
     const Resampler& resampler = Resampler::Between(model_->sample_rate, audio_.rate);
     const int64_t kept = resampler.history();

@@ -28,7 +28,8 @@ void Check(const std::shared_ptr<const ServedModel>& model, std::string_view che
   if (!memory.ok()) return;
   // A pipeline's exact numbers take half the room when they are small.
   const size_t size = WriteCheckpoint(*model, *memory).size();
-  if (size != checkpoint.size() && (!model->is_pipeline() || size > checkpoint.size())) std::abort();
+  if (size != checkpoint.size() && (!model->is_pipeline() || size > checkpoint.size()))
+    std::abort();
 
   static Scheduler scheduler;
   static Worker worker(scheduler);

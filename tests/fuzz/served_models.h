@@ -25,7 +25,9 @@ stages:
   - {name: g, from: x, gate: e, model: {path: sum.onnx, hop: 4}}
   - {name: t, from: [m, g], threshold: {}}
 outputs: [a, e, t])");
-  return {LoadServedModel("p", 1, pipeline, {}).value(), load("s", SummingModel(), {}), load("g", GruModel(4, 1, kAnySize), {}),
+  return {LoadServedModel("p", 1, pipeline, {}).value(),
+          load("s", SummingModel(), {}),
+          load("g", GruModel(4, 1, kAnySize), {}),
           load("a", SummingModel({1, 4}),
                {.frames = {{"x", {4, 2}}}, .overlap_add = {{"echo", 2}}, .sample_rate = 8}),
           load("r", SummingModel({1, 2, 3}), {.frames = {{"x", {3, 2}}}}),

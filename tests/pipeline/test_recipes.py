@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 import soundfile
 
-from tests.support.command import runnel, shared
+from tests.support.command import runnel, shared, write_model
 
 # In samples, from get_speech_timestamps of silero-vad 6.3 for audio/speech.wav.
 SILERO_SPANS = [
@@ -103,3 +103,41 @@ def test_a_printed_recipe_is_a_pipeline_that_can_be_overridden(run):
 def test_a_bare_model_that_cannot_be_served_names_its_recipe():
     done = runnel("serve", shared("zoo/silero_v6/model.onnx"), "--listen=127.0.0.1:0", status=1)
     assert "--recipe silero-vad" in done.stderr
+
+
+def test_wake_words_are_scored_on_windows_of_embeddings(run, tmp_path):
+    """Stand-ins with openWakeWord's shapes. tests/release has its own models."""
+    mel = """m (float[n,samples] x) => (float[1,1,8,32] y) {
+        peak = ReduceMax(x)
+        y = Expand(peak, shape)
+    }"""
+    write_model(tmp_path / "melspectrogram.onnx", mel, shape=np.int64([1, 1, 8, 32]))
+    embedding = """e (float[n,76,32,1] x) => (float[1,1,1,96] y) {
+        peak = ReduceMax(x)
+        y = Expand(peak, shape)
+    }"""
+    write_model(tmp_path / "embedding_model.onnx", embedding, shape=np.int64([1, 1, 1, 96]))
+    word = """w (float[1,16,96] x) => (float[1,1] y) {
+        least = ReduceMin<keepdims = 0>(x)
+        y = Sub(least, level)
+    }"""
+    write_model(tmp_path / "hey: you.onnx", word, level=np.float32([[2]]))
+    audio = np.full(1280 * 20, 6 / 32768)
+    got = run(tmp_path, audio, "--recipe", "openwakeword")
+    np.testing.assert_allclose(got["hey__you"], np.full((20, 1, 1), 0.6), rtol=1e-5)
+    assert [(event["time"], event["name"]) for event in got["words"]] == [
+        (0.48, "hey: you"),
+        (1.52, "hey: you"),
+    ]
+
+
+def test_a_gated_transducer_hears_the_same_words(run):
+    folder = shared("transducer").resolve()
+    detector = runnel("recipe", "silero-vad", shared("zoo/silero_v6/model.onnx").resolve()).stdout
+    recogniser = runnel("recipe", "transducer", folder).stdout.partition("stages:\n")[2]
+    both = detector.partition("outputs:")[0] + recogniser
+    audio = np.concatenate([np.zeros(51_200), read("transducer/utterance_2.wav")])
+    got = run(both, audio, "--stage=features.from=audio", "--stage=text.gate=speech")
+    expected = json.loads((folder / "expected.json").read_text())["utterance_2.wav"]
+    assert [token["text"] for token in got["tokens"]] == expected
+    assert got["tokens"][0]["time"] > 3.2

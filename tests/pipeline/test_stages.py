@@ -215,8 +215,7 @@ def test_a_plainly_framed_model_converts_rate_and_channels(run, tmp_path):
     x = np.float32(np.sin(np.arange(4410) / 9) * np.hanning(4410))
     flags = "--frame", "audio=80:80", "--sample-rate", 16000
     got = run(echo, np.stack([x, x], 1), *flags, rate=44100)["y"].ravel()
-    assert len(got) >= 1520
-    assert_close(got, np.abs(soxr.resample(x, 44100, 16000))[: len(got)], 1e-4)
+    assert_close(got, np.abs(soxr.resample(x, 44100, 16000)), 1e-4)
 
 
 GOOD = pipeline("name: s, stft: {window: 64, hop: 32}", "name: back, istft: s", outputs="back")
