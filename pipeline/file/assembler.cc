@@ -123,17 +123,20 @@ Wire Assembler::Window(const Wire& in, const Windowing& windowing) {
   NeedFloats(in);
   auto stage = std::make_shared<WindowStage>();
   const int64_t reach = windowing.window - windowing.lead - 1;
+  std::vector<SignalClock::Cut> cuts = in.clock->cuts;
+  if (cuts.empty() || windowing.hop > 1) cuts = {{stage.get(), in.clock->period}};
   const SignalClock* clock =
       NewClock({.period = in.clock->period * windowing.hop,
                 .delay = in.clock->delay + reach * in.clock->period,
                 .ready_at = [ready_at = in.clock->ready_at, reach, hop = windowing.hop](
                                 int64_t item) { return ready_at(item * hop + reach); },
-                .cuts = {{stage.get(), in.clock->period}}});
+                .cuts = std::move(cuts)});
   Shape shape = Squeezed(spec(in).shape);
   shape.insert(shape.begin(), windowing.window);
   Wire out = NewRows(clock, std::move(shape));
   stage->in = in.id;
   stage->out = out.id;
+  out.windowing = windowing;
   stage->buffer = graph_.buffers.size();
   stage->width = spec(in).width();
   stage->windowing = windowing;
@@ -337,6 +340,7 @@ std::vector<Wire> Assembler::Run(const std::shared_ptr<const Model>& model,
     const DataType type = info.outputs[i].type;
     Wire& out = outputs.emplace_back(inputs.front());
     out.id = NewRows(out.clock, stage->plan->output_shapes()[i], type).id;
+    out.windowing.reset();
     out.model = model;
     stage->outputs.push_back({.signal = out.id, .type = type});
   }

@@ -22,7 +22,8 @@ struct SignalClock {
   // The most samples from the start of an item's period to the one that completes it.
   int64_t delay = 0;
   ReadyAt ready_at;
-  // The stages that cut the items, if they are windows or made of them.
+  // The stages that cut the items, if they are windows or made of them. A window that moves by
+  // one item cuts nothing anew.
   struct Cut {
     WindowStage* stage = nullptr;
     // The period of its input.
@@ -38,6 +39,8 @@ struct Wire {
   // Those of the spectrum that it is or comes from, if any.
   std::vector<float> taper;
   int64_t transform_size = 0;
+  // If its items are windows, and no more than rescaled.
+  std::optional<Windowing> windowing;
   // The model that gave it.
   std::shared_ptr<const Model> model;
 };

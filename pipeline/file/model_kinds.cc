@@ -104,16 +104,13 @@ Wire CutWindows(StageEntry& entry, const TensorSpec& input, const Wire& wire) {
 }
 
 void RefuseStepsSeenTwice(const Model& model, const TensorSpec& input, const Wire& wire) {
-  if (!input.time_axis || !CarriesHistory(model.info())) return;
-  for (const SignalClock::Cut& cut : wire.clock->cuts) {
-    const Windowing& windowing = cut.stage->windowing;
-    if (cut.stage->out != wire.id || windowing.hop == windowing.window) continue;
-    // Behind an axis of just that size, the window is one step's features.
-    if (std::ranges::count(input.shape, windowing.window) > 0) continue;
-    Refuse(
-        "the carried state would see overlapping steps twice. Make the hop equal to the window, "
-        "or add 'state: none' to run each window alone");
-  }
+  const std::optional<Windowing>& cut = wire.windowing;
+  if (!input.time_axis || !CarriesHistory(model.info()) || !cut || cut->hop == cut->window) return;
+  // Along an axis of just that size, the window is one step's features.
+  if (std::ranges::count(input.shape, cut->window) > 0) return;
+  Refuse(
+      "the carried state would see overlapping steps twice. Make the hop equal to the window, or "
+      "add 'state: none' to run each window alone");
 }
 
 int64_t SizeInMetadata(StageEntry& entry, const char* key, const Model& model, const char* name) {
@@ -169,7 +166,7 @@ Wire ReadModel(StageEntry& entry) {
     wires[0] = CutWindows(entry, inputs[0], wires[0]);
   }
   for (size_t i = 0; i < wires.size(); ++i) {
-    if (wires[i].clock != nullptr) RefuseStepsSeenTwice(*model, inputs[i], wires[i]);
+    RefuseStepsSeenTwice(*model, inputs[i], wires[i]);
   }
   wires = assembler.Align(wires);
   const std::vector<Wire> outputs = assembler.Run(model, wires, entry.GateFor(wires.front()));

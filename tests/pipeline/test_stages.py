@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soxr
 
-from tests.support.command import noise, runnel, write_model
+from tests.support.command import noise, runnel, write_gru, write_model
 
 RATES = [8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000]
 
@@ -206,6 +206,27 @@ def test_a_model_joins_signals_of_different_delay(run, tmp_path):
     )
     assert_close(got["both"], np.zeros((60, 1, 50)))
     assert_close(got["twice"], 2 * x)
+
+
+def test_a_model_that_looks_a_frame_ahead_gives_aligned_audio(run, tmp_path):
+    graph = "m (float[3,33,2] x) => (float[33,2] y) { y = Gather(x, middle) }"
+    write_model(tmp_path / "middle.onnx", graph, middle=np.array(1))
+    x = noise(1000) / 4
+    stages = (
+        "name: s, stft: {window: 64, hop: 16}",
+        "name: m, model: {path: middle.onnx, hop: 1, lead: 1}",
+    )
+    assert_close(run(pipeline(*stages, "name: back, istft: s", outputs="back"), x)["back"], x)
+
+
+def test_state_is_never_shown_a_step_twice(tmp_path):
+    write_gru(tmp_path / "gru.onnx")
+    stages = "name: a, frame: 4", "name: b, frame: {window: 6, hop: 3}", "name: c, scale: 2"
+    path = tmp_path / "a.pipeline.yaml"
+    path.write_text(pipeline(*stages, "name: d, model: gru.onnx", outputs="d"))
+    assert "overlapping steps twice" in runnel("inspect", path, status=1).stderr
+    runnel("inspect", path, "--stage", "d.state=none")
+    runnel("inspect", path, "--stage", "b.hop=6")
 
 
 def test_a_plainly_framed_model_converts_rate_and_channels(run, tmp_path):
