@@ -24,7 +24,7 @@ EncodedChunks NamedTensors(nb::handle encoded) {
 
 LocalStream::LocalStream(LoadedModel& model, nb::handle initial_state, std::optional<uint64_t> seed,
                          const nb::bytes& checkpoint, int64_t sample_rate, int64_t channels)
-    : model_(model), sample_rate_(sample_rate) {
+    : model_(model), sample_rate_(sample_rate), channels_(channels) {
   const std::shared_ptr<const ServedModel> served = model.served();
   const EncodedChunks state = NamedTensors(initial_state);
   const StreamStart start{.initial_state = state[0].inputs,
@@ -80,6 +80,7 @@ void LocalStream::RunChunks(LoadedModel& model, Workspace& workspace, bool pads)
     Chunk chunk = workspace.encoded[workspace.chunks.size()];
     chunk.pads = pads;
     chunk.sample_rate = stream->sample_rate_;
+    chunk.channels = stream->channels_;
     workspace.chunks.push_back({.model = served.get(), .memory = &stream->memory_, .chunk = chunk});
     workspace.mutexes.push_back(&stream->mutex_);
   }

@@ -43,6 +43,7 @@ class LocalStream {
 
   LoadedModel& model_;
   const int64_t sample_rate_;
+  const int64_t channels_;
   std::mutex mutex_;
   StreamMemory memory_;
 };

@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <cmath>
@@ -95,7 +96,11 @@ std::vector<Field> Field::Members() const {
 Field ParseYaml(const std::string& text, const std::string& source, bool numbered) try {
   return {YAML::Load(text), "", source, numbered};
 } catch (const YAML::Exception& error) {
-  Refuse(source, numbered ? absl::StrCat(":", error.mark.line + 1) : "", ": ", error.msg);
+  // Quoting the line shows a tab or a no-break space for what it is.
+  const std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  const auto line = std::clamp<int64_t>(error.mark.line, 0, std::ssize(lines) - 1);
+  Refuse(source, numbered ? absl::StrCat(":", line + 1) : "", ": this is not YAML: ", error.msg,
+         lines[line].empty() ? "" : " in " + Quoted(lines[line]));
 }
 
 Section::Section(const Field& field, const char* lone_key) : whole_(field) {

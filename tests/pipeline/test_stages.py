@@ -263,6 +263,7 @@ GOOD = pipeline("name: s, stft: {window: 64, hop: 32}", "name: back, istft: s", 
         ("[back]", "[front]", 5, "'front'"),
         ("[back]", "[back", 6, "end of sequence"),
         ("sample_rate: 16000", "sample_rate: fast", 1, "whole number"),
+        ("  - {name: s,", "\t- {name: s,", 3, "in '\\t- {name"),
         ("stages", "steps", 2, "no such key"),
     ],
 )
