@@ -27,7 +27,7 @@ _QUIET_PROBABILITY = 0.1
 
 
 class Detector(VADAnalyzer):
-    """Takes the place of SileroVADAnalyzer, at any sample rate. By default it runs Pipecat's file.
+    """Takes the place of SileroVADAnalyzer, at any common rate. By default it runs Pipecat's file.
 
     Music can leave Silero deaf to the speech that follows. So, as in Pipecat's own, its state
     starts anew every `forget_after` seconds while no one speaks. None turns that off.

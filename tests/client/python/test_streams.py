@@ -143,8 +143,8 @@ def test_the_last_hop_is_padded_after_a_refused_chunk_but_not_past_one_unasked(c
 
 
 def test_audio_is_never_misread(client):
-    with pytest.raises(runnel.InvalidArgumentError, match="44100"):
-        client.stream("windows", sample_rate=44100)
+    with pytest.raises(runnel.InvalidArgumentError, match="44101"):
+        client.stream("windows", sample_rate=44101)
     with client.stream("windows") as stream:
         for packet in b"1234", np.zeros(4, np.uint8), np.zeros((4, 2)):
             with pytest.raises(runnel.InvalidArgumentError):
