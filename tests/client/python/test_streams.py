@@ -146,7 +146,7 @@ def test_audio_is_never_misread(client):
     with pytest.raises(runnel.InvalidArgumentError, match="44101"):
         client.stream("windows", sample_rate=44101)
     with client.stream("windows") as stream:
-        for packet in b"1234", np.zeros(4, np.uint8), np.zeros((4, 2)):
+        for packet in b"1234", np.zeros(4, np.uint8), np.zeros((4, 2, 2)):
             with pytest.raises(runnel.InvalidArgumentError):
                 stream.send(packet)
         assert stream.send([]) == []
