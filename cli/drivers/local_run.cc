@@ -8,7 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "server/scheduling/scheduler.h"
+#include "pipeline/stream_batch.h"
+#include "pipeline/stream_start.h"
 
 namespace runnel {
 namespace {
@@ -23,28 +24,18 @@ int64_t GroupSize(int64_t streams, int threads) {
   return std::min((share + kVectorLanes - 1) / kVectorLanes * kVectorLanes, kLargestGroup);
 }
 
-struct Member : StreamListener {
-  Member(int64_t index, Results& results) : index(index), results(results) {}
-
-  void OnAnswer(Request& /*request*/, const Answer& answer) override {
-    if (!answer.status.ok()) return results.AddFailure(index, answer.status);
-    results.Add(index, answer.count, static_cast<int64_t>(answer.position), answer.outputs);
-  }
-
-  const int64_t index;
-  Results& results;
-  std::shared_ptr<Stream> stream;
-  Request request;
-};
-
 // Streams of one job, which are read together.
 struct Share {
   std::shared_ptr<FileJob> job;
   int64_t first = 0;
   int64_t count = 0;
-  std::vector<std::shared_ptr<Member>> members;
+  std::vector<StreamMemory> memories;
+  // Each stream's, one after another.
+  std::vector<NamedTensor> inputs;
   std::vector<Slice> slices;
   int64_t next_chunk = 0;
+  // Whether it has chunks in the batch, and whether those are its last.
+  bool runs = false;
   bool over = false;
 };
 
@@ -75,7 +66,8 @@ class Dealer {
   int64_t dealt_ = 0;
 };
 
-// The work of one thread. With a scheduler each, threads share no lock.
+// The work of one thread. All of its streams' chunks are one batch, so that a large model's weights
+// are read once for them.
 class GroupRunner {
  public:
   GroupRunner(std::shared_ptr<const ServedModel> model, Jobs& jobs, uint64_t seed)
@@ -89,9 +81,11 @@ class GroupRunner {
         more = share.has_value();
         if (more) Open(shares_.emplace_back(*std::move(share)));
       }
-      for (Share& share : shares_) SubmitNext(share);
-      Work();
-      shares_.remove_if([this](Share& share) { return share.over && Close(share); });
+      chunks_.clear();
+      for (Share& share : shares_) ReadNext(share);
+      batch_.Run(chunks_);
+      Deliver();
+      shares_.remove_if([](const Share& share) { return share.over; });
     }
   }
 
@@ -99,57 +93,58 @@ class GroupRunner {
   void Open(Share& share) {
     FileJob& job = *share.job;
     streams_ += share.count;
+    const absl::Status status = CheckAudioFormat(*model_, job.recording.facts().sample_rate, 0);
+    if (!status.ok()) return job.results.Fail(status);
     for (int64_t index = share.first; index < share.first + share.count; ++index) {
-      auto member = std::make_shared<Member>(index, job.results);
-      auto stream = scheduler_.Open(model_,
-                                    {.seed = seed_ + job.source.first_stream + index,
-                                     .sample_rate = job.recording.facts().sample_rate},
-                                    member);
-      if (!stream.ok()) return job.results.Fail(stream.status());
-      member->stream = *std::move(stream);
-      share.members.push_back(std::move(member));
+      share.memories.push_back(*NewMemory(*model_, seed_ + job.source.first_stream + index, {}));
     }
   }
 
-  void SubmitNext(Share& share) {
+  void ReadNext(Share& share) {
     FileJob& job = *share.job;
     absl::StatusOr<bool> more = false;
     if (!job.results.failed()) more = job.recording.Read(share.next_chunk++, share.slices);
     if (!more.ok()) job.results.Fail(more.status());
     share.over = !more.value_or(false);
-    if (!share.over) {
-      Submit(share, Action::kChunk);
+    share.runs = !share.over || (job.recording.pads_last_hop() && !job.results.failed());
+    if (share.runs) AddChunks(share, /*pads=*/share.over);
+    if (share.over) {
+      streams_ -= share.count;
+    } else {
       jobs_.CountChunks(job, share.count);
-    } else if (job.recording.pads_last_hop() && !job.results.failed()) {
-      Submit(share, Action::kPad);
     }
   }
 
-  void Submit(Share& share, Action action) {
-    for (const auto& member : share.members) {
-      Request& request = member->request;
-      request.action = action;
-      request.inputs.clear();
+  void AddChunks(Share& share, bool pads) {
+    const Recording& recording = share.job->recording;
+    share.inputs.clear();
+    share.inputs.reserve(share.count * share.slices.size());
+    for (int64_t stream = 0; stream < share.count; ++stream) {
+      const size_t before = share.inputs.size();
       for (size_t i = 0; i < share.slices.size(); ++i) {
-        const Recording::Track& track = share.job->recording.tracks()[i];
-        if (action == Action::kPad && track.framed) continue;
-        request.inputs.push_back({track.input, share.slices[i].of(member->index)});
+        const Recording::Track& track = recording.tracks()[i];
+        if (pads && track.framed) continue;
+        share.inputs.push_back({track.input, share.slices[i].of(share.first + stream)});
       }
-      scheduler_.Submit(*member->stream, request);
+      chunks_.push_back({.model = model_.get(),
+                         .memory = &share.memories[stream],
+                         .chunk = {.inputs = std::span(share.inputs).subspan(before),
+                                   .pads = pads,
+                                   .sample_rate = recording.facts().sample_rate}});
     }
   }
 
-  bool Close(Share& share) {
-    for (const auto& member : share.members) {
-      scheduler_.Close(*std::exchange(member->stream, nullptr));
-    }
-    Work();
-    streams_ -= share.count;
-    return true;
-  }
-
-  void Work() {
-    while (worker_.RunBatch()) {
+  void Deliver() {
+    auto chunk = chunks_.begin();
+    for (const Share& share : shares_) {
+      Results& results = share.job->results;
+      for (int64_t i = share.first; share.runs && i < share.first + share.count; ++i, ++chunk) {
+        if (chunk->status.ok()) {
+          results.Add(i, chunk->count, static_cast<int64_t>(chunk->position), chunk->outputs);
+        } else {
+          results.AddFailure(i, chunk->status);
+        }
+      }
     }
   }
 
@@ -158,10 +153,8 @@ class GroupRunner {
   const uint64_t seed_;
   std::list<Share> shares_;
   int64_t streams_ = 0;
-  // No one else needs protecting from a large file, and no one reads the times.
-  Scheduler scheduler_{
-      {.limits = {.result_bytes = INT64_MAX}, .now = [] { return Clock::time_point(); }}};
-  Worker worker_{scheduler_};
+  std::vector<StreamChunk> chunks_;
+  StreamBatch batch_;
 };
 
 }  // namespace
