@@ -38,9 +38,7 @@ class RunCommand : public Command {
     Jobs jobs(inputs_, WithBatchOfOne(**model),
               {.command = "run",
                .open_sinks =
-                   [this](const auto&... facts) {
-                     return outputs_.Open(facts..., /*prompt=*/inputs_.live());
-                   },
+                   [this](const auto&... facts) { return outputs_.Open(facts..., inputs_.live()); },
                .prints = outputs_.prints()});
     RunLocally(*model, jobs, seed_.value_or(0), threads_ != 0 ? threads_ : UsableCpus());
     return jobs.Finish();

@@ -10,6 +10,9 @@
 namespace runnel {
 namespace {
 
+// A server's results are printed as they come.
+constexpr bool kPrompt = true;
+
 class StreamCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
@@ -38,8 +41,7 @@ class StreamCommand : public Command {
     Jobs jobs(
         inputs_, *std::move(model),
         {.command = "stream",
-         .open_sinks =
-             [this](const auto&... facts) { return outputs_.Open(facts..., /*prompt=*/true); },
+         .open_sinks = [this](const auto&... facts) { return outputs_.Open(facts..., kPrompt); },
          .prints = outputs_.prints()});
     absl::Status status = RunRemotely(*client, remote_.stream, jobs, plan_);
     status.Update(jobs.Finish());

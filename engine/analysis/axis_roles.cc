@@ -200,7 +200,7 @@ class Classifier {
       is_cut = true;
     }
     std::optional<Probe> cut = is_cut ? model_.Try(std::move(choice)) : std::nullopt;
-    const auto is_empty = [](const Port& output) { return output.slots.size() == 0; };
+    const auto is_empty = [](const Port& output) { return output.slots.empty(); };
     if (cut && std::ranges::any_of(cut->program.outputs, is_empty)) return std::nullopt;
     return cut;
   }

@@ -94,13 +94,14 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
     return memory.status();
   }
   const int64_t memory_cost = model->info().state_size * kMultiplyAddsForStateElement;
+  std::vector<Counter*> stage_nanoseconds = StageCounters(*model, counts);
   auto stream = std::make_shared<Stream>(Stream{.statistics = &counts,
                                                 .first_sequence = memory->next_sequence,
                                                 .checkpoint_interval = options.checkpoint_interval,
                                                 .resumable = options.resumable,
                                                 .sample_rate = options.sample_rate,
                                                 .channels = options.channels,
-                                                .stage_nanoseconds = StageCounters(*model, counts),
+                                                .stage_nanoseconds = std::move(stage_nanoseconds),
                                                 .wants_notice = options.wants_notice,
                                                 .notified = listener,
                                                 .memory_cost = memory_cost,
