@@ -22,6 +22,7 @@ from tests.support.command import (
     write_model,
     write_sum,
 )
+from tests.support.freezing import freeze
 from tests.support.server_process import RUNNEL, eventually, serve
 
 
@@ -186,7 +187,7 @@ def test_load_keeps_its_schedule_for_other_streams_while_one_gets_no_answers(mod
         with subprocess.Popen([RUNNEL, "load", addresses, "sum", *flags]) as process:
             try:
                 eventually(lambda: frozen.metric('runnel_streams_open{model="sum"}') == 1)
-                frozen.process.send_signal(signal.SIGSTOP)
+                freeze(frozen.process)
                 # A stream has at most 256 chunks unanswered.
                 past_its_window = live.metric(chunks) + 400
                 eventually(lambda: live.metric(chunks) > past_its_window)

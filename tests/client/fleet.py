@@ -9,6 +9,7 @@ import numpy as np
 
 from tests.client.senders import sender
 from tests.support.command import save, write_model
+from tests.support.freezing import freeze
 from tests.support.server_process import eventually, serve
 
 STREAMS = 12
@@ -63,7 +64,7 @@ class Fleet(ExitStack):
         self.servers[i].process.wait()
 
     def freeze(self, i):
-        self.servers[i].process.send_signal(signal.SIGSTOP)
+        freeze(self.servers[i].process)
 
     def thaw(self, i):
         self.servers[i].process.send_signal(signal.SIGCONT)

@@ -9,6 +9,7 @@ import pytest
 from tests.client.fleet import STREAMS
 from tests.client.senders import LIBRARIES, sender
 from tests.support.command import noise, save, write_model
+from tests.support.freezing import freeze
 from tests.support.server_process import serve
 
 pytestmark = pytest.mark.parametrize("library", LIBRARIES)
@@ -56,7 +57,7 @@ def test_a_client_that_was_itself_stopped_blames_no_replica(library, fleet):
     fleet.start(0)
     counts = fleet.send(library)
     counts.take()
-    counts.process.send_signal(signal.SIGSTOP)
+    freeze(counts.process)
     time.sleep(2)
     counts.process.send_signal(signal.SIGCONT)
     counts.take(100)

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from tests.support.freezing import freeze
 from tests.support.server_process import eventually
 
 PASSWORD = "p@ss/word"
@@ -71,7 +72,7 @@ class Redis:
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
-        self.process.send_signal(signal.SIGSTOP)
+        freeze(self.process)
         yield
         self.process.send_signal(signal.SIGCONT)
 

@@ -16,6 +16,7 @@ import pytest
 
 import runnel
 from tests.support.command import write_sum
+from tests.support.freezing import freeze
 from tests.support.server_process import ROOT, eventually, serve
 
 OPEN_STREAMS = 'runnel_streams_open{model="sum"}'
@@ -63,7 +64,7 @@ def test_a_dropped_stream_is_closed_and_a_dropped_client_leaves_no_threads(serve
         kept, dropped = client.stream("sum"), client.stream("sum")
         del client, dropped
         eventually(lambda: server.metric(OPEN_STREAMS) == 1)
-        server.process.send_signal(signal.SIGSTOP)
+        freeze(server.process)
         answer = kept.submit([5, 0])
         del kept
         server.process.send_signal(signal.SIGCONT)
