@@ -12,7 +12,7 @@ namespace runnel {
 // wake-up of its own. Waiting saves that, and does not slow them. It would slow a stream that sends
 // as soon as it is answered, so there is no waiting while such streams are more than a few.
 //
-// With a bound of 2 ms, 1,000 streams of 32 ms chunks run 60 at a time. 50 such streams do not
+// With a bound of 3 ms, 1,000 streams of 32 ms chunks run 90 at a time. 30 such streams do not
 // wait.
 class BatchWait {
  public:

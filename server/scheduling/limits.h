@@ -28,7 +28,7 @@ struct Limits {
   std::chrono::milliseconds overload_wait{10};
   // The longest that a worker waits for a fuller batch, which it does only while many streams keep
   // a pace of their own. Zero means never.
-  std::chrono::milliseconds batch_wait{2};
+  std::chrono::milliseconds batch_wait{3};
 
   bool operator==(const Limits&) const = default;
 };
