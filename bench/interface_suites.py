@@ -106,10 +106,10 @@ def time_client(
     server: ServerProcess, client: Client, case: Case, chunks: list[Array], expected: Array
 ) -> tuple[float, float]:
     """Microseconds of elapsed time and of server CPU, for each result."""
-    start, cpu = time.perf_counter(), service.cpu_seconds(server)
+    start, cpu = time.perf_counter(), server.cpu_seconds()
     with service.on_cpu(1):
         outputs = client(server.address, case, chunks)
-    times = time.perf_counter() - start, service.cpu_seconds(server) - cpu
+    times = time.perf_counter() - start, server.cpu_seconds() - cpu
     check(np.ravel(outputs[: len(expected)]), expected.ravel(), case.tolerance)
     return times[0] * 1e6 / len(outputs), times[1] * 1e6 / len(outputs)
 

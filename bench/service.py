@@ -34,11 +34,6 @@ def on_cpu(index: int) -> Iterator[None]:
         os.sched_setaffinity(0, CPUS)
 
 
-def cpu_seconds(server: ServerProcess) -> float:
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def command(*arguments: str | Path) -> str:
     return subprocess.check_output([built("runnel"), *arguments], text=True, timeout=120)
 
@@ -107,11 +102,11 @@ class Load:
 def drive(
     server: ServerProcess, case: Case, *flags: str, seconds: float = 1.5, warmup: float = 0.3
 ) -> Load:
-    before = cpu_seconds(server)
+    before = server.cpu_seconds()
     timing = [f"--duration={round(seconds * 1000)}ms", f"--warmup={round(warmup * 1000)}ms"]
     with on_cpu(1):
         report = json.loads(command("load", server.address, case.name, "--json", *timing, *flags))
-    return Load(report, (cpu_seconds(server) - before) * 1e6 / report["chunks_in_all"])
+    return Load(report, (server.cpu_seconds() - before) * 1e6 / report["chunks_in_all"])
 
 
 @contextmanager

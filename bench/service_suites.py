@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.case import Case, zoo
 from bench.report import Table
 from bench.run import Run
-from bench.service import cpu_seconds, drive, later_load, serve_case, services
+from bench.service import drive, later_load, serve_case, services
 from tests.support.server_process import ServerProcess
 
 SERVERS = ["runnel", "baseline", "echo"]
@@ -181,9 +181,11 @@ def latency(run: Run) -> None:
                 for quantile in ("p50", "p99"):
                     times = {name: 1000 * load.latency(quantile) for name, load in lone.items()}
                     table.add(f"lone stream, {quantile}, us", *map(times.get, SERVERS))
-                before = cpu_seconds(servers["runnel"])
+                before = servers["runnel"].cpu_seconds()
                 time.sleep(2)
-                table.add("idle CPU, %", 50 * (cpu_seconds(servers["runnel"]) - before), None, None)
+                table.add(
+                    "idle CPU, %", 50 * (servers["runnel"].cpu_seconds() - before), None, None
+                )
                 resuming = {"runnel": [], "baseline": ["--no-resume"]}
                 for title, connections, high in REAL_TIME_TRIALS:
                     most = {

@@ -8,6 +8,7 @@
 #include "server/keys/key_service.h"
 #include "server/keys/key_workers.h"
 #include "server/rpc/unary_call.h"
+#include "server/thread_cpu_time.h"
 
 namespace runnel {
 namespace {
@@ -26,10 +27,12 @@ class KeyCall final : public UnaryCall<In, Out> {
   void OnRequest(const In& request) override {
     if (const absl::Status refusal = Refusal(); !refusal.ok()) return this->Reply(refusal);
     workers_.Add([this, self = this->shared_from_this(), &request](auto& runner) {
+      const std::chrono::nanoseconds before = ThreadCpuTime();
       const absl::Status status =
           this->done()
               ? absl::CancelledError()
               : service_.Serve(request, {this->caller(), this->done(), runner}, *this->response());
+      this->host().scheduler.statistics().keyed_nanoseconds += (ThreadCpuTime() - before).count();
       const auto lock = this->Lock();
       this->Reply(status);
     });

@@ -41,8 +41,8 @@ void AddServer(const Server& server, MetricFamilies& out) {
   out.AddCounter("runnel_connections_refused_total", "For lack of file descriptors.",
                  server.connections_refused());
   out.AddGauge("runnel_workers", "Threads that run chunks.", server.threads());
-  out.AddCounter("runnel_worker_busy_seconds_total", "Time that workers spent not waiting.",
-                 statistics.busy_nanoseconds / kNanosecondsInSecond);
+  out.AddCounter("runnel_worker_busy_seconds_total", "Time spent on streams and keyed calls.",
+                 statistics.nanoseconds_in_use() / kNanosecondsInSecond);
   out.AddGauge("runnel_worker_utilization_ratio", "Share of the workers' last second in use.",
                statistics.utilization);
   out.AddGauge("runnel_capacity_left_streams", "Estimate of how many more streams would fit.",

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <ctime>
+#include <chrono>
 
 #include "server/scheduling/request.h"
 #include "server/scheduling/statistics.h"
+#include "server/thread_cpu_time.h"
 
 namespace runnel {
 
@@ -28,12 +29,6 @@ class BusyMeter {
   }
 
  private:
-  static Clock::duration ThreadCpuTime() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  }
-
   Statistics& statistics_;
   Clock::time_point corrected_;
   Clock::duration cpu_time_ = ThreadCpuTime();

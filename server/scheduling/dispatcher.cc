@@ -78,7 +78,7 @@ Dispatcher::~Dispatcher() {
   for (const auto& stream : streams_) stream->listener = nullptr;
 }
 
-absl::Status Dispatcher::Refusal(ModelStatistics& statistics) {
+absl::Status Dispatcher::Refusal(ModelStatistics& statistics, bool goes_on) {
   const auto refuse = [&](Cause cause, absl::Status status) {
     ++statistics.rejections[static_cast<size_t>(cause)];
     return status;
@@ -91,6 +91,7 @@ absl::Status Dispatcher::Refusal(ModelStatistics& statistics) {
                       "the server has its limit of ", limits.streams,
                       " open streams; open the stream on another replica, or here after a pause")));
   }
+  if (goes_on) return absl::OkStatus();
   if (!admission_.Admit(statistics_.streams_open) ||
       statistics_.queued_bytes >= limits.queued_bytes) {
     return refuse(Cause::kOverload, Overloaded());
@@ -98,17 +99,17 @@ absl::Status Dispatcher::Refusal(ModelStatistics& statistics) {
   return absl::OkStatus();
 }
 
-absl::Status Dispatcher::Admit(ModelStatistics& statistics) {
+absl::Status Dispatcher::Admit(ModelStatistics& statistics, bool goes_on) {
   const Clock::time_point now = options_.now();
   const Lock lock(*this);
   CheckLoad(now);
-  return Refusal(statistics);
+  return Refusal(statistics, goes_on);
 }
 
-absl::Status Dispatcher::Add(const std::shared_ptr<Stream>& stream) {
+absl::Status Dispatcher::Add(const std::shared_ptr<Stream>& stream, bool goes_on) {
   stream->last_active = options_.now();
   const Lock lock(*this);
-  if (absl::Status refusal = Refusal(*stream->statistics); !refusal.ok()) return refusal;
+  if (absl::Status refusal = Refusal(*stream->statistics, goes_on); !refusal.ok()) return refusal;
   stream->group = groups_.try_emplace(stream->statistics, groups_.size()).first->second;
   stream->place = streams_.insert(streams_.end(), stream);
   load_.resumed |= stream->resumable && !stream->blank;
@@ -276,7 +277,7 @@ void Dispatcher::Shed(const Cut& cut, Clock::time_point now) {
 
 void Dispatcher::MeasureUtilization(Clock::time_point now) {
   const std::chrono::nanoseconds elapsed = now - std::exchange(swept_, now);
-  const int64_t total_busy = statistics_.busy_nanoseconds;
+  const int64_t total_busy = statistics_.nanoseconds_in_use();
   const int64_t busy = total_busy - std::exchange(busy_when_swept_, total_busy);
   const double available = static_cast<double>(std::max<int64_t>(elapsed.count(), 1));
   statistics_.utilization = std::min(static_cast<double>(busy) / available / options_.workers, 1.0);

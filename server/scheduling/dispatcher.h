@@ -32,8 +32,8 @@ class Dispatcher {
   ~Dispatcher();
 
   // Whether Add would succeed now. Cheaper than making the stream.
-  absl::Status Admit(ModelStatistics& statistics);
-  absl::Status Add(const std::shared_ptr<Stream>& stream);
+  absl::Status Admit(ModelStatistics& statistics, bool goes_on);
+  absl::Status Add(const std::shared_ptr<Stream>& stream, bool goes_on);
   bool Submit(Stream& stream, Request& request);
   void Close(Stream& stream, bool with_checkpoint);
   void Cancel(Stream& stream);
@@ -73,7 +73,7 @@ class Dispatcher {
 
   LaneState& LaneOf(Lane lane) { return lanes_[static_cast<size_t>(lane)]; }
   const LaneState& LaneOf(Lane lane) const { return lanes_[static_cast<size_t>(lane)]; }
-  absl::Status Refusal(ModelStatistics& statistics);
+  absl::Status Refusal(ModelStatistics& statistics, bool goes_on);
   // Queues the stream if it has something to do and is not queued.
   void Schedule(Stream& stream);
   void HandBack(Stream& stream, Cause cause, const absl::Status& status);

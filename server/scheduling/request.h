@@ -42,6 +42,9 @@ struct OpenOptions {
   std::optional<OnUpdate> update;
   // In place of Limits::idle_timeout.
   std::optional<std::chrono::milliseconds> idle_timeout;
+  // To its client it is open already, and it brings no lasting load that is new: a stored sequence
+  // for one request, or one that is put back. So it gets in where new streams are refused.
+  bool goes_on = false;
 };
 
 enum class Action : uint8_t {

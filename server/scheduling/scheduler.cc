@@ -76,11 +76,13 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
                                                         const OpenOptions& options,
                                                         std::shared_ptr<StreamListener> listener) {
   ModelStatistics& counts = statistics().ForModel(model->name);
-  if (absl::Status status = dispatcher_->Admit(counts); !status.ok()) return status;
+  if (absl::Status status = dispatcher_->Admit(counts, options.goes_on); !status.ok())
+    return status;
   const std::shared_ptr<MemoryBudget>& budget = dispatcher_->options().memory;
   const int64_t memory_bytes = MemoryBytes(*model);
+  const MemoryLevel level = LevelToOpen(*budget, memory_bytes, options.goes_on);
   MemoryCharge state_charge(budget, MemoryUse::kState);
-  if (!state_charge.Promise(kStreamBytes + memory_bytes, MemoryLevel::kNewStreams) ||
+  if (!state_charge.Promise(kStreamBytes + memory_bytes, level) ||
       budget->RoomAtRest(MemoryLevel::kLargeWork) < kCopiesInTurn * memory_bytes) {
     state_charge.Release();
     ++counts.rejections[static_cast<size_t>(Cause::kMemory)];
@@ -114,7 +116,7 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
   stream->idle_timeout = options.idle_timeout.value_or(limits().idle_timeout);
   stream->state_charge = std::move(state_charge);
   stream->working_charge = {budget, MemoryUse::kWorking};
-  if (absl::Status status = dispatcher_->Add(stream); !status.ok()) return status;
+  if (absl::Status status = dispatcher_->Add(stream, options.goes_on); !status.ok()) return status;
   ++counts.streams_opened;
   if (!options.checkpoint.empty()) ++counts.resumes;
   if (options.update) ++counts.updates[static_cast<size_t>(*options.update)];
@@ -151,6 +153,13 @@ Worker::Worker(Scheduler& scheduler)
     : batch_(std::make_unique<Batch>(*scheduler.dispatcher_, Lane::kQuick)) {}
 Worker::~Worker() = default;
 bool Worker::RunBatch() { return batch_->Run(); }
+
+// It stops below the level at which its chunk would wait, so that those who are in can finish.
+MemoryLevel LevelToOpen(const MemoryBudget& budget, int64_t state_bytes, bool goes_on) {
+  const int64_t in_turn = kCopiesInTurn * state_bytes;
+  if (!goes_on || in_turn >= budget.large_bytes()) return MemoryLevel::kNewStreams;
+  return in_turn < kLeastCountedBytes ? MemoryLevel::kNewCalls : MemoryLevel::kLargeWork;
+}
 
 uint64_t FirstSequence(const Stream& stream) { return stream.first_sequence; }
 

@@ -103,6 +103,9 @@ class Worker {
   std::unique_ptr<Batch> batch_;
 };
 
+// How full the memory may be for taking in the state of a stream. See OpenOptions::goes_on.
+MemoryLevel LevelToOpen(const MemoryBudget& budget, int64_t state_bytes, bool goes_on);
+
 // The number that an open stream's first request must have.
 uint64_t FirstSequence(const Stream& stream);
 

@@ -98,9 +98,13 @@ class Statistics {
   std::map<std::string, const ModelStatistics*> Models() const;
 
   void CountBusy(std::chrono::nanoseconds time) { busy_nanoseconds += time.count(); }
+  int64_t nanoseconds_in_use() const { return busy_nanoseconds + keyed_nanoseconds; }
 
   // Time that workers spent on batches and on calls.
   Counter busy_nanoseconds = 0;
+  // CPU time of keyed calls. Their threads give way to the workers, so it takes no room from
+  // streams.
+  Counter keyed_nanoseconds = 0;
   // Held by calls: see Limits::queued_bytes.
   Counter queued_bytes = 0;
   // Times that a call was not read, since it or the server held too much. Each check of the

@@ -81,7 +81,7 @@ void Sequence::Restart(Inference& request) {
 
 void Sequence::FailStart(Inference& request, const absl::Status& error) {
   if (const std::optional<Displaced> old = std::exchange(displaced_, std::nullopt)) {
-    Open(request, old->model, {.checkpoint = old->checkpoint}).IgnoreError();
+    Open(request, old->model, {.checkpoint = old->checkpoint, .goes_on = true}).IgnoreError();
   }
   Finish(request, error);
 }

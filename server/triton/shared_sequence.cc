@@ -20,6 +20,9 @@ namespace {
 // Of a state on its way from Redis and back, beside the stream's own.
 constexpr int64_t kCopiesInTransit = 2;
 
+// Whether it goes on with a sequence whose state is back in the store once it has been answered.
+bool IsPassing(const Inference& request) { return !request.starts() && request.call() == kUnary; }
+
 void LogIfOvertaken(const absl::Status& status) {
   if (absl::IsAborted(status)) {
     spdlog::warn("dropped a sequence's state: it was started again on another replica");
@@ -49,7 +52,8 @@ class SharedSequence final : public Sequence {
     if (!model.ok() && !may_be_found) return Finish(request, model.status());
     idle_time_ = IdleTime(request, store_.expiry());
     if (request.admitted() < setback_time_) return Refuse(request, setback_);
-    if (const absl::Status room = MakeRoomForRecord(model); !room.ok()) return Fail(request, room);
+    if (const absl::Status room = MakeRoomForRecord(request, model); !room.ok())
+      return Fail(request, room);
     store_.Read(key(), /*patient=*/!request.starts(),
                 [this, &request](absl::StatusOr<SequenceRecord> record) {
                   if (!record.ok()) return Fail(request, record.status());
@@ -58,11 +62,14 @@ class SharedSequence final : public Sequence {
                 });
   }
 
-  absl::Status MakeRoomForRecord(const absl::StatusOr<std::shared_ptr<const ServedModel>>& model) {
+  absl::Status MakeRoomForRecord(const Inference& request,
+                                 const absl::StatusOr<std::shared_ptr<const ServedModel>>& model) {
     const std::shared_ptr<MemoryBudget>& budget = host().scheduler.memory();
-    const int64_t bytes = model.ok() ? kCopiesInTransit * MemoryBytes(**model) : 0;
+    const int64_t state_bytes = model.ok() ? MemoryBytes(**model) : 0;
+    const int64_t bytes = kCopiesInTransit * state_bytes;
+    const MemoryLevel level = LevelToOpen(*budget, state_bytes, IsPassing(request));
     transit_ = {budget, MemoryUse::kWorking};
-    if (bytes < kLeastCountedBytes || transit_.Promise(bytes, MemoryLevel::kNewStreams)) {
+    if (bytes < kLeastCountedBytes || transit_.Promise(bytes, level)) {
       return absl::OkStatus();
     }
     return budget->Refuse(Work::kStream, "this sequence's state",
@@ -134,7 +141,10 @@ class SharedSequence final : public Sequence {
     }
     if (refusal.ok()) {
       return Open(request, *found,
-                  {.checkpoint = checkpoint, .resume = &resume, .update = verdict.update});
+                  {.checkpoint = checkpoint,
+                   .resume = &resume,
+                   .update = verdict.update,
+                   .goes_on = IsPassing(request)});
     }
     ModelStatistics& statistics = host().scheduler.statistics().ForModel(model.name);
     ++statistics.updates[static_cast<size_t>(OnUpdate::kFail)];

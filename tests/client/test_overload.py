@@ -4,27 +4,10 @@ import numpy as np
 import pytest
 
 from tests.client.senders import LIBRARIES, Transcript, sender
-from tests.support.command import noise, runnel, save, write_model
+from tests.support.command import noise, runnel, save, write_heavy_model
 from tests.support.server_process import serve
 
-HIDDEN = 512
 STREAMS = 50
-
-
-def write_heavy_model(path):
-    """About a millisecond for each chunk "x" [1,1,4], and a short "y"."""
-    return write_model(
-        path,
-        f"""heavy (float[1,1,4] x, float[1,1,{HIDDEN}] h)
-            => (float[1,1,1] y, float[1,1,{HIDDEN}] hn)
-        <int64[3] repeats = {{96, 1, 1}}> {{
-            steps = Tile(x, repeats)
-            all, hn = GRU<hidden_size = {HIDDEN}>(steps, w, r, , , h)
-            y = ReduceSum(hn)
-        }}""",
-        w=noise(1, 3 * HIDDEN, 4),
-        r=noise(1, 3 * HIDDEN, HIDDEN) / 16,
-    )
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

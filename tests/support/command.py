@@ -86,3 +86,20 @@ def noise(*shape):
 def save(path, array):
     np.save(path, array)
     return path
+
+
+def write_heavy_model(path):
+    """About a millisecond for each chunk "x" [1,1,4], and a short "y"."""
+    hidden = 512
+    return write_model(
+        path,
+        f"""heavy (float[1,1,4] x, float[1,1,{hidden}] h)
+            => (float[1,1,1] y, float[1,1,{hidden}] hn)
+        <int64[3] repeats = {{96, 1, 1}}> {{
+            steps = Tile(x, repeats)
+            all, hn = GRU<hidden_size = {hidden}>(steps, w, r, , , h)
+            y = ReduceSum(hn)
+        }}""",
+        w=noise(1, 3 * hidden, 4),
+        r=noise(1, 3 * hidden, hidden) / 16,
+    )

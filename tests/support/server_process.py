@@ -59,6 +59,10 @@ class ServerProcess:
         lines = self.page("/metrics").splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(series + " "))
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def __enter__(self) -> "ServerProcess":
         return self
 

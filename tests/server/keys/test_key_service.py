@@ -10,7 +10,7 @@ import pytest
 
 import runnel
 from runnel.v1 import runnel_pb2 as pb
-from tests.support.command import noise, write_model
+from tests.support.command import noise, write_heavy_model, write_model
 from tests.support.keys import outcomes, send
 from tests.support.server_process import eventually, is_sanitized, serve
 from tests.support.triton import write_summing_model
@@ -181,3 +181,12 @@ def test_keys_in_memory_stop_short_of_the_limit_and_lose_nothing(tmp_path):
         assert {result.value[0] for result in keyed.send(stored, np.ones((len(stored), 1)))} == {2}
         keyed.delete(stored)
         assert eventually(lambda: keyed.send(["new"], [[1]])[0].applied)
+
+
+def test_keyed_calls_count_as_time_in_use(tmp_path):
+    model = write_heavy_model(tmp_path / "heavy.onnx")
+    with serve(model, "--store=memory") as server, runnel.connect(server.address) as client:
+        before = server.cpu_seconds()
+        client.keyed("heavy").send(["a"] * 500, noise(500, 1, 1, 4))
+        used = server.cpu_seconds() - before
+        assert server.metric("runnel_worker_busy_seconds_total") > used / 2

@@ -280,6 +280,25 @@ def test_stored_sequences_with_large_state_outlast_a_flood_and_a_drain(tmp_path,
             assert client.infer("large", inputs, sequence_id=sequence).as_numpy("y")[0] == 2
 
 
+def test_a_stored_sequence_goes_on_while_new_streams_are_refused(tmp_path, redis):
+    write_large_state(tmp_path / "large.onnx")
+    flags = [f"--store={redis.url}", "--store-timeout=60s"]
+    inputs = triton.tensors(x=np.ones((1, 2), np.float32))
+    with (
+        limited(tmp_path, *flags) as (server, _),
+        triton.connect(server) as client,
+        own_channel(server) as channel,
+        RawCall(channel) as call,
+    ):
+        client.infer("sum", inputs, sequence_id=2, sequence_start=True)
+        # They are charged at once, and there are more of each size than fit.
+        for stream, model in enumerate(["large"] * 2 * CALLS + ["sum"] * 5000):
+            call.send(stream, open=pb.Open(model=model))
+        refused = [call.event().HasField("closed") for _ in range(2 * CALLS + 5000)]
+        assert sum(refused) > 2 * CALLS
+        assert client.infer("sum", inputs, sequence_id=2).as_numpy("y")[0, 0] == 2
+
+
 def test_a_message_that_would_swell_when_parsed_ends_its_call(tmp_path):
     empty_command = pb.StreamRequest(commands=[{}]).SerializeToString()
     with limited(tmp_path, f"--limits-message-bytes={LIMIT // 8}") as (_, channel):

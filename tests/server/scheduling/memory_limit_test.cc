@@ -15,12 +15,12 @@ class MemoryLimitTest : public testing::Test {
   static constexpr int64_t kStateFloats = 25'000;
   static constexpr int64_t kStateBytes = kStateFloats * sizeof(float);
 
-  static std::string LargeStateModel() {
+  static std::string LargeStateModel(int64_t floats = kStateFloats) {
     OnnxBuilder model;
     const std::string state =
-        model.Node("Add", {model.Input("state_in", {kStateFloats}), model.Input("x", {1})});
+        model.Node("Add", {model.Input("state_in", {floats}), model.Input("x", {1})});
     model.Output("most", model.Node("ReduceMax", {state}), Shape{1});
-    model.Output("state_out", state, Shape{kStateFloats});
+    model.Output("state_out", state, Shape{floats});
     return model.Bytes();
   }
 
@@ -65,6 +65,20 @@ TEST_F(MemoryLimitTest, AFullServerRefusesNewStreamsAndServesTheOthersWithCheckp
   RunAll(scheduler_);
   EXPECT_EQ(budget_->used(), 0);
   EXPECT_NE(TestStream::Open(scheduler_, model_), nullptr);
+}
+
+TEST_F(MemoryLimitTest, AStreamThatGoesOnGetsInForAsLongAsItsChunkCouldRun) {
+  const auto opens = [&](int64_t floats, bool goes_on) {
+    return TestStream::Open(scheduler_, Serve(LargeStateModel(floats)), {.goes_on = goes_on});
+  };
+  MemoryCharge used(budget_, MemoryUse::kWorking);
+  used.Settle(budget_->At(MemoryLevel::kNewStreams));
+  EXPECT_FALSE(opens(1, false));
+  EXPECT_FALSE(opens(kStateFloats, true));
+  EXPECT_TRUE(opens(2200, true));
+  used.Settle(budget_->At(MemoryLevel::kSmallWork));
+  EXPECT_FALSE(opens(2200, true));
+  EXPECT_TRUE(opens(1, true));
 }
 
 TEST_F(MemoryLimitTest, ALargeChunkWaitsForMemoryWhileSmallOnesGoOn) {
