@@ -4,6 +4,7 @@
 
 #include "pipeline/audio/sample_rate.h"
 #include "pipeline/audio/samples.h"
+#include "pipeline/byte_count.h"
 #include "pipeline/inputs.h"
 #include "pipeline/staged_run.h"
 
@@ -20,11 +21,15 @@ double WorkOf(std::span<const Job> jobs) {
 
 }  // namespace
 
-JobTime::JobTime(std::span<const Job> jobs, std::chrono::nanoseconds time)
-    : nanoseconds_for_work_(static_cast<double>(time.count()) / WorkOf(jobs)) {}
+FinishedJobs::FinishedJobs(std::span<const Job> jobs, std::chrono::nanoseconds time) : rest_(jobs) {
+  if (time.count() > 0) nanoseconds_for_work_ = static_cast<double>(time.count()) / WorkOf(jobs);
+}
 
-std::chrono::nanoseconds JobTime::Of(std::span<const Job> jobs) const {
-  return std::chrono::nanoseconds(static_cast<int64_t>(nanoseconds_for_work_ * WorkOf(jobs)));
+absl::Status FinishedJobs::Advance(ChunkTask& task) {
+  const std::span<const Job> own = rest_.first(task.job_count());
+  rest_ = rest_.subspan(own.size());
+  const double share = nanoseconds_for_work_ > 0 ? nanoseconds_for_work_ * WorkOf(own) : 0;
+  return task.Advance(own, std::chrono::nanoseconds(static_cast<int64_t>(share)));
 }
 
 ChunkTask::ChunkTask() = default;
@@ -106,7 +111,7 @@ absl::Status ChunkTask::Reserve(const ChunkPlan* plan, int64_t max_bytes, bool t
   int64_t room = max_bytes;
   for (size_t i = 0; i < specs.size(); ++i) {
     std::vector<std::byte>& buffer = buffers_[i].bytes;
-    const size_t bytes = ElementCount(shapes[i]) * ByteSize(specs[i].type);
+    const size_t bytes = ByteCount(specs[i].type, shapes[i]);
     room -= static_cast<int64_t>(bytes);
     if (room < 0) return ResultsTooLarge(max_bytes);
     if (buffer.size() < bytes) buffer.resize(bytes);
@@ -154,7 +159,7 @@ absl::Status ChunkTask::Advance(std::span<const Job> jobs, std::chrono::nanoseco
     Shape& shape = buffers_[i].shape = plan_->output_shapes()[i];
     shape[*axis] = lengths_[i];
     TensorView& output = outputs_[i];
-    output = {output.type, shape, output.bytes.first(ElementCount(shape) * ByteSize(output.type))};
+    output = {output.type, shape, output.bytes.first(ByteCount(output.type, shape))};
   }
   done_ = true;
   return absl::OkStatus();

@@ -18,18 +18,6 @@ namespace runnel {
 
 class StagedRun;
 
-// Shares the time of one run among its jobs, by their multiply-adds.
-class JobTime {
- public:
-  JobTime() = default;
-  JobTime(std::span<const Job> jobs, std::chrono::nanoseconds time);
-
-  std::chrono::nanoseconds Of(std::span<const Job> jobs) const;
-
- private:
-  double nanoseconds_for_work_ = 0;
-};
-
 // A chunk is one run of the model or, through stages, any number of runs. The stream's memory
 // changes only if all of them succeed. Reused from chunk to chunk, so that a steady run allocates
 // nothing.
@@ -65,7 +53,7 @@ class ChunkTask {
   const ChunkPlan& job_plan() const;
   void AddJobs(std::vector<Job>& jobs);
   // Once those have run, in `time`.
-  absl::Status Advance(std::span<const Job> jobs, std::chrono::nanoseconds time = {});
+  absl::Status Advance(std::span<const Job> jobs, std::chrono::nanoseconds time);
 
   absl::Status Commit();
   std::span<const TensorView> outputs() const { return outputs_; }
@@ -112,6 +100,20 @@ class ChunkTask {
   std::vector<const void*> input_data_;
   std::vector<void*> output_data_;
   std::vector<int64_t> lengths_;
+};
+
+// The jobs of one run, on their way back to the tasks that added them.
+class FinishedJobs {
+ public:
+  // The run's `time`, if it was measured, is shared among the jobs by their multiply-adds.
+  FinishedJobs(std::span<const Job> jobs, std::chrono::nanoseconds time);
+
+  // Call for each task, in the order in which they added their jobs.
+  absl::Status Advance(ChunkTask& task);
+
+ private:
+  std::span<const Job> rest_;
+  double nanoseconds_for_work_ = 0;
 };
 
 }  // namespace runnel

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/wording.h"
+#include "pipeline/byte_count.h"
 #include "pipeline/inputs.h"
 #include "pipeline/stages/model_stage.h"
 #include "pipeline/stages/window.h"
@@ -140,7 +141,7 @@ std::vector<Tensor> ExampleChunk(const ServedModel& model) {
   for (const FramedInput& framed : model.framed_inputs) {
     Tensor& input = inputs[framed.input];
     input.shape = framed.shape;
-    input.bytes.assign(ElementCount(input.shape) * ByteSize(input.type), std::byte{0});
+    input.bytes.assign(ByteCount(input.type, input.shape), std::byte{0});
   }
   return inputs;
 }

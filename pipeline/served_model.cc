@@ -9,6 +9,7 @@
 
 #include "engine/wording.h"
 #include "pipeline/audio/sample_rate.h"
+#include "pipeline/byte_count.h"
 #include "pipeline/file/load.h"
 #include "pipeline/framing.h"
 #include "pipeline/recipes.h"
@@ -144,8 +145,7 @@ absl::Status WarmUp(const ServedModel& model) {
   std::vector<std::vector<std::byte>> outputs(model.info().outputs.size());
   std::vector<void*> output_data(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].resize(ElementCount((*plan)->output_shapes()[i]) *
-                      ByteSize(model.info().outputs[i].type));
+    outputs[i].resize(ByteCount(model.info().outputs[i].type, (*plan)->output_shapes()[i]));
     output_data[i] = outputs[i].data();
   }
   StreamState state = model.model->NewState();

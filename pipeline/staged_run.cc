@@ -6,6 +6,7 @@
 
 #include "engine/wording.h"
 #include "pipeline/audio/samples.h"
+#include "pipeline/byte_count.h"
 #include "pipeline/inputs.h"
 #include "pipeline/stream_start.h"
 
@@ -14,10 +15,6 @@ namespace {
 
 // What a slice's signals hold together. It stays in L2 for a batch of streams.
 constexpr int64_t kSliceBytes = 128 << 10;
-
-int64_t BytesOf(DataType type, const Shape& shape) {
-  return ElementCount(shape) * static_cast<int64_t>(ByteSize(type));
-}
 
 }  // namespace
 
@@ -61,7 +58,7 @@ TensorView StagedRun::ExampleWindow(const FramedInput& framed) {
   const std::vector<TensorSpec>& specs = model_->info().inputs;
   if (example_windows_.size() < specs.size()) example_windows_.resize(specs.size());
   std::vector<std::byte>& zeros = example_windows_[framed.input];
-  zeros.resize(BytesOf(specs[framed.input].type, framed.shape));
+  zeros.resize(ByteCount(specs[framed.input].type, framed.shape));
   return {specs[framed.input].type, framed.shape, zeros};
 }
 
@@ -107,10 +104,10 @@ absl::Status StagedRun::CheckPlan(const ChunkPlan& plan) {
     Shape& shape = results_[i].shape;
     shape.assign(model_->framed() ? 1 : 0, count_);
     shape.insert(shape.end(), each.begin(), each.end());
-    result_bytes += BytesOf(specs[i].type, shape);
+    result_bytes += ByteCount(specs[i].type, shape);
     if (result_bytes > max_bytes_) return ResultsTooLarge(max_bytes_);
-    results_[i].bytes.reserve(BytesOf(specs[i].type, shape));
-    run_bytes += BytesOf(specs[i].type, given);
+    results_[i].bytes.reserve(ByteCount(specs[i].type, shape));
+    run_bytes += ByteCount(specs[i].type, given);
   }
   const int64_t hop = model_->framed() ? model_->framed_inputs.front().frame.hop : 1;
   slice_ = std::max<int64_t>(kSliceBytes / (run_bytes + hop * int64_t{sizeof(float)}), 1) * hop;
@@ -196,7 +193,7 @@ void StagedRun::ListOutputs(std::vector<TensorView>& outputs) {
     if (model_->is_pipeline()) {
       const SignalSpec& spec = graph.signals[graph.outputs[i]];
       if (spec.content == Content::kAudio) type = conversion_.written_type();
-      shape.assign(1, std::ssize(bytes) / BytesOf(type, spec.shape));
+      shape.assign(1, std::ssize(bytes) / ByteCount(type, spec.shape));
       shape.insert(shape.end(), spec.shape.begin(), spec.shape.end());
     }
     outputs[i] = {type, shape, bytes};

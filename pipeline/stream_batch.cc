@@ -23,7 +23,6 @@ struct StreamBatch::Workspace {
   std::vector<Place> places;
   std::vector<size_t> running;
   std::vector<Job> jobs;
-  JobTime job_time;
 };
 
 absl::Status StreamBatch::Workspace::Begin(const StreamChunk& chunk, bool timed, Place& place) {
@@ -53,13 +52,10 @@ void StreamBatch::Workspace::Run(std::span<StreamChunk> chunks, bool timed) {
     for (const size_t i : running) places[i].task.AddJobs(jobs);
     const Clock::time_point started = timed ? Clock::now() : Clock::time_point();
     runner.Run(jobs);
-    if (timed) job_time = JobTime(jobs, Clock::now() - started);
-    std::span<const Job> rest = jobs;
+    FinishedJobs finished(jobs, timed ? Clock::now() - started : Clock::duration());
     std::erase_if(running, [&](size_t i) {
       ChunkTask& task = places[i].task;
-      const std::span<const Job> own = rest.first(task.job_count());
-      rest = rest.subspan(own.size());
-      chunks[i].status = task.Advance(own, timed ? job_time.Of(own) : Clock::duration());
+      chunks[i].status = finished.Advance(task);
       return !chunks[i].status.ok() || task.done();
     });
   }

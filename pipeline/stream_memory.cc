@@ -10,6 +10,7 @@
 
 #include "engine/datum.h"
 #include "pipeline/audio/resampler.h"
+#include "pipeline/byte_count.h"
 #include "pipeline/inputs.h"
 #include "pipeline/stages/stage.h"
 
@@ -113,7 +114,7 @@ absl::StatusOr<Tensor> GetState(const ServedModel& model, std::string_view name,
   const auto spec = std::ranges::find(specs, name, &StateSpec::name);
   if (spec == specs.end()) return NoSuchState(model, name);
   Tensor tensor{.type = spec->type, .shape = spec->shape};
-  tensor.bytes.resize(ElementCount(spec->shape) * ByteSize(spec->type));
+  tensor.bytes.resize(ByteCount(spec->type, spec->shape));
   FromWords(std::span(memory.state).subspan(spec->offset, WordCount(spec->type, spec->shape)),
             spec->type, tensor.bytes.data());
   return tensor;

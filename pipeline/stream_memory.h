@@ -13,6 +13,10 @@
 
 namespace runnel {
 
+// Bounds the samples that a checkpoint says its stream has had. This is 90 years at 96 kHz, and no
+// product of it overflows.
+inline constexpr int64_t kMostSamples = int64_t{1} << 48;
+
 // After an update, the commands that the old model answered since the checkpoint come again. No
 // checkpoint is taken among them, since it could not say where the update takes effect.
 struct Replay {
@@ -60,6 +64,10 @@ struct StreamMemory {
   std::optional<Replay> replay;
 
   bool replays_without_running() const { return replay && !replay->runs; }
+  // Whether the state that a command names is the old model's, which a restart drops.
+  bool replays_before_restart() const {
+    return replay && (!replay->runs || replay->restarts_models);
+  }
 };
 
 // `given`, or else one that no other stream has. Zero where the model draws nothing, so that equal

@@ -34,8 +34,7 @@ absl::StatusOr<StreamMemory> StartingMemory(const ServedModel& model, const Stre
 
 absl::Status ResetMemory(const ServedModel& model, std::span<const NamedTensor> initial_state,
                          StreamMemory& memory) {
-  // It was meant for the old model.
-  if (memory.replay && (!memory.replay->runs || memory.replay->restarts_models)) initial_state = {};
+  if (memory.replays_before_restart()) initial_state = {};
   auto fresh = NewMemory(model, memory.seed, initial_state);
   if (!fresh.ok()) return fresh.status();
   fresh->next_sequence = memory.next_sequence;

@@ -9,6 +9,7 @@
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
 #include "engine/npy.h"
+#include "pipeline/byte_count.h"
 
 namespace runnel {
 namespace {
@@ -86,8 +87,7 @@ class NpySink : public Sink {
   bool is_held() const { return lanes_.size() > 1 && results_ == 0; }
 
   int64_t StartOf(int64_t stream) const {
-    return std::ssize(Header()) +
-           stream * results_ * ElementCount(shape_) * static_cast<int64_t>(ByteSize(type_));
+    return std::ssize(Header()) + stream * results_ * ByteCount(type_, shape_);
   }
 
   void Begin(const TensorView& first) {

@@ -12,9 +12,6 @@
 namespace runnel {
 namespace {
 
-// As many as a position of a pipeline may have.
-constexpr int64_t kMostTaken = int64_t{1} << 48;
-
 int64_t ChannelsBefore(const ServedModel& model, size_t framed) {
   int64_t channels = 0;
   for (size_t i = 0; i < framed; ++i) channels += model.framed_inputs[i].channels;
@@ -38,7 +35,7 @@ int64_t HistorySize(const ServedModel& model, int64_t rate) {
 
 bool IsPossible(const ServedModel& model, const CallerAudio& audio) {
   return audio.is_converted() && model.framed() && audio.encoding <= Encoding::kALaw &&
-         audio.taken >= 0 && audio.taken <= kMostTaken && audio.channels >= 0 &&
+         audio.taken >= 0 && audio.taken <= kMostSamples && audio.channels >= 0 &&
          audio.channels <= kMostMixedChannels &&
          (audio.rate == 0 || (audio.rate != model.sample_rate && Converts(model, audio.rate)));
 }

@@ -7,6 +7,7 @@
 
 #include "engine/datum.h"
 #include "engine/error.h"
+#include "pipeline/byte_count.h"
 #include "pipeline/framing.h"
 #include "pipeline/inputs.h"
 #include "pipeline/stages/model_stage.h"
@@ -290,7 +291,7 @@ std::shared_ptr<const ChunkPlan> Assembler::Compile(const Model& model,
       Refuse("input ", Quoted(input.name), " takes ", ShapeText(input.shape), ", and would get ",
              ShapeText(shapes[i]), "; they may differ only by axes of size 1");
     }
-    inputs[i].bytes.assign(ElementCount(fitted) * ByteSize(input.type), std::byte{0});
+    inputs[i].bytes.assign(ByteCount(input.type, fitted), std::byte{0});
   }
   auto plan = PlanFor(model, inputs);
   if (!plan.ok()) Refuse(plan.status().message());

@@ -8,17 +8,11 @@
 #include "pipeline/inputs.h"
 
 namespace runnel {
-namespace {
-
-// A position comes from a checkpoint. This is 90 years at 96 kHz, and no product of it overflows.
-constexpr uint64_t kLastPosition = uint64_t{1} << 48;
-
-}  // namespace
 
 void StageGraph::CountAfter(uint64_t samples, Counts& counts) const {
   counts.items.assign(signals.size(), 0);
   counts.held.assign(buffers.size(), 0);
-  counts.items[0] = static_cast<int64_t>(std::min(samples, kLastPosition));
+  counts.items[0] = static_cast<int64_t>(std::min<uint64_t>(samples, kMostSamples));
   for (const Node& node : nodes) node.stage->Count(counts);
 }
 

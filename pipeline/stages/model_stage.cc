@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/byte_count.h"
 #include "pipeline/stages/flow.h"
 
 namespace runnel {
@@ -37,8 +38,7 @@ absl::Status ModelStage::Run(Flow& flow) const {
   const ChunkPlan& used = plan != nullptr ? *plan : *flow.plan();
   if (notes.next == 0) {
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const int64_t bytes =
-          ElementCount(used.output_shapes()[i]) * static_cast<int64_t>(ByteSize(outputs[i].type));
+      const int64_t bytes = ByteCount(outputs[i].type, used.output_shapes()[i]);
       std::byte* room = flow.Emit(outputs[i].signal, count, bytes);
       if (gate) std::fill_n(room, count * bytes, std::byte{0});
     }

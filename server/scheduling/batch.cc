@@ -159,7 +159,7 @@ void Batch::Advance(Stream& stream) {
 void Batch::AccessState(Stream& stream) {
   const Request& request = *stream.request;
   // It was meant for the old model, and has had its answer.
-  if (stream.memory.replays_without_running()) return Reply(stream, absl::OkStatus());
+  if (stream.memory.replays_before_restart()) return Reply(stream, absl::OkStatus());
   if (request.action == Action::kSetState) {
     return Reply(stream, SetStates(*stream.model, request.inputs, stream.memory));
   }
@@ -260,13 +260,10 @@ absl::Status Batch::AddJobs(Stream& stream) {
 
 void Batch::FinishJobs() {
   const bool timed = !running_.front()->stage_nanoseconds.empty();
-  const JobTime time = timed ? JobTime(jobs_, computed_ - computing_) : JobTime();
-  std::span<const Job> rest = jobs_;
+  FinishedJobs finished(jobs_, timed ? computed_ - computing_ : Clock::duration());
   for (Stream* stream : running_) {
     ChunkTask& task = *stream->task;
-    const std::span<const Job> own = rest.first(task.job_count());
-    rest = rest.subspan(own.size());
-    absl::Status status = task.Advance(own, timed ? time.Of(own) : Clock::duration());
+    absl::Status status = finished.Advance(task);
     if (!status.ok() || task.done()) Reply(*stream, status.ok() ? task.Commit() : status);
   }
 }

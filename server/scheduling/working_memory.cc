@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "pipeline/audio/sample_rate.h"
+#include "pipeline/byte_count.h"
 
 namespace runnel {
 namespace {
@@ -23,8 +24,7 @@ bool CheckpointIsDue(const Stream& stream) {
 RunMemory RunMemoryOf(const ModelInfo& info, const ChunkPlan& plan) {
   RunMemory memory{.runner = plan.working_memory()};
   for (size_t i = 0; i < info.outputs.size(); ++i) {
-    memory.outputs += ElementCount(plan.output_shapes()[i]) *
-                      static_cast<int64_t>(ByteSize(info.outputs[i].type));
+    memory.outputs += ByteCount(info.outputs[i].type, plan.output_shapes()[i]);
   }
   return memory;
 }
