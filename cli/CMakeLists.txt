@@ -1,14 +1,9 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile libmpg123)
 
-runnel_library(runnel_formats formats/*.cc
-  PUBLIC runnel_engine
-  PRIVATE absl::strings PkgConfig::sndfile)
 runnel_library(runnel_report report/*.cc
   PUBLIC runnel_pipeline
   PRIVATE runnel_formats absl::str_format absl::strings)
-runnel_embeddable(runnel_formats)
 runnel_embeddable(runnel_report)
 
 # What the subcommands are made of.

@@ -10,11 +10,11 @@
 
 #include "cli/command.h"
 #include "cli/common/cpu_time.h"
-#include "cli/common/json.h"
 #include "cli/common/local_model.h"
 #include "cli/drivers/local_run.h"
 #include "cli/outputs/agreement.h"
 #include "cli/report/text_table.h"
+#include "formats/json.h"
 #include "pipeline/settings/values.h"
 
 namespace runnel {

@@ -2,9 +2,9 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "cli/common/json.h"
 #include "cli/common/local_model.h"
 #include "cli/report/model_report.h"
+#include "formats/json.h"
 
 namespace runnel {
 namespace {

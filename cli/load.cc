@@ -5,11 +5,11 @@
 
 #include "cli/command.h"
 #include "cli/common/cpu_time.h"
-#include "cli/common/json.h"
 #include "cli/common/remote_model.h"
 #include "cli/drivers/load_run.h"
 #include "cli/inputs/load_chunks.h"
 #include "cli/report/text_table.h"
+#include "formats/json.h"
 #include "server/cpu_count.h"
 
 namespace runnel {

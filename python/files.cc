@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "cli/formats/audio.h"
-#include "cli/formats/npy.h"
-#include "cli/formats/table.h"
+#include "formats/audio.h"
+#include "formats/npy.h"
+#include "formats/table.h"
 #include "python/arrays.h"
 #include "python/keywords.h"
 

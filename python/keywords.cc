@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "cli/formats/advice.h"
+#include "formats/advice.h"
 #include "pipeline/settings/model_settings.h"
 
 namespace runnel::python {

@@ -11,11 +11,12 @@ from tests.support.server_process import ROOT
 MAY_INCLUDE = {
     "engine": set(),
     "pipeline": {"engine"},
-    "server": {"engine", "pipeline"},
+    "formats": {"engine", "pipeline"},
+    "server": {"engine", "pipeline", "formats"},
     "config": {"engine", "pipeline", "server"},
     "client": {"engine", "pipeline"},
-    "cli": {"engine", "pipeline", "server", "config", "client"},
-    "python": {"engine", "pipeline", "config", "cli"},
+    "cli": {"engine", "pipeline", "formats", "server", "config", "client"},
+    "python": {"engine", "pipeline", "formats", "config", "cli"},
 }
 
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "cli/flags/usage_error.h"
-#include "cli/formats/file.h"
+#include "formats/file.h"
 
 namespace runnel {
 namespace {

@@ -1,8 +1,8 @@
 // Brings a sound file's samples, which are in [-1, 1), to the range that an input takes.
 #pragma once
 
-#include "cli/formats/audio.h"
 #include "engine/tensor.h"
+#include "formats/audio.h"
 
 namespace runnel {
 

@@ -7,8 +7,8 @@
 #include <memory>
 #include <optional>
 
-#include "cli/formats/array.h"
-#include "cli/formats/audio.h"
+#include "formats/array.h"
+#include "formats/audio.h"
 #include "pipeline/description.h"
 
 namespace runnel {

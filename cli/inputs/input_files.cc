@@ -14,9 +14,9 @@
 #include <filesystem>
 
 #include "cli/flags/usage_error.h"
-#include "cli/formats/npy.h"
-#include "cli/formats/table.h"
 #include "cli/inputs/audio_range.h"
+#include "formats/npy.h"
+#include "formats/table.h"
 #include "pipeline/audio/resampler.h"
 #include "pipeline/audio/sample_rate.h"
 #include "pipeline/settings/values.h"

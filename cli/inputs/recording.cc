@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "cli/formats/file.h"
+#include "formats/file.h"
 
 namespace runnel {
 

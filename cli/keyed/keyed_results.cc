@@ -6,9 +6,10 @@
 #include <iostream>
 #include <set>
 
-#include "cli/common/json.h"
 #include "cli/outputs/output_files.h"
 #include "cli/outputs/text.h"
+#include "formats/json.h"
+#include "formats/json_array.h"
 
 namespace runnel {
 

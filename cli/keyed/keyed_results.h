@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/formats/file.h"
-#include "cli/formats/table.h"
+#include "formats/file.h"
+#include "formats/table.h"
 #include "pipeline/keys/events.h"
 #include "pipeline/served_model.h"
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "cli/flags/flag.h"
-#include "cli/formats/table.h"
 #include "cli/inputs/input_files.h"
 #include "cli/outputs/output_files.h"
 #include "config/server_settings.h"
+#include "formats/table.h"
 #include "pipeline/served_model.h"
 #include "pipeline/settings/setting.h"
 

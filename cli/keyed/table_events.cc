@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "cli/formats/file.h"
+#include "formats/file.h"
 #include "pipeline/inputs.h"
 
 namespace runnel {

@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cli/formats/table.h"
 #include "cli/inputs/row_layout.h"
+#include "formats/table.h"
 #include "pipeline/keys/events.h"
 
 namespace runnel {

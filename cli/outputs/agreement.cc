@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/formats/array.h"
 #include "cli/outputs/events.h"
+#include "formats/array.h"
 
 namespace runnel {
 

@@ -4,10 +4,10 @@
 
 #include <mutex>
 
-#include "cli/formats/file.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
 #include "cli/outputs/text.h"
+#include "formats/file.h"
 
 namespace runnel {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "cli/formats/array.h"
+#include "formats/array.h"
 
 namespace runnel {
 

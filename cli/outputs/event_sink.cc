@@ -3,9 +3,9 @@
 #include <iterator>
 #include <utility>
 
-#include "cli/formats/file.h"
 #include "cli/outputs/events.h"
 #include "cli/outputs/sink.h"
+#include "formats/file.h"
 
 namespace runnel {
 namespace {

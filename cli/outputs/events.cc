@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/formats/file.h"
+#include "formats/file.h"
 
 #include "cli/outputs/text.h"
 

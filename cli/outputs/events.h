@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/common/json.h"
 #include "engine/tensor.h"
+#include "formats/json.h"
 
 namespace runnel {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cli/common/json.h"
 #include "cli/outputs/events.h"
 #include "cli/outputs/sink.h"
-#include "cli/outputs/text.h"
+#include "formats/json.h"
+#include "formats/json_array.h"
 
 namespace runnel {
 namespace {

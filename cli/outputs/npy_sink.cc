@@ -5,10 +5,10 @@
 #include <cstring>
 #include <mutex>
 
-#include "cli/formats/file.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
 #include "engine/npy.h"
+#include "formats/file.h"
 #include "pipeline/byte_count.h"
 
 namespace runnel {

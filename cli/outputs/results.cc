@@ -3,7 +3,7 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
 
-#include "cli/formats/file.h"
+#include "formats/file.h"
 
 namespace runnel {
 

@@ -1,4 +1,4 @@
-// Tensors and names as the text of CSV and JSON.
+// Tensors and names as the text of CSV.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,5 @@ std::string CsvCell(std::string_view text);
 void AppendColumnNames(const std::string& stem, size_t columns, std::string& text);
 // A comma and a number for each element, of those that Words gives.
 void AppendCells(std::span<const float> words, DataType type, std::string& text);
-// Nested lists, with null for what is not finite.
-void AppendJsonArray(const TensorView& tensor, std::string& text);
 
 }  // namespace runnel

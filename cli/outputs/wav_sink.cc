@@ -1,9 +1,9 @@
 // Writes one output of one stream as audio.
 #include <algorithm>
 
-#include "cli/formats/audio.h"
 #include "cli/outputs/elements.h"
 #include "cli/outputs/sink.h"
+#include "formats/audio.h"
 #include "pipeline/audio/samples.h"
 
 namespace runnel {

@@ -6,8 +6,8 @@
 
 #include <utility>
 
-#include "cli/formats/array.h"
 #include "cli/report/text_table.h"
+#include "formats/array.h"
 
 namespace runnel {
 namespace {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cli/formats/file.h"
-#include "cli/formats/npy.h"
 #include "engine/npy.h"
+#include "formats/file.h"
+#include "formats/npy.h"
 
 namespace runnel {
 namespace {

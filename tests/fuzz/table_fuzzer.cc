@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "cli/formats/table.h"
+#include "formats/table.h"
 
 namespace runnel {
 

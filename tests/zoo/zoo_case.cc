@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "cli/formats/npy.h"
+#include "formats/npy.h"
 #include "tests/support/model_calls.h"
 
 namespace runnel {

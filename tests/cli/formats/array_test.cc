@@ -1,9 +1,9 @@
-#include "cli/formats/array.h"
+#include "formats/array.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "cli/formats/table.h"
+#include "formats/table.h"
 
 namespace runnel {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/formats/table.h"
+#include "formats/table.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "cli/formats/unread_format.h"
+#include "formats/unread_format.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>

@@ -1,14 +1,14 @@
-#include "cli/formats/audio.h"
+#include "formats/audio.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <sndfile.h>
 #include <unistd.h>
 
-#include "cli/formats/advice.h"
-#include "cli/formats/byte_source.h"
-#include "cli/formats/mp3.h"
-#include "cli/formats/unread_format.h"
+#include "formats/advice.h"
+#include "formats/byte_source.h"
+#include "formats/mp3.h"
+#include "formats/unread_format.h"
 
 namespace runnel {
 namespace {

@@ -1,4 +1,4 @@
-// JSON for the command's reports, with keys in the order in which they were set.
+// JSON with keys in the order in which they were set.
 #pragma once
 
 #include <nlohmann/json.hpp>

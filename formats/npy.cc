@@ -1,9 +1,9 @@
-#include "cli/formats/npy.h"
+#include "formats/npy.h"
 
 #include <absl/strings/str_cat.h>
 
-#include "cli/formats/file.h"
 #include "engine/npy.h"
+#include "formats/file.h"
 
 namespace runnel {
 

@@ -27,6 +27,9 @@ Array OwningArray(DataType type, Shape shape, std::vector<Element> elements) {
   return {type, std::move(shape), std::as_bytes(std::span(*owner)), owner};
 }
 
+// Whether `datum`, of `type`, is a value of `integer_type`. A float too large to tell one integer
+// from the next is none.
+bool Holds(DataType integer_type, Datum datum, DataType type);
 // The same values as `type`. Floats are rounded; a value that an integer type lacks is an error.
 absl::StatusOr<Array> Convert(const Array& array, DataType type);
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/formats/file.h"
+#include "formats/file.h"
 
 struct sf_private_tag;
 

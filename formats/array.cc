@@ -1,4 +1,4 @@
-#include "cli/formats/array.h"
+#include "formats/array.h"
 
 #include <absl/strings/str_cat.h>
 
@@ -13,7 +13,8 @@ bool IsNegative(Datum datum, DataType type) {
   return IsFloat(type) ? DoubleOf(datum) < 0 : type != DataType::kUint64 && datum < 0;
 }
 
-// A float too large to tell one integer from the next is none.
+}  // namespace
+
 bool Holds(DataType integer_type, Datum datum, DataType type) {
   const double largest = IsExact(type) ? 0x1p53 - 1 : kMaxExactInteger;
   if (IsFloat(type) && !(std::fabs(DoubleOf(datum)) <= largest)) return false;
@@ -23,8 +24,6 @@ bool Holds(DataType integer_type, Datum datum, DataType type) {
   }
   return integer == datum && IsNegative(integer, integer_type) == IsNegative(datum, type);
 }
-
-}  // namespace
 
 void AppendNumber(Datum datum, DataType type, std::string& text) {
   char digits[32];

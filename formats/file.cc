@@ -1,4 +1,4 @@
-#include "cli/formats/file.h"
+#include "formats/file.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>

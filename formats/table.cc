@@ -1,4 +1,4 @@
-#include "cli/formats/table.h"
+#include "formats/table.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
@@ -16,10 +16,10 @@
 #include <numeric>
 #include <optional>
 
-#include "cli/formats/advice.h"
-#include "cli/formats/file.h"
-#include "cli/formats/records.h"
-#include "cli/formats/unread_format.h"
+#include "formats/advice.h"
+#include "formats/file.h"
+#include "formats/records.h"
+#include "formats/unread_format.h"
 
 namespace runnel {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/formats/records.h"
+#include "formats/records.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>

@@ -1,4 +1,4 @@
-#include "cli/formats/mp3.h"
+#include "formats/mp3.h"
 
 #include <absl/strings/str_cat.h>
 #include <mpg123.h>
@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "cli/formats/advice.h"
+#include "formats/advice.h"
 
 namespace runnel {
 namespace {

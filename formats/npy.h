@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cli/formats/array.h"
+#include "formats/array.h"
 
 namespace runnel {
 

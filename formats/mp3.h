@@ -6,8 +6,8 @@
 
 #include <memory>
 
-#include "cli/formats/audio.h"
-#include "cli/formats/byte_source.h"
+#include "formats/audio.h"
+#include "formats/byte_source.h"
 
 namespace runnel {
 

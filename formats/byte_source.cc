@@ -1,4 +1,4 @@
-#include "cli/formats/byte_source.h"
+#include "formats/byte_source.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/formats/array.h"
+#include "formats/array.h"
 
 namespace runnel {
 

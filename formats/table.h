@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/formats/array.h"
+#include "formats/array.h"
 #include "pipeline/keys/text_list.h"
 
 namespace runnel {
