@@ -26,12 +26,13 @@ class KeyCall final : public UnaryCall<In, Out> {
  private:
   void OnRequest(const In& request) override {
     if (const absl::Status refusal = Refusal(); !refusal.ok()) return this->Reply(refusal);
-    workers_.Add([this, self = this->shared_from_this(), &request](auto& runner) {
+    workers_.Add([this, self = this->shared_from_this(), &request,
+                  read_at = Clock::now()](auto& runner) {
       const std::chrono::nanoseconds before = ThreadCpuTime();
       const absl::Status status =
-          this->done()
-              ? absl::CancelledError()
-              : service_.Serve(request, {this->caller(), this->done(), runner}, *this->response());
+          this->done() ? absl::CancelledError()
+                       : service_.Serve(request, {this->caller(), this->done(), runner, read_at},
+                                        *this->response());
       this->host().scheduler.statistics().keyed_nanoseconds += (ThreadCpuTime() - before).count();
       const auto lock = this->Lock();
       this->Reply(status);

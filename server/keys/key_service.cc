@@ -134,6 +134,7 @@ absl::Status KeyService::Serve(const v1::SendEventsRequest& request, KeyCallCont
     if (guard.spoilt_runner()) call.runner.reset();
     status = results.status();
   }
+  statistics.keyed_latency.Add(std::chrono::nanoseconds(Clock::now() - call.read_at).count());
   if (!status.ok()) {
     statistics.CountError(status.code());
     return status;

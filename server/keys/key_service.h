@@ -12,6 +12,7 @@
 #include "pipeline/keys/event_runner.h"
 #include "pipeline/keys/record_store.h"
 #include "runnel/v1/runnel.pb.h"
+#include "server/clock.h"
 #include "server/rpc/protocol.h"
 
 namespace runnel {
@@ -22,6 +23,7 @@ struct KeyCallContext {
   // True once no one waits for the answer.
   const std::atomic<bool>& abandoned;
   std::optional<EventRunner>& runner;
+  Clock::time_point read_at;
 };
 
 // Safe to use from any thread. Its methods block.

@@ -149,6 +149,9 @@ void AddModel(const std::string& name, const ModelStatistics& model, MetricFamil
                    model.keyed_events[outcome],
                    {{"model", name}, {"outcome", std::string(kOutcomeNames[outcome])}});
   }
+  out.AddHistogram("runnel_keyed_request_seconds",
+                   "From reading a request of keyed events to having its answer.",
+                   model.keyed_latency, kNanosecondsInSecond, labels);
   out.AddCounter("runnel_sequence_restarts_total", "Triton sequences started while they were live.",
                  model.sequence_restarts, labels);
   AddStages(name, model, out);

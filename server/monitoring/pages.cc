@@ -16,6 +16,8 @@ std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const RedisSto
   out.AddGauge("runnel_last_reload_successful",
                "0 while the files on disk differ from what is served because they are bad.",
                reload.last_succeeded ? 1 : 0);
+  out.AddGauge("runnel_store_shared", "1 if keys and sequences are shared with other replicas.",
+               store != nullptr ? 1 : 0);
   out.AddCounter("runnel_store_failures_total",
                  "Commands that the shared store did not answer or refused.",
                  store != nullptr ? store->failures() : 0);

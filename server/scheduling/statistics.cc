@@ -47,7 +47,8 @@ ModelStatistics::ModelStatistics()
     : batch_size(kBatchSizes),
       queue_wait(kNanoseconds),
       compute_time(kNanoseconds),
-      latency(kNanoseconds) {}
+      latency(kNanoseconds),
+      keyed_latency(kNanoseconds) {}
 
 Counter& ModelStatistics::StageNanoseconds(const std::string& stage) {
   const std::lock_guard lock(mutex_);

@@ -85,6 +85,8 @@ struct ModelStatistics {
   Histogram queue_wait;
   Histogram compute_time;
   Histogram latency;
+  // In nanoseconds, for a request of keyed events, with its wait for a thread and for the store.
+  Histogram keyed_latency;
 
  private:
   mutable std::mutex mutex_;

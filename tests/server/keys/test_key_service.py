@@ -77,6 +77,8 @@ def test_a_retrained_model_follows_on_update(replica, redis):
         assert [result["total"][0, 0] for result in results] == totals
         assert server.metric(f'runnel_keyed_events_total{{model="sum",outcome="{told}"}}') == 1
         assert server.metric('runnel_chunks_total{model="sum"}') == 2
+        assert server.metric('runnel_keyed_request_seconds_count{model="sum"}') == 1
+        assert server.metric("runnel_store_shared") == 1
 
 
 def test_keep_leaves_state_of_another_layout_as_it_is(replica, redis, tmp_path):
