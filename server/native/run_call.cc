@@ -13,7 +13,7 @@ void RunCall::OnRequest(const v1::RunRequest& request) {
   if (request.open().has_resume()) {
     return Reply(absl::InvalidArgumentError("Open.resume is for live streams; use Stream"));
   }
-  opened_ = OpenStream(request.open(), host(), Shared<RunCall>());
+  opened_ = OpenStream(request.open(), host(), caller(), Shared<RunCall>(), Header("traceparent"));
   if (!opened_.refusal.ok()) return Reply(opened_.refusal);
   wants_checkpoint_ = request.close().checkpoint();
 

@@ -67,7 +67,8 @@ void StreamCall::Open(uint64_t id, const v1::Open& open) {
   const auto member = std::make_shared<Member>();
   member->call = Shared<StreamCall>();
   member->id = id;
-  const OpenedStream& opened = member->opened = OpenStream(open, host(), member);
+  const OpenedStream& opened = member->opened =
+      OpenStream(open, host(), caller(), member, Header("traceparent"));
   if (!opened.refusal.ok()) {
     return SendClosed(id, opened.refusal).set_on_update(ToWire(opened.update));
   }

@@ -96,8 +96,8 @@ void WriteTensor(const std::string& name, const TensorView& tensor, v1::Tensor& 
                              tensor.bytes.size());
 }
 
-OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
-                        std::shared_ptr<StreamListener> listener) {
+OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host, const std::string& caller,
+                        std::shared_ptr<StreamListener> listener, std::string_view traceparent) {
   const absl::StatusOr<Resume> resume = ReadResume(open.resume());
   if (!resume.ok()) return {resume.status()};
   auto model = host.catalog.Find(open.model(), VersionOf(open), open.checkpoint(), resume->origin);
@@ -127,7 +127,9 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
                            .channels = open.channels(),
                            .wants_notice = open.wants_notice(),
                            .resume = resumes ? &*resume : nullptr,
-                           .update = update},
+                           .update = update,
+                           .label = open.label().empty() ? traceparent : open.label(),
+                           .caller = caller},
                           std::move(listener));
   if (!stream.ok()) return {stream.status()};
   return {.update = update, .stream = *std::move(stream), .model = *std::move(model)};

@@ -5,6 +5,8 @@
 
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "runnel/v1/runnel.pb.h"
 #include "server/rpc/protocol.h"
@@ -31,8 +33,10 @@ struct OpenedStream {
   std::shared_ptr<const ServedModel> model;
 };
 
-OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host,
-                        std::shared_ptr<StreamListener> listener);
+// `traceparent` is the call's header, which labels a stream that has no label.
+OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host, const std::string& caller,
+                        std::shared_ptr<StreamListener> listener,
+                        std::string_view traceparent = {});
 
 // Each overwrites `request`, which then views the message.
 void ReadRequest(const v1::Chunk& chunk, Request& request);

@@ -86,6 +86,12 @@ void Call::Done() {
   if (host_.draining) host_.calls.changed_.notify_all();
 }
 
+std::string_view Call::Header(std::string_view name) const {
+  const auto header = context_.client_metadata().find({name.data(), name.size()});
+  if (header == context_.client_metadata().end()) return {};
+  return {header->second.data(), header->second.size()};
+}
+
 const CallLoad& Call::CurrentLoad() {
   if (load_.peer_port == 0) load_.peer_port = PeerPort(context_.peer());
   load_.queued_bytes = queued_bytes_;

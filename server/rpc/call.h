@@ -13,6 +13,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 #include <vector>
 
@@ -80,6 +81,8 @@ class Call : public std::enable_shared_from_this<Call> {
   grpc::ServerContext& context() { return context_; }
   // As the Authenticator named them.
   const std::string& caller() const { return caller_; }
+  // Empty if the client sent none. `name` is in lower case. The view lasts as long as the call.
+  std::string_view Header(std::string_view name) const;
   const std::atomic<bool>& done() const { return done_; }
   // What its messages hold: see Limits::call_queued_bytes.
   Counter& queued_bytes() { return queued_bytes_; }

@@ -45,6 +45,10 @@ struct OpenOptions {
   // To its client it is open already, and it brings no lasting load that is new: a stored sequence
   // for one request, or one that is put back. So it gets in where new streams are refused.
   bool goes_on = false;
+  // For the log and the list of streams: its client's name for it, and the Authenticator's for that
+  // client.
+  std::string_view label;
+  std::string_view caller;
 };
 
 enum class Action : uint8_t {

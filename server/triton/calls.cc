@@ -28,7 +28,7 @@ InferCall::~InferCall() = default;
 void InferCall::OnRequest(const inference::ModelInferRequest& request) {
   pending_ = std::make_unique<Pending>(Shared<InferCall>(), request);
   pending_->abandoned = &done();
-  AfterUnlock(sequences_.Admit(*pending_, caller()));
+  AfterUnlock(sequences_.Admit(*pending_, caller(), Header("traceparent")));
 }
 
 class StreamInferCall::Pending final : public Inference {
@@ -89,7 +89,7 @@ void StreamInferCall::OnMessage(const Received& message) {
   if (!Refusal().ok()) return SendDue();
   Pending& request = pending_.emplace_back(Shared<StreamInferCall>(), message, NewDraft());
   request.abandoned = &done();
-  AfterUnlock(sequences_.Admit(request, caller()));
+  AfterUnlock(sequences_.Admit(request, caller(), Header("traceparent")));
 }
 
 void StreamInferCall::OnRevoked(const absl::Status& why) {

@@ -7,6 +7,7 @@
 #include <list>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/served_model.h"
@@ -42,6 +43,10 @@ class Inference : public Request {
   // Sends the response, or else the error. Takes the call's lock, and may destroy this object.
   virtual void Finish(const absl::Status& status) = 0;
 
+  void SetSender(std::string_view caller, std::string_view traceparent) {
+    caller_ = caller;
+    traceparent_ = traceparent;
+  }
   // Reads the parameters and the inputs. Comes before all below.
   absl::Status Read();
   // Checks what depends on the model, apart from the inputs, which the stream layer checks.
@@ -73,6 +78,8 @@ class Inference : public Request {
   inference::ModelInferResponse& response_;
   const Arrival arrival_;
   const Clock::time_point admitted_ = Clock::now();
+  std::string_view caller_;
+  std::string_view traceparent_;
   std::string sequence_id_;
   bool starts_ = false;
   bool ends_ = false;

@@ -22,7 +22,9 @@ std::string KeyOf(const Inference& request, const std::string& caller) {
 
 }  // namespace
 
-SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& caller) {
+SequenceTable::Work SequenceTable::Admit(Inference& request, const std::string& caller,
+                                         std::string_view traceparent) {
+  request.SetSender(caller, traceparent);
   const auto refusal = [&](const absl::Status& error) -> Work {
     return [this, &request, error] { Refuse(host_, request, error); };
   };

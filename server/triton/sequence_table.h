@@ -11,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "server/rpc/protocol.h"
 #include "server/triton/inference.h"
@@ -32,7 +33,9 @@ class SequenceTable {
   SequenceTable(ProtocolHost& host, SequenceStore* store) : host_(host), store_(store) {}
 
   // Gives the request its place, after all admitted before it. Its Finish will be called once.
-  [[nodiscard]] Work Admit(Inference& request, const std::string& caller);
+  // `caller` and the call's `traceparent` header must last until then.
+  [[nodiscard]] Work Admit(Inference& request, const std::string& caller,
+                           std::string_view traceparent = {});
   CallId NewCall() { return ++last_call_; }
   // Tells the sequences whose latest request came on that call.
   [[nodiscard]] Work EndCall(CallId call);

@@ -63,7 +63,7 @@ void Run(const v1::Open& open, const v1::StreamRequest& message, const Catalog& 
   static const auto kUnusedQueue = grpc::ServerBuilder().AddCompletionQueue().release();
   CallRegistry calls;
   ProtocolHost host{catalog, scheduler, *kUnusedQueue, calls};
-  const OpenedStream opened = OpenStream(open, host, checker);
+  const OpenedStream opened = OpenStream(open, host, "", checker);
   if (!opened.refusal.ok()) return;
   checker->model = opened.model;
   if (opened.update) checker->replay_until = open.resume().next_answer();

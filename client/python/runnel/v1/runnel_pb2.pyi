@@ -153,6 +153,60 @@ class RunResponse(_message.Message):
     checkpoint: Checkpoint
     def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
+class ListStreamsRequest(_message.Message):
+    __slots__ = ("model", "label", "caller", "failing", "lagging", "page_size", "page_token")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
+    FAILING_FIELD_NUMBER: _ClassVar[int]
+    LAGGING_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    label: str
+    caller: str
+    failing: bool
+    lagging: bool
+    page_size: int
+    page_token: str
+    def __init__(self, model: _Optional[str] = ..., label: _Optional[str] = ..., caller: _Optional[str] = ..., failing: _Optional[bool] = ..., lagging: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListStreamsResponse(_message.Message):
+    __slots__ = ("streams", "next_page_token")
+    STREAMS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    streams: _containers.RepeatedCompositeFieldContainer[StreamStatus]
+    next_page_token: str
+    def __init__(self, streams: _Optional[_Iterable[_Union[StreamStatus, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class StreamStatus(_message.Message):
+    __slots__ = ("model", "version", "label", "caller", "age_seconds", "idle_seconds", "position", "queued", "lag_seconds", "failures", "last_error", "last_error_age_seconds")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
+    AGE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    IDLE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_FIELD_NUMBER: _ClassVar[int]
+    LAG_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    LAST_ERROR_FIELD_NUMBER: _ClassVar[int]
+    LAST_ERROR_AGE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    version: int
+    label: str
+    caller: str
+    age_seconds: float
+    idle_seconds: float
+    position: int
+    queued: int
+    lag_seconds: float
+    failures: int
+    last_error: Failure
+    last_error_age_seconds: float
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., label: _Optional[str] = ..., caller: _Optional[str] = ..., age_seconds: _Optional[float] = ..., idle_seconds: _Optional[float] = ..., position: _Optional[int] = ..., queued: _Optional[int] = ..., lag_seconds: _Optional[float] = ..., failures: _Optional[int] = ..., last_error: _Optional[_Union[Failure, _Mapping]] = ..., last_error_age_seconds: _Optional[float] = ...) -> None: ...
+
 class Command(_message.Message):
     __slots__ = ("stream", "open", "chunk", "skip", "reset", "take_checkpoint", "close", "open_piece", "get_state", "set_state")
     STREAM_FIELD_NUMBER: _ClassVar[int]
@@ -196,7 +250,7 @@ class Event(_message.Message):
     def __init__(self, stream: _Optional[int] = ..., opened: _Optional[_Union[Opened, _Mapping]] = ..., result: _Optional[_Union[Result, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ..., closed: _Optional[_Union[Closed, _Mapping]] = ..., notice: _Optional[_Union[Notice, _Mapping]] = ...) -> None: ...
 
 class Open(_message.Message):
-    __slots__ = ("model", "version", "initial_state", "seed", "checkpoint", "checkpoint_interval", "resumable", "sample_rate", "channels", "wants_notice", "resume")
+    __slots__ = ("model", "version", "initial_state", "seed", "checkpoint", "checkpoint_interval", "resumable", "sample_rate", "channels", "wants_notice", "resume", "label")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INITIAL_STATE_FIELD_NUMBER: _ClassVar[int]
@@ -208,6 +262,7 @@ class Open(_message.Message):
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     WANTS_NOTICE_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
     model: str
     version: int
     initial_state: _containers.RepeatedCompositeFieldContainer[Tensor]
@@ -219,7 +274,8 @@ class Open(_message.Message):
     channels: int
     wants_notice: bool
     resume: Resume
-    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., initial_state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., seed: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., checkpoint_interval: _Optional[int] = ..., resumable: _Optional[bool] = ..., sample_rate: _Optional[int] = ..., channels: _Optional[int] = ..., wants_notice: _Optional[bool] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ...) -> None: ...
+    label: str
+    def __init__(self, model: _Optional[str] = ..., version: _Optional[int] = ..., initial_state: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., seed: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., checkpoint_interval: _Optional[int] = ..., resumable: _Optional[bool] = ..., sample_rate: _Optional[int] = ..., channels: _Optional[int] = ..., wants_notice: _Optional[bool] = ..., resume: _Optional[_Union[Resume, _Mapping]] = ..., label: _Optional[str] = ...) -> None: ...
 
 class Resume(_message.Message):
     __slots__ = ("accept", "origin", "next_answer")
