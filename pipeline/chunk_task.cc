@@ -99,6 +99,7 @@ absl::Status ChunkTask::Reserve(const ChunkPlan* plan, int64_t max_bytes, bool t
   plan_ = plan;
   reserved_ = true;
   if (is_staged()) {
+    staged_->flow().set_alone(alone_);
     absl::Status status = staged_->Start(plan, inputs_, max_bytes, timed);
     return status.ok() ? RunStages() : status;
   }

@@ -42,13 +42,15 @@ class ChunkTask {
   // `plan` fits inputs() and must outlast the outputs; null for a pipeline. With `timed`, a
   // pipeline notes the time that each stage takes.
   absl::Status Reserve(const ChunkPlan* plan, int64_t max_bytes, bool timed = false);
+  // Comes before Reserve. A task that shares its runs with no other asks for more jobs at once.
+  void set_alone(bool alone) { alone_ = alone; }
   bool reserved() const { return reserved_; }
   // About what the results will take, given what those of one run of the plan do.
   int64_t ResultBytes(int64_t bytes_of_run) const;
   // Whether the run needs a copy of the stream's state.
   bool copies_state() const;
 
-  // The next jobs, which share a plan and may run in any order.
+  // The next jobs, which share a plan, and go to the Runner in this order.
   int64_t job_count() const;
   const ChunkPlan& job_plan() const;
   void AddJobs(std::vector<Job>& jobs);
@@ -85,6 +87,7 @@ class ChunkTask {
   uint64_t position_ = 0;
   int64_t count_ = 0;
   bool pads_ = false;
+  bool alone_ = false;
   bool reserved_ = false;
   bool done_ = false;
 

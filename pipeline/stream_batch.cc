@@ -44,6 +44,7 @@ void StreamBatch::Workspace::Run(std::span<StreamChunk> chunks, bool timed) {
   if (places.size() < chunks.size()) places.resize(chunks.size());
   running.clear();
   for (size_t i = 0; i < chunks.size(); ++i) {
+    places[i].task.set_alone(chunks.size() == 1);
     chunks[i].status = Begin(chunks[i], timed, places[i]);
     if (chunks[i].status.ok() && !places[i].task.done()) running.push_back(i);
   }
@@ -62,9 +63,9 @@ void StreamBatch::Workspace::Run(std::span<StreamChunk> chunks, bool timed) {
   for (size_t i = 0; i < chunks.size(); ++i) {
     StreamChunk& chunk = chunks[i];
     ChunkTask& task = places[i].task;
+    chunk.position = chunk.memory->position;
     if (chunk.status.ok()) chunk.status = task.Commit();
     chunk.count = chunk.status.ok() ? task.count() : 0;
-    chunk.position = task.position();
     chunk.outputs = chunk.count > 0 ? task.outputs() : std::span<const TensorView>();
   }
 }

@@ -33,7 +33,8 @@ class StreamBatch {
   StreamBatch();
   ~StreamBatch();
 
-  // No two chunks may be of one stream. Models may be mixed. A new shape compiles on this thread.
+  // Models may be mixed. A new shape compiles on this thread. A stream whose model has no stages
+  // may have several chunks, side by side, which run in that order. Any other has one.
   void Run(std::span<StreamChunk> chunks);
   // As Run, and adds the time that each stage takes to `times`. The chunks are of one pipeline.
   void RunTimed(std::span<StreamChunk> chunks, std::span<std::chrono::nanoseconds> times);

@@ -46,6 +46,7 @@ class Jobs {
   Jobs(const InputFiles& inputs, ModelDescription model, Options options);
 
   const ModelDescription& model() const { return model_; }
+  bool live() const { return inputs_.live(); }
   // Each file of a folder counts as one.
   int64_t streams() const { return streams_; }
 

@@ -17,6 +17,8 @@ namespace {
 // A thread takes a group of streams from start to end, so that their state stays in its cache.
 constexpr int64_t kLargestGroup = 64;
 constexpr int64_t kVectorLanes = 16;
+// A lone stream's chunks go together instead, as many as hold this much with their results.
+constexpr int64_t kBytesAhead = 256 << 10;
 
 int64_t GroupSize(int64_t streams, int threads) {
   const int64_t share = (streams + threads - 1) / threads;
@@ -24,20 +26,34 @@ int64_t GroupSize(int64_t streams, int threads) {
   return std::min((share + kVectorLanes - 1) / kVectorLanes * kVectorLanes, kLargestGroup);
 }
 
+// One chunk of each stream of a share.
+struct Turn {
+  std::vector<Slice> slices;
+  // Each stream's, one after another.
+  std::vector<NamedTensor> inputs;
+};
+
 // Streams of one job, which are read together.
 struct Share {
   std::shared_ptr<FileJob> job;
   int64_t first = 0;
   int64_t count = 0;
   std::vector<StreamMemory> memories;
-  // Each stream's, one after another.
-  std::vector<NamedTensor> inputs;
-  std::vector<Slice> slices;
+  std::vector<Turn> turns;
+  // How many of those are in the batch.
+  size_t running = 0;
   int64_t next_chunk = 0;
-  // Whether it has chunks in the batch, and whether those are its last.
-  bool runs = false;
   bool over = false;
+  // Of reading what follows the turns.
+  absl::Status error;
 };
+
+int64_t BytesOf(const StreamChunk& chunk) {
+  size_t bytes = 1;
+  for (const NamedTensor& input : chunk.chunk.inputs) bytes += input.tensor.bytes.size();
+  for (const TensorView& output : chunk.outputs) bytes += output.bytes.size();
+  return static_cast<int64_t>(bytes);
+}
 
 // Deals the jobs' streams out to threads.
 class Dealer {
@@ -82,7 +98,7 @@ class GroupRunner {
         if (more) Open(shares_.emplace_back(*std::move(share)));
       }
       chunks_.clear();
-      for (Share& share : shares_) ReadNext(share);
+      for (Share& share : shares_) Read(share, TurnsFor(share));
       batch_.Run(chunks_);
       Deliver();
       shares_.remove_if([](const Share& share) { return share.over; });
@@ -100,14 +116,31 @@ class GroupRunner {
     }
   }
 
+  // Stages find several windows in one chunk by themselves, and a pipe's next chunk may be long in
+  // coming.
+  size_t TurnsFor(const Share& share) const {
+    const bool is_lone = shares_.size() == 1 && share.count == 1 && model_->stages == nullptr;
+    if (!is_lone || jobs_.live() || !share.job->recording.facts().chunks) return 1;
+    return std::clamp<int64_t>(kBytesAhead / chunk_bytes_, 1, kLargestGroup);
+  }
+
+  void Read(Share& share, size_t turns) {
+    if (share.turns.size() < turns) share.turns.resize(turns);
+    share.running = 0;
+    while (share.running < turns && !share.over) ReadNext(share);
+  }
+
   void ReadNext(Share& share) {
     FileJob& job = *share.job;
+    Turn& turn = share.turns[share.running];
     absl::StatusOr<bool> more = false;
-    if (!job.results.failed()) more = job.recording.Read(share.next_chunk++, share.slices);
-    if (!more.ok()) job.results.Fail(more.status());
+    if (!job.results.failed()) more = job.recording.Read(share.next_chunk++, turn.slices);
+    if (!more.ok()) share.error = more.status();
     share.over = !more.value_or(false);
-    share.runs = !share.over || (job.recording.pads_last_hop() && !job.results.failed());
-    if (share.runs) AddChunks(share, /*pads=*/share.over);
+    if (!share.over || (job.recording.pads_last_hop() && more.ok() && !job.results.failed())) {
+      AddChunks(share, turn, /*pads=*/share.over);
+      ++share.running;
+    }
     if (share.over) {
       streams_ -= share.count;
     } else {
@@ -115,36 +148,40 @@ class GroupRunner {
     }
   }
 
-  void AddChunks(Share& share, bool pads) {
+  void AddChunks(Share& share, Turn& turn, bool pads) {
     const Recording& recording = share.job->recording;
-    share.inputs.clear();
-    share.inputs.reserve(share.count * share.slices.size());
+    turn.inputs.clear();
+    turn.inputs.reserve(share.count * turn.slices.size());
     for (int64_t stream = 0; stream < share.count; ++stream) {
-      const size_t before = share.inputs.size();
-      for (size_t i = 0; i < share.slices.size(); ++i) {
+      const size_t before = turn.inputs.size();
+      for (size_t i = 0; i < turn.slices.size(); ++i) {
         const Recording::Track& track = recording.tracks()[i];
         if (pads && track.framed) continue;
-        share.inputs.push_back({track.input, share.slices[i].of(share.first + stream)});
+        turn.inputs.push_back({track.input, turn.slices[i].of(share.first + stream)});
       }
       chunks_.push_back({.model = model_.get(),
                          .memory = &share.memories[stream],
-                         .chunk = {.inputs = std::span(share.inputs).subspan(before),
+                         .chunk = {.inputs = std::span(turn.inputs).subspan(before),
                                    .pads = pads,
                                    .sample_rate = recording.facts().sample_rate}});
     }
   }
 
   void Deliver() {
+    if (!chunks_.empty()) chunk_bytes_ = BytesOf(chunks_.front());
     auto chunk = chunks_.begin();
     for (const Share& share : shares_) {
       Results& results = share.job->results;
-      for (int64_t i = share.first; share.runs && i < share.first + share.count; ++i, ++chunk) {
-        if (chunk->status.ok()) {
-          results.Add(i, chunk->count, static_cast<int64_t>(chunk->position), chunk->outputs);
-        } else {
-          results.AddFailure(i, chunk->status);
+      for (size_t turn = 0; turn < share.running; ++turn) {
+        for (int64_t i = share.first; i < share.first + share.count; ++i, ++chunk) {
+          if (chunk->status.ok()) {
+            results.Add(i, chunk->count, static_cast<int64_t>(chunk->position), chunk->outputs);
+          } else {
+            results.AddFailure(i, chunk->status);
+          }
         }
       }
+      if (!share.error.ok()) results.Fail(share.error);
     }
   }
 
@@ -153,6 +190,8 @@ class GroupRunner {
   const uint64_t seed_;
   std::list<Share> shares_;
   int64_t streams_ = 0;
+  // The last chunk's, with its results.
+  int64_t chunk_bytes_ = kBytesAhead;
   std::vector<StreamChunk> chunks_;
   StreamBatch batch_;
 };

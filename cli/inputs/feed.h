@@ -17,6 +17,8 @@ namespace runnel {
 struct Slice {
   TensorView first;
   size_t stride = 0;
+  // Null where the feed itself holds the bytes.
+  std::shared_ptr<const Array> owner;
 
   TensorView of(int64_t stream) const {
     return {first.type, first.shape, {first.bytes.data() + stream * stride, first.bytes.size()}};
@@ -47,7 +49,7 @@ class Feed {
  public:
   virtual ~Feed() = default;
 
-  // Returns false past the end. The slice lasts until the next read. A feed of several streams may
+  // Returns false past the end. The slice lasts as long as the feed. A feed of several streams may
   // be read by several threads and in any order; others by one, counting from 0.
   virtual absl::StatusOr<bool> Read(int64_t chunk, Slice& slice) = 0;
 

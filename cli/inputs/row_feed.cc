@@ -57,8 +57,8 @@ class RowFeed : public Feed {
     absl::StatusOr<Array> chunk = Convert(
         ArrayOfWords(rows_.type, shape, SwapLeadingAxes(*std::move(values), rows, outer)), type_);
     if (!chunk.ok()) return chunk.status();
-    chunk_ = *std::move(chunk);
-    slice = {{chunk_.type, chunk_.shape, chunk_.bytes}};
+    slice.owner = std::make_shared<const Array>(*std::move(chunk));
+    slice.first = {slice.owner->type, slice.owner->shape, slice.owner->bytes};
     return true;
   }
 
@@ -67,7 +67,6 @@ class RowFeed : public Feed {
   const RowLayout layout_;
   const DataType type_;
   const bool pad_;
-  Array chunk_;
 };
 
 void AppendZeros(int64_t zeros, Rows& rows) {

@@ -1,5 +1,7 @@
 // A recurrent layer: the input product for many steps at once, then each step's own product and
 // gates, while those sums are still in cache.
+#include "engine/kernels/recurrence.h"
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -32,15 +34,20 @@ class LayerRun {
         continue;
       }
       const auto [first, count] = NextInputSums();
-      for (int i = 0; i < count; ++i) {
-        const int time = layer_.reverse ? first + count - 1 - i : first + i;
-        Enter(time, first);
-        Advance();
-        Leave(time);
-      }
+      TakeSteps(first, count);
     }
     for (int time = steps_; time < layer_.steps; ++time) {
       Repeat(layer_.reverse ? layer_.first_h : rows_.h_in, time);
+    }
+  }
+
+  // Their input sums must have been made.
+  void TakeSteps(int first, int count) {
+    for (int i = 0; i < count; ++i) {
+      const int time = layer_.reverse ? first + count - 1 - i : first + i;
+      Enter(time, first);
+      Advance();
+      Leave(time);
     }
   }
 
@@ -54,7 +61,6 @@ class LayerRun {
     return run;
   }
 
- private:
   // Returns the earliest step that it has made sums for, and their number.
   std::pair<int, int> NextInputSums() {
     const int count = std::min(ahead_, steps_ - done_);
@@ -68,6 +74,7 @@ class LayerRun {
     return {first, count};
   }
 
+ private:
   Rows From(Rows rows, int step) const { return {rows[step * layer_.batch], rows.stride}; }
 
   // The steps that any row of the batch runs, and at least one.
@@ -157,6 +164,19 @@ void RunStep(const RecurrenceStep& step, const ArenaBatch& batch) {
     // Streams fill the tiles as well as steps do.
     LayerRun(step, some, (step.steps_ahead + together - 1) / together).Run();
   }
+}
+
+bool CanSumInputsFirst(const RecurrenceStep& step) {
+  return step.steps_ahead == step.steps && step.SharesWeights() && !step.rows_in_lanes &&
+         step.lengths.first == 0;
+}
+
+void SumInputs(const RecurrenceStep& step, const ArenaBatch& batch) {
+  LayerRun(step, batch, step.steps).NextInputSums();
+}
+
+void RunFromInputSums(const RecurrenceStep& step, const ArenaBatch& batch) {
+  LayerRun(step, batch, step.steps).TakeSteps(0, step.steps);
 }
 
 void RunStep(const CellGroupStep& step, const ArenaBatch& batch) {

@@ -51,13 +51,15 @@ void SkipZeroTerms(Program& program) {
   }
 }
 
-OptimisedProgram Optimise(Program& program) {
+OptimisedProgram Optimise(Program& program, StatePorts state) {
   Prune(program);
   SkipZeroTerms(program);
+  PutStateOnTheLeft(program, state);
   FuseIntoProducts(program);
   FuseMaps(program);
   Prune(program);
-  return {program, Dataflow(program)};
+  const StateOrder order = OrderByState(program, state);
+  return {program, Dataflow(program), order};
 }
 
 }  // namespace runnel

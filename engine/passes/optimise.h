@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/passes/dataflow.h"
+#include "engine/passes/state_order.h"
 #include "engine/program/program.h"
 
 namespace runnel {
@@ -22,9 +23,10 @@ void FuseMaps(Program& program);
 struct OptimisedProgram {
   const Program& program;
   Dataflow flow;
+  StateOrder order;
 };
 
 // In place.
-OptimisedProgram Optimise(Program& program);
+OptimisedProgram Optimise(Program& program, StatePorts state = {});
 
 }  // namespace runnel

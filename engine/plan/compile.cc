@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "engine/kernels/recurrence.h"
 #include "engine/kernels/tiles.h"
 #include "engine/overloaded.h"
 #include "engine/passes/dataflow.h"
@@ -27,10 +28,34 @@ constexpr int64_t kL1BatchBytes = 40 << 10;
 constexpr int64_t kTileRows = 6;
 constexpr int64_t kMostInterleavedDataProduct = 64 << 10;
 
-Layout MakeLayout(Planner planner, const StateTraffic& traffic) {
+// A small cell is left to its group, and has few weights to share.
+bool OpensWithLargeCell(const Program& program, const StateOrder& order) {
+  return order.opens_with_cell &&
+         !IsSmallCell(program, std::get<Recurrence>(program.operations[order.first].primitive));
+}
+
+SerialSteps PlanUpToNextState(Planner& planner, const StateTraffic& traffic,
+                              const StateOrder& order) {
+  const std::vector<Step>& steps = planner.layout().steps;
+  planner.PlanOperations(order.first);
+  SerialSteps serial = {.first = steps.size()};
+  if (OpensWithLargeCell(planner.program(), order)) {
+    planner.PlanOperations(order.first + 1);
+    if (CanSumInputsFirst(std::get<RecurrenceStep>(steps.back()))) {
+      serial = {.first = planner.steps_to_cell_input(), .cell = steps.size() - 1};
+    }
+  }
+  planner.PlanOperations(order.end);
+  traffic.PlanStateStores(planner);
+  serial.end = steps.size();
+  return serial;
+}
+
+Layout MakeLayout(Planner planner, const StateTraffic& traffic, const StateOrder& order) {
   traffic.PlanLoads(planner);
-  planner.PlanOperations();
-  traffic.PlanStores(planner);
+  planner.layout().serial = PlanUpToNextState(planner, traffic, order);
+  planner.PlanOperations(static_cast<int>(planner.program().operations.size()));
+  traffic.PlanOutputStores(planner);
   // Room to read a vector from any place. An odd number of cache lines spreads the streams' copies
   // of one value over the cache's sets.
   const int64_t lines = planner.Floats(planner.arena().high_water()) / kMaxLanes + 2;
@@ -116,11 +141,11 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
   AdmitMissingValues(program, chunk_inputs, options.limits.memory_bytes);
   SeparateExactValues(program);
   const StateTraffic traffic(program, state);
-  const OptimisedProgram optimised = Optimise(program);
+  const OptimisedProgram optimised = Optimise(program, traffic.ports());
   Packer packer(weights, options);
   const auto layout = [&](bool interleaved) {
-    return MakeLayout(Planner(optimised, interleaved, packer, options.limits.memory_bytes),
-                      traffic);
+    return MakeLayout(Planner(optimised, interleaved, packer, options.limits.memory_bytes), traffic,
+                      optimised.order);
   };
 
   Plan plan{.lanes = VectorLanes(), .separate = layout(false), .shifts = traffic.shifts()};

@@ -1,6 +1,7 @@
 // A compiled program: immutable, and shared by all threads.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -37,6 +38,15 @@ struct StateShift {
   int64_t count;
 };
 
+// The steps that lead from a stream's state to its next value. All others can be taken for many of
+// its chunks at once.
+struct SerialSteps {
+  size_t first = 0;
+  size_t end = 0;
+  // A recurrent layer among them whose input sums can be made before the first.
+  std::optional<size_t> cell;
+};
+
 // How to run a program in one layout. The arena's first vector must hold zeros.
 struct Layout {
   static constexpr int kMostStreams = 64;
@@ -48,6 +58,7 @@ struct Layout {
   // In the order of their places, since each may overwrite what lies just past it.
   std::vector<Transfer> loads;
   std::vector<Step> steps;
+  SerialSteps serial;
   // The node that each step came from.
   std::vector<std::string> nodes;
   std::vector<int32_t> checks;

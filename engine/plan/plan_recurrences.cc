@@ -177,6 +177,7 @@ void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<
                            {layer.steps, layer.batch, layer.width},
                            Offsets({layer.steps * layer.batch}, {layer.width}),
                            Offsets({layer.width}, {1})});
+  planner.NoteCellInput();
 
   step.first_h = AsRows(planner, layer.h, hidden);
   if (!layer.peepholes.empty()) step.peepholes = AsRows(planner, layer.peepholes, 3 * hidden);

@@ -23,7 +23,15 @@ Planner::Planner(const OptimisedProgram& optimised, bool interleaved, Packer& pa
       unit_(interleaved ? VectorLanes() : 1),
       arena_(program_, span_,
              std::min(memory_bytes, kMostArenaBytes) / int64_t{sizeof(float)} / unit_),
-      layout_{.interleaved = interleaved} {}
+      layout_{.interleaved = interleaved},
+      last_read_(program_.operations.size() + 1) {
+  for (int block = 0; block < std::ssize(program_.blocks); ++block) {
+    const std::vector<int>& readers = flow_.readers[block];
+    if (flow_.producers[block] >= 0) {
+      last_read_[readers.empty() ? flow_.producers[block] : readers.back()].push_back(block);
+    }
+  }
+}
 
 std::vector<int32_t> Planner::Floats(Places places) const {
   for (Place& place : places) place *= unit_;
@@ -65,16 +73,9 @@ void Planner::AddSmallCell(RecurrenceStep step) {
   cells_.Add(program_, program_.operations[operation_], std::move(step));
 }
 
-void Planner::PlanOperations() {
-  std::vector<std::vector<int>> last_read(program_.operations.size() + 1);
-  for (int block = 0; block < std::ssize(program_.blocks); ++block) {
-    const std::vector<int>& readers = flow_.readers[block];
-    if (flow_.producers[block] >= 0) {
-      last_read[readers.empty() ? flow_.producers[block] : readers.back()].push_back(block);
-    }
-  }
-  int freed = 0;
-  for (const Operation& operation : program_.operations) {
+void Planner::PlanOperations(int end) {
+  for (int freed = operation_; operation_ < end;) {
+    const Operation& operation = program_.operations[operation_];
     StopIfAsked();
     SetNode(operation.node);
     std::visit(Overloaded{[](const Input&) {}, [](const Literal&) {},
@@ -84,15 +85,14 @@ void Planner::PlanOperations() {
                operation.primitive);
     ++operation_;
     // The cells of a group run at once, so none can have another's room.
-    if (operation_ < std::ssize(program_.operations) &&
-        cells_.Admits(program_, program_.operations[operation_])) {
+    if (operation_ < end && cells_.Admits(program_, program_.operations[operation_])) {
       continue;
     }
     if (!cells_.empty()) Add(cells_.Take());
     for (const Region region : scratch_) arena_.Free(region);
     scratch_.clear();
     for (; freed < operation_; ++freed) {
-      for (const int block : last_read[freed]) arena_.Free(arena_.TakeRegionOf(block));
+      for (const int block : last_read_[freed]) arena_.Free(arena_.TakeRegionOf(block));
     }
   }
 }

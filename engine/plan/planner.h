@@ -50,8 +50,13 @@ class Planner {
   }
   const float* Hold(const SharedFloats& values) { return Hold({values, values->data()}); }
 
-  // Adds the steps of every operation, and frees each block after its last reader.
-  void PlanOperations();
+  // Adds the steps of the next operations up to `end`, and frees each block after its last reader.
+  void PlanOperations(int end);
+  // The scratch taken since the last operation lasts to the end.
+  void KeepScratch() { scratch_.clear(); }
+  // The steps that there were once the latest recurrent layer had its input in place.
+  size_t steps_to_cell_input() const { return steps_to_cell_input_; }
+  void NoteCellInput() { steps_to_cell_input_ = layout_.steps.size(); }
   // Whether one operand of the operation in hand reads `block`, and nothing later does.
   bool IsLastReadOf(int block) const;
   // Names the node that the next steps come from.
@@ -68,7 +73,10 @@ class Planner {
   int unit_;
   Arena arena_;
   Layout layout_;
+  // By operation: the blocks that nothing after it reads.
+  std::vector<std::vector<int>> last_read_;
   int operation_ = 0;
+  size_t steps_to_cell_input_ = 0;
   std::string node_;
   std::vector<Region> scratch_;
   // The small cells whose step is still to be added.

@@ -104,7 +104,9 @@ void PlanLoad(Planner& planner, const Slots& input, const std::vector<char>& rea
     offsets[i] = size - words;
   }
   if (runs.empty()) return;
-  const Region region = planner.arena().Allocate(size);
+  // A run is loaded in whole vectors, wherever it starts.
+  const Region region =
+      planner.arena().Allocate(runs.back().in_arena + planner.Padded(runs.back().count));
   planner.arena().Assign(input, region, offsets);
   for (Transfer& run : runs) {
     run.in_arena = planner.Floats(region.first + run.in_arena);
@@ -158,6 +160,11 @@ StateTraffic::StateTraffic(Program& program, const std::vector<StateBinding>& bi
     program.outputs.push_back({.slots = patch.scatter.updates});
   }
   FindLookups(program);
+  for (const StateBinding& binding : bindings) {
+    state_inputs_.push_back(binding.input);
+    state_outputs_.push_back(binding.output);
+  }
+  for (int i = outputs_; i < std::ssize(program.outputs); ++i) state_outputs_.push_back(i);
 }
 
 // How many elements of the binding's output, from `position` on, are the same elements of its input
@@ -274,25 +281,17 @@ void StateTraffic::PlanLoads(Planner& planner) const {
   }
 }
 
-void StateTraffic::PlanStores(Planner& planner) const {
+void StateTraffic::PlanStateStores(Planner& planner) const {
   const Program& program = planner.program();
-  int next_output = 0;
-  for (int index = 0; index < outputs_; ++index) {
-    const Port& output = program.outputs[index];
+  for (int index = 0; index < std::ssize(bindings_); ++index) {
+    const Port& output = program.outputs[bindings_[index].output];
     planner.SetNode(output.name);
-    const auto binding = std::ranges::find(bindings_, index, &StateBinding::output);
-    if (binding != bindings_.end()) {
-      const int which = static_cast<int>(binding - bindings_.begin());
-      PlanStore(planner, output.slots, stored_[which],
-                {.is_state = true,
-                 .index = which,
-                 .offset = binding->offset,
-                 .held = HeldAs(output.type),
-                 .may_be_missing = output.may_be_missing});
-    } else {
-      PlanStore(planner, output.slots, Offsets({output.slots.size()}, {1}),
-                {.index = next_output++, .held = HeldAs(output.type)});
-    }
+    PlanStore(planner, output.slots, stored_[index],
+              {.is_state = true,
+               .index = index,
+               .offset = bindings_[index].offset,
+               .held = HeldAs(output.type),
+               .may_be_missing = output.may_be_missing});
   }
   for (const auto& [scatter, index, offset] : patches_) {
     const int64_t words = scatter.updates.size() * WordsPerElement(scatter.type);
@@ -302,6 +301,19 @@ void StateTraffic::PlanStores(Planner& planner) const {
          .offset = offset,
          .saved = planner.Floats(planner.Scratch(words)),
          .may_be_missing = program.outputs[bindings_[index].output].may_be_missing});
+  }
+  planner.KeepScratch();
+}
+
+void StateTraffic::PlanOutputStores(Planner& planner) const {
+  const Program& program = planner.program();
+  int next_output = 0;
+  for (int index = 0; index < outputs_; ++index) {
+    if (std::ranges::count(state_outputs_, index) > 0) continue;
+    const Port& output = program.outputs[index];
+    planner.SetNode(output.name);
+    PlanStore(planner, output.slots, Offsets({output.slots.size()}, {1}),
+              {.index = next_output++, .held = HeldAs(output.type)});
   }
   for (const Check& check : program.checks) {
     planner.layout().checks.push_back(AsRows(planner, Slots::Range(check.ok, 1), 1).first);

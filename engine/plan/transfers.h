@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "engine/passes/state_order.h"
 #include "engine/plan/compile.h"
 #include "engine/plan/planner.h"
 
@@ -17,11 +18,13 @@ class StateTraffic {
   StateTraffic(Program& program, const std::vector<StateBinding>& bindings);
 
   const std::vector<StateShift>& shifts() const { return shifts_; }
+  StatePorts ports() const { return {state_inputs_, state_outputs_}; }
 
   // Places the inputs that the program reads.
   void PlanLoads(Planner& planner) const;
-  // Makes outputs and checks contiguous where need be.
-  void PlanStores(Planner& planner) const;
+  // These make what they store, and checks, contiguous where need be.
+  void PlanStateStores(Planner& planner) const;
+  void PlanOutputStores(Planner& planner) const;
 
  private:
   struct Patch {
@@ -37,6 +40,8 @@ class StateTraffic {
   const std::vector<StateBinding>& bindings_;
   // Later ones only keep what the patches read.
   const int outputs_;
+  std::vector<int> state_inputs_;
+  std::vector<int> state_outputs_;
   std::vector<StateShift> shifts_;
   std::vector<Patch> patches_;
   // By binding: where each element left in its output goes in that tensor.

@@ -9,6 +9,7 @@
 
 #include "engine/kernels/denormals.h"
 #include "engine/kernels/exact.h"
+#include "engine/kernels/recurrence.h"
 #include "engine/kernels/scatter.h"
 #include "engine/kernels/transfer.h"
 #include "engine/plan/describe.h"
@@ -40,22 +41,92 @@ class Executor::BatchRun {
   // Calls `done` after the loads, after each step, and after the stores.
   template <class Done>
   void Run(Done done) {
-    for (StreamData& stream : streams_) stream.fault = {};
-    for (int i = 0; i < batch_.arenas; ++i) std::fill_n(batch_[i], kMaxLanes, 0.0F);
+    Clear();
     for (const Transfer& run : layout_.loads) Load(run);
     done();
     for (const Step& step : layout_.steps) {
-      std::visit([&](const auto& kind) { Take(kind); }, step);
+      TakeAny(step);
       done();
     }
-    FindFaults();
-    if (!layout_.patches.empty()) TryPatches();
+    MakeChecks();
+    CheckNewState();
     ChangeStateInPlace();
     for (const Transfer& run : layout_.stores) Store(run);
     done();
   }
 
+  // For chunks of one stream. Returns false, with its state undefined, if any has a fault.
+  bool RunSeries() {
+    const SerialSteps& serial = layout_.serial;
+    Clear();
+    LoadAll(/*state=*/false);
+    for (size_t i = 0; i < serial.first; ++i) TakeAny(layout_.steps[i]);
+    if (serial.cell) SumInputs(std::get<RecurrenceStep>(layout_.steps[*serial.cell]), batch_);
+    for (int i = 0; i < batch_.streams; ++i) {
+      if (!BatchRun(*this, i).AdvanceState()) return false;
+    }
+    for (size_t i = serial.end; i < layout_.steps.size(); ++i) TakeAny(layout_.steps[i]);
+    MakeChecks();
+    StoreAll(/*state=*/false);
+    return IsSound();
+  }
+
  private:
+  // One chunk of a series.
+  BatchRun(const BatchRun& series, int chunk)
+      : inner_(series.inner_),
+        plan_(series.plan_),
+        layout_(series.layout_),
+        streams_(series.streams_.subspan(chunk, 1)),
+        batch_{.arena = series.batch_[chunk],
+               .stride = series.batch_.stride,
+               .arenas = 1,
+               .backwards = chunk % 2 == 1,
+               .streams = 1,
+               .states = &series.states_[chunk]} {}
+
+  bool AdvanceState() {
+    const SerialSteps& serial = layout_.serial;
+    LoadAll(/*state=*/true);
+    for (size_t i = serial.first; i < serial.end; ++i) {
+      if (i == serial.cell) {
+        RunFromInputSums(std::get<RecurrenceStep>(layout_.steps[i]), batch_);
+      } else {
+        TakeAny(layout_.steps[i]);
+      }
+    }
+    CheckNewState();
+    ChangeStateInPlace();
+    StoreAll(/*state=*/true);
+    return IsSound();
+  }
+
+  void Clear() {
+    for (StreamData& stream : streams_) stream.fault = {};
+    for (int i = 0; i < batch_.arenas; ++i) std::fill_n(batch_[i], kMaxLanes, 0.0F);
+  }
+
+  bool IsSound() const {
+    return std::ranges::all_of(
+        streams_, [](const StreamData& stream) { return stream.fault.kind == Fault::Kind::kNone; });
+  }
+
+  void LoadAll(bool state) {
+    for (const Transfer& run : layout_.loads) {
+      if (run.is_state == state) Load(run);
+    }
+  }
+
+  void StoreAll(bool state) {
+    for (const Transfer& run : layout_.stores) {
+      if (run.is_state == state) Store(run);
+    }
+  }
+
+  void TakeAny(const Step& step) {
+    std::visit([&](const auto& kind) { Take(kind); }, step);
+  }
+
   static Stretch StretchOf(const Transfer& run) {
     return {run.in_arena, run.count, run.rows, run.offset_step, run.arena_step};
   }
@@ -147,16 +218,20 @@ class Executor::BatchRun {
     }
   }
 
-  void FindFaults() {
+  void MakeChecks() {
     for (int check = 0; check < std::ssize(layout_.checks); ++check) {
       for (size_t i = 0; i < streams_.size(); ++i) {
         const float ok = batch_.Home(static_cast<int>(i))[layout_.checks[check]];
         if (ok == 0) Fail(i, {Fault::Kind::kCheck, check, &plan_.check_messages[check]});
       }
     }
+  }
+
+  void CheckNewState() {
     for (const Transfer& run : layout_.stores) {
       if (run.is_state && !run.may_be_missing) RequireFinite(run, Fault::Kind::kState);
     }
+    if (!layout_.patches.empty()) TryPatches();
   }
 
   std::unique_ptr<Executor>& inner_;
@@ -192,6 +267,22 @@ void Executor::Run(const Plan& plan, std::span<StreamData> streams) {
     backwards_ = !backwards_;
     BatchRun(*this, plan, layout, streams.first(count), backwards_).Run([] {});
     streams = streams.subspan(count);
+  }
+}
+
+void Executor::RunSeries(const Plan& plan, std::span<StreamData> chunks, size_t state_size) {
+  const FlushDenormals flush;
+  while (!chunks.empty()) {
+    const std::span<StreamData> some = chunks.first(BatchSize(plan.separate, chunks.size()));
+    chunks = chunks.subspan(some.size());
+    // State that is changed where it lies may be far larger than all that the chunks touch.
+    if (some.size() > 1 && state_size <= some.size() * plan.separate.arena_floats) {
+      saved_state_.assign(some[0].state, some[0].state + state_size);
+      backwards_ = !backwards_;
+      if (BatchRun(*this, plan, plan.separate, some, backwards_).RunSeries()) continue;
+      std::ranges::copy(saved_state_, some[0].state);
+    }
+    for (StreamData& chunk : some) Run(plan, {&chunk, 1});
   }
 }
 

@@ -43,6 +43,9 @@ class Executor {
  public:
   // Flushes denormals meanwhile.
   void Run(const Plan& plan, std::span<StreamData> streams);
+  // For chunks of one stream, whose state has `state_size` words. As if they ran one by one, but
+  // the steps that need not wait for the chunk before are taken for many at once.
+  void RunSeries(const Plan& plan, std::span<StreamData> chunks, size_t state_size);
   // Runs many times over, advancing the streams' state, and returns each step with its time.
   std::vector<StepInfo> Profile(const Plan& plan, std::span<StreamData> streams);
 
@@ -51,6 +54,8 @@ class Executor {
 
   Buffer arena_;
   bool backwards_ = false;
+  // As it was before the chunks of a series that are under way.
+  std::vector<float> saved_state_;
   // For subprograms, which run while this one's arena is in use.
   std::unique_ptr<Executor> inner_;
 };

@@ -90,6 +90,15 @@ absl::Status Explain(const Fault& fault, const BoundPlan& bound, const ModelInfo
   return absl::InvalidArgumentError(*fault.message);
 }
 
+bool ShareState(const Job& a, const Job& b) {
+  return a.state == b.state && a.state != nullptr && !a.state->empty();
+}
+
+bool IsOneRun(const ChunkPlanImpl& chunk_plan) {
+  return chunk_plan.runs.size() == 1 && chunk_plan.runs[0].repeats == 1 &&
+         chunk_plan.advances_state;
+}
+
 template <class T>
 void GrowTo(std::vector<T>& items, size_t size) {
   if (items.size() < size) items.resize(size);
@@ -99,6 +108,9 @@ void GrowTo(std::vector<T>& items, size_t size) {
 
 // Every vector keeps its memory from run to run.
 struct Runner::Workspace {
+  void RunSeries(std::span<Job> jobs);
+  void Run(std::span<Job> jobs);
+  void Execute(const Plan& plan, std::span<StreamData> batch, const Job& first);
   bool RunPlain(std::span<Job> jobs);
   void Add(Job& job);
   void RunBatch(std::span<const Part> batch);
@@ -108,6 +120,8 @@ struct Runner::Workspace {
   void RestoreState();
 
   Executor executor;
+  // Whether the jobs in hand are of one stream.
+  bool in_series = false;
   std::vector<Part> parts;
   std::vector<Backup> backups;
   std::vector<float> saved_state;
@@ -118,6 +132,10 @@ struct Runner::Workspace {
   std::vector<void*> outputs;
   std::vector<float> staging;
 };
+
+void Runner::Workspace::Execute(const Plan& plan, std::span<StreamData> batch, const Job& first) {
+  in_series ? executor.RunSeries(plan, batch, first.state->size()) : executor.Run(plan, batch);
+}
 
 // Most batches share one plain plan. For a small model, sorting and staging them would cost more
 // than the arithmetic. Returns false, with nothing done, for any other batch.
@@ -135,7 +153,7 @@ bool Runner::Workspace::RunPlain(std::span<Job> jobs) {
     *next++ = {job.inputs.data(), job.outputs.data(), StateOf(job)};
   }
   const BoundPlan& bound = *chunk_plan.runs.front().bound;
-  executor.Run(*bound.plan, {streams.data(), next});
+  Execute(*bound.plan, {streams.data(), next}, jobs.front());
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (streams[i].fault.kind != Fault::Kind::kNone) {
       jobs[i].status = Explain(streams[i].fault, bound, chunk_plan.model->info);
@@ -233,7 +251,7 @@ void Runner::Workspace::RunBatch(std::span<const Part> batch) {
     streams.push_back({in, out, StateOf(job)});
   }
   if (streams.empty()) return;
-  executor.Run(*bound.plan, streams);
+  Execute(*bound.plan, streams, *batch.front().job);
   for (size_t i = 0; i < streams.size(); ++i) Finish(*running[i], streams[i]);
 }
 
@@ -267,26 +285,45 @@ void Runner::Workspace::RestoreState() {
   }
 }
 
+void Runner::Workspace::Run(std::span<Job> jobs) {
+  if (jobs.empty() || RunPlain(jobs)) return;
+  parts.clear();
+  backups.clear();
+  saved_state.clear();
+  for (Job& job : jobs) Add(job);
+  if (!std::ranges::is_sorted(parts, {}, &Part::order)) std::ranges::sort(parts, {}, &Part::order);
+  for (auto first = parts.begin(); first != parts.end();) {
+    const auto last = std::find_if(
+        first, parts.end(), [&](const Part& part) { return part.order() != first->order(); });
+    RunBatch({first, last});
+    first = last;
+  }
+  RestoreState();
+}
+
+void Runner::Workspace::RunSeries(std::span<Job> jobs) {
+  while (!jobs.empty()) {
+    size_t count = 1;
+    const ChunkPlanImpl& chunk_plan = ChunkPlanOf(jobs.front());
+    while (IsOneRun(chunk_plan) && count < jobs.size() && jobs[count].plan == &chunk_plan) ++count;
+    in_series = count > 1;
+    Run(jobs.first(count));
+    jobs = jobs.subspan(count);
+  }
+}
+
 Runner::Runner() : workspace_(std::make_unique<Workspace>()) {}
 Runner::~Runner() = default;
 
 void Runner::Run(std::span<Job> jobs) {
-  Workspace& work = *workspace_;
-  if (jobs.empty() || work.RunPlain(jobs)) return;
-  work.parts.clear();
-  work.backups.clear();
-  work.saved_state.clear();
-  for (Job& job : jobs) work.Add(job);
-  if (!std::ranges::is_sorted(work.parts, {}, &Part::order)) {
-    std::ranges::sort(work.parts, {}, &Part::order);
+  for (auto next = jobs.begin(); next != jobs.end();) {
+    const auto series = std::adjacent_find(next, jobs.end(), ShareState);
+    workspace_->in_series = false;
+    workspace_->Run({next, series});
+    next = std::find_if_not(series, jobs.end(),
+                            [&](const Job& job) { return ShareState(job, *series); });
+    workspace_->RunSeries({series, next});
   }
-  for (auto first = work.parts.begin(); first != work.parts.end();) {
-    const auto last = std::find_if(
-        first, work.parts.end(), [&](const Part& part) { return part.order() != first->order(); });
-    work.RunBatch({first, last});
-    first = last;
-  }
-  work.RestoreState();
 }
 
 }  // namespace runnel

@@ -43,6 +43,9 @@ class Flow {
   void Begin(const StageGraph& graph, StreamMemory& memory, const ChunkPlan* plan, bool timed);
   // Lets a model change the stream's own state. Only if its one job is all that can fail.
   void UseStateInPlace() { in_place_ = true; }
+  // Whether no other stream shares its runs. A model with state then asks for many jobs at once.
+  bool alone() const { return alone_; }
+  void set_alone(bool alone) { alone_ = alone; }
   // With `closes`, no more input comes, and every stage gives what it holds.
   void StartSlice(bool closes);
   // Goes on until a stage asks for jobs, or the slice is through.
@@ -105,6 +108,7 @@ class Flow {
   StreamMemory* memory_ = nullptr;
   const ChunkPlan* plan_ = nullptr;
   bool in_place_ = false;
+  bool alone_ = false;
   bool closes_ = false;
   size_t node_ = 0;
   Notes notes_;

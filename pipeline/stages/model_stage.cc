@@ -46,11 +46,11 @@ absl::Status ModelStage::Run(Flow& flow) const {
   int64_t room_each = 0;
   for (const Input& input : inputs) room_each += RoomFor(input);
   int64_t most = 1;
-  if (!block) {
+  if (!block || flow.alone()) {
     const int64_t bytes_each = room_each + used.working_memory().for_each_job;
-    most = std::clamp<int64_t>(std::min(kMostMultiplyAddsInTurn / (used.multiply_adds() + 1),
-                                        kMostRoomInTurn / (bytes_each + 1)),
-                               1, kMostJobsInTurn);
+    most = kMostRoomInTurn / (bytes_each + 1);
+    if (!flow.alone()) most = std::min(most, kMostMultiplyAddsInTurn / (used.multiply_adds() + 1));
+    most = std::clamp<int64_t>(most, 1, kMostJobsInTurn);
   }
   notes.bytes.resize(most * room_each);
   std::byte* room = notes.bytes.data();

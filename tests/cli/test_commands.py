@@ -117,6 +117,17 @@ def test_a_failed_run_names_the_chunk_and_keeps_earlier_results(model, server, t
         assert sorted(path.name for path in tmp_path.iterdir()) == ["x.npy", "y.npy"]
 
 
+def test_a_lone_streams_chunks_run_together_and_come_out_in_order(model, tmp_path):
+    chunks = noise(150, 1, 2)
+    runnel("run", model, "--input", f"x={save(tmp_path / 'x.npy', chunks)}", "--out", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), chunks.cumsum(axis=0), strict=True)
+
+    chunks[100] = np.nan
+    failed = runnel("run", model, "--input", f"x={save(tmp_path / 'x.npy', chunks)}", status=1)
+    assert "stream 0, chunk 100: " in failed.stderr
+    assert len(failed.stdout.splitlines()) == 100
+
+
 def test_inputs_must_be_the_models_and_agree(tmp_path):
     graph = "m (float[1] a, float[1] b) => (float[1] y) { y = Sub(a, b) }"
     model = write_model(tmp_path / "m.onnx", graph)

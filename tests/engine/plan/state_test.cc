@@ -106,6 +106,23 @@ TEST_P(PlannedState, AnIntegerThatComesOutInfiniteFailsItsChunk) {
   EXPECT_EQ(stream.fault.kind, Fault::Kind::kCheck);
 }
 
+TEST_P(PlannedState, OnlyTheStepsFromStateToStateAreSerial) {
+  Builder builder = NewBuilder();
+  const Value x = NewInput(builder, {1, 3});
+  const Value h = NewInput(builder, {1, 5});
+  const Value from_h = MatMul(builder, h, Weights({5, 5}));
+  const Value next = Apply(builder, MapOp::kAdd, {MatMul(builder, x, Weights({3, 5})), from_h});
+  const Value y = MatMul(builder, next, Weights({5, 2}));
+  WeightStore weights;
+  const auto plan = Compile(Returning(builder, {y, next}), {{1, 1, 0}}, {}, weights);
+  const std::vector<StepInfo> steps = DescribeSteps(*plan, 1);
+  ASSERT_EQ(steps.size(), 5);
+  EXPECT_EQ(steps[1].detail, "1x3x5");
+  EXPECT_EQ(steps[2].detail, "1x5x5 +add");
+  EXPECT_EQ(plan->separate.serial.first, 1);
+  EXPECT_EQ(plan->separate.serial.end, 2);
+}
+
 TEST_P(PlannedState, PlansAndLayoutsShareOneCopyOfTheWeights) {
   const Value matrix = Weights({30, 20});
   WeightStore weights;
