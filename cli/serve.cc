@@ -16,6 +16,7 @@
 #include "server/monitoring/pages.h"
 #include "server/store/sequence_store.h"
 #include "server/triton/triton_protocol.h"
+#include "server/web/web_protocol.h"
 
 namespace runnel {
 namespace {
@@ -39,16 +40,19 @@ absl::Status Serve(ServerSettings settings, Reloader& reloader, const Catalog& c
   }
   settings.server.protocols.push_back(KeyProtocol(store->get(), settings.store.key_expiry));
   settings.server.protocols.push_back(TritonProtocol(sequences.get()));
+  settings.server.protocols.emplace_back(NewWebProtocol);
   if (absl::Status status = reloader.Start(settings.server.memory); !status.ok()) return status;
 
   const auto server = Server::Start(settings.server, catalog);
   if (!server.ok()) return server.status();
-  const auto http = HttpServer::Start(
+  const auto metrics = MetricsPort::Start(
       settings.metrics_listen, StatusPages(**server, catalog, reloader.statistics(), store->get()));
-  if (!http.ok()) return http.status();
-  spdlog::info("listening on {}, metrics on {}",
-               WithPort(settings.server.listen, (*server)->port()),
-               WithPort(settings.metrics_listen, (*http)->port()));
+  if (!metrics.ok()) return metrics.status();
+  const HttpPort* http = (*server)->http();
+  spdlog::info(
+      "listening on {}, metrics on {}{}", WithPort(settings.server.listen, (*server)->port()),
+      WithPort(settings.metrics_listen, (*metrics)->port()),
+      http != nullptr ? ", HTTP on " + WithPort(settings.server.http.listen, http->port()) : "");
 
   while (NextSignal() == SIGHUP) reloader.Ask();
   spdlog::info("draining; streams open: {}", (*server)->statistics().streams_open.load());

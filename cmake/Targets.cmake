@@ -28,6 +28,20 @@ function(runnel_embeddable target)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
 endfunction()
 
+# Makes `header`, which has the entries of a C++ map: for each file, that `part` of its path, and
+# its text.
+function(runnel_embed_texts target header glob part)
+  file(GLOB files CONFIGURE_DEPENDS ${glob})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  foreach(file ${files})
+    get_filename_component(name ${file} ${part})
+    file(READ ${file} text)
+    string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${header} CONTENT "@entries@" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # runnel_test(NAME GLOB... [LINK LIBRARY...])
 function(runnel_test name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})

@@ -1,7 +1,12 @@
 #include "config/server_settings.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
+#include <boost/url/parse.hpp>
 #include <climits>
 
 #include "config/redis_url.h"
@@ -37,12 +42,36 @@ absl::Status SetStore(Text text, ServerSettings& settings) {
   return address.status();
 }
 
+// Keeps each as a browser writes it.
+absl::Status AddOrigins(Text text, ServerSettings& settings) {
+  for (const auto given : absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
+    std::string origin = absl::AsciiStrToLower(absl::StripSuffix(given, "/"));
+    const auto url = boost::urls::parse_uri(origin);
+    if (origin != "*" && (!url || url->host().empty() || absl::StrContains(origin, "*") ||
+                          origin != absl::StrCat(std::string(url->scheme()), "://",
+                                                 std::string(url->encoded_host_and_port())))) {
+      return absl::InvalidArgumentError("expected origins such as https://app.example.com, or *");
+    }
+    const char* usual_port = origin.starts_with("https:") ? ":443" : ":80";
+    settings.server.http.origins.emplace_back(absl::StripSuffix(origin, usual_port));
+  }
+  return absl::OkStatus();
+}
+
 Table ProcessSettings() {
   return {
       {"listen", "HOST:PORT", "Address for gRPC (default: 127.0.0.1:8001)",
        [](Text text, auto& to) { return ParseAddress(text, to.server.listen); }},
       {"metrics_listen", "HOST:PORT", "Address for metrics and status (default: 127.0.0.1:8002)",
        [](Text text, auto& to) { return ParseAddress(text, to.metrics_listen); }},
+      {"http_listen", "HOST:PORT",
+       "Address for REST, WebSockets and the browser page (default: none)",
+       [](Text text, auto& to) { return ParseAddress(text, to.server.http.listen); }},
+      {"http_origins", "ORIGIN", "Let that site's pages call it, such as https://app.example.com",
+       AddOrigins, SettingKind::kList},
+      {"http_timeout", "TIME",
+       "Longest wait for a request's head, or pause in a body (default: 10s)",
+       [](Text text, auto& to) { return ParseDuration(text, kAboveZero, to.server.http.timeout); }},
       {"threads", "N", "Worker threads (default: the CPUs that the process may use)", SetThreads},
       {"drain_timeout", "TIME",
        "After SIGTERM, serve streams that cannot move for this long (default: 20s)",
@@ -124,6 +153,11 @@ Table LimitSettings() {
       {"limits.result_bytes", "SIZE", "The results of one framed chunk or one unary call",
        [](Text text, auto& to) {
          return ParseBytes(text, INT_MAX, to.server.limits.result_bytes);
+       }},
+      {"limits.recording_bytes", "SIZE",
+       "A recording that is posted to the HTTP port, and its results",
+       [](Text text, auto& to) {
+         return ParseBytes(text, kMostCount, to.server.http.recording_bytes);
        }},
       {"limits.call_queued_bytes", "SIZE", "Requests and answers that one call may queue",
        [](Text text, auto& to) {

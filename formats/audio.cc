@@ -2,11 +2,11 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
+#include <fcntl.h>
 #include <sndfile.h>
 #include <unistd.h>
 
 #include "formats/advice.h"
-#include "formats/byte_source.h"
 #include "formats/mp3.h"
 #include "formats/unread_format.h"
 
@@ -31,6 +31,15 @@ absl::Status WriteError(const std::string& path, SNDFILE* sound) {
   return absl::UnknownError(absl::StrCat("cannot write ", path, ": ", sf_strerror(sound)));
 }
 
+SoundFile StartWav(int descriptor, int channels, int sample_rate) {
+  SF_INFO info = {
+      .samplerate = sample_rate, .channels = channels, .format = SF_FORMAT_WAV | SF_FORMAT_FLOAT};
+  SoundFile sound(sf_open_fd(descriptor, SFM_WRITE, &info, SF_FALSE), sf_close);
+  // The peak chunk holds the time of day, so equal runs would give unequal files.
+  if (sound != nullptr) sf_command(sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
+  return sound;
+}
+
 // libsndfile goes back to the start of a FLAC file once it knows it for one.
 SNDFILE* OpenPipedFlac(ByteSource& source, SF_INFO& info) {
   static SF_VIRTUAL_IO calls = {
@@ -50,7 +59,8 @@ SNDFILE* OpenPipedFlac(ByteSource& source, SF_INFO& info) {
 }
 
 SNDFILE* OpenDescriptor(const ByteSource& source, SF_INFO& info) {
-  return sf_open_fd(source.descriptor(), SFM_READ, &info, SF_FALSE);
+  // A copy, since libsndfile 1.2.0 closes a file that it cannot read even when told not to.
+  return sf_open_fd(fcntl(source.descriptor(), F_DUPFD_CLOEXEC, 0), SFM_READ, &info, SF_TRUE);
 }
 
 template <class... Why>
@@ -140,24 +150,37 @@ absl::StatusOr<AudioReader> AudioReader::OpenRaw(const std::string& path, RawFor
                                                  int channels) {
   const absl::StatusOr<std::shared_ptr<ByteSource>> source = ByteSource::Open(path);
   if (!source.ok()) return source.status();
+  return OpenRaw(*source, format, channels);
+}
+
+absl::StatusOr<AudioReader> AudioReader::OpenRaw(const std::shared_ptr<ByteSource>& source,
+                                                 RawFormat format, int channels) {
   // libsndfile wants a rate for raw samples, but does nothing with it.
   SF_INFO info = {.samplerate = 1,
                   .channels = channels,
                   .format = SF_FORMAT_RAW | SF_ENDIAN_LITTLE | Subtype(format)};
-  SNDFILE* file = OpenDescriptor(**source, info);
-  return ReaderOf(*source, file, info);
+  SNDFILE* file = OpenDescriptor(*source, info);
+  return ReaderOf(source, file, info);
+}
+
+absl::StatusOr<AudioReader> AudioReader::OpenCommon(const std::shared_ptr<ByteSource>& file) {
+  const std::string start = file->FirstBytes(4);
+  if (start.starts_with("ID3") || start.starts_with('\xff')) return OpenMp3(file);
+  if (start != "RIFF" && start != "RF64" && start != "fLaC" && start != "OggS") {
+    return Unreadable(*file, "expected WAV, FLAC, Ogg or MP3; raw samples need ",
+                      Mention(setting::kRaw));
+  }
+  SF_INFO info = {};
+  SNDFILE* opened = OpenDescriptor(*file, info);
+  return ReaderOf(file, opened, info);
 }
 
 absl::StatusOr<WavWriter> WavWriter::Create(const std::string& path, int channels,
                                             int sample_rate) {
   absl::StatusOr<std::unique_ptr<NewFile>> file = NewFile::Create(path);
   if (!file.ok()) return file.status();
-  SF_INFO info = {
-      .samplerate = sample_rate, .channels = channels, .format = SF_FORMAT_WAV | SF_FORMAT_FLOAT};
-  SoundFile sound(sf_open_fd((*file)->descriptor(), SFM_WRITE, &info, SF_FALSE), sf_close);
+  SoundFile sound = StartWav((*file)->descriptor(), channels, sample_rate);
   if (sound == nullptr) return WriteError(path, nullptr);
-  // The peak chunk holds the time of day, so equal runs would give unequal files.
-  sf_command(sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
   return WavWriter(*std::move(file), std::move(sound));
 }
 
@@ -170,6 +193,19 @@ absl::Status WavWriter::Write(std::span<const float> interleaved) {
 absl::Status WavWriter::Commit() {
   if (sf_close(sound_.release()) != 0) return WriteError(file_->path(), nullptr);
   return file_->Commit();
+}
+
+absl::StatusOr<std::string> EncodeWav(std::span<const float> samples, int sample_rate) {
+  constexpr size_t kMostHeaderBytes = 1024;
+  const absl::StatusOr<std::shared_ptr<ByteSource>> file = ByteSource::InMemory("the audio");
+  if (!file.ok()) return file.status();
+  SoundFile sound = StartWav((*file)->descriptor(), 1, sample_rate);
+  if (sound == nullptr ||
+      sf_write_float(sound.get(), samples.data(), std::ssize(samples)) != std::ssize(samples)) {
+    return WriteError((*file)->name(), sound.get());
+  }
+  sound.reset();
+  return (*file)->FirstBytes(kMostHeaderBytes + samples.size_bytes());
 }
 
 }  // namespace runnel

@@ -11,13 +11,14 @@
 #include <string>
 #include <vector>
 
+#include "formats/byte_source.h"
 #include "formats/file.h"
 
 struct sf_private_tag;
 
 namespace runnel {
 
-// How samples with no header are stored. All are little-endian.
+// How samples with no header are stored. All are little-endian. The numbers are Encoding's.
 enum class RawFormat : uint8_t { kFloat32, kInt16, kMuLaw, kALaw };
 
 using SoundFile = std::unique_ptr<sf_private_tag, int (*)(sf_private_tag*)>;
@@ -30,6 +31,10 @@ class AudioReader {
   static absl::StatusOr<AudioReader> Open(const std::string& path);
   static absl::StatusOr<AudioReader> OpenRaw(const std::string& path, RawFormat format,
                                              int channels);
+  static absl::StatusOr<AudioReader> OpenRaw(const std::shared_ptr<ByteSource>& source,
+                                             RawFormat format, int channels);
+  // Only WAV, FLAC, Ogg and MP3, so that a stranger's file reaches no rarely tried decoder.
+  static absl::StatusOr<AudioReader> OpenCommon(const std::shared_ptr<ByteSource>& file);
   AudioReader(int channels, int sample_rate, std::optional<int64_t> frames, Decoder decoder)
       : channels_(channels),
         sample_rate_(sample_rate),
@@ -68,5 +73,8 @@ class WavWriter {
   std::unique_ptr<NewFile> file_;
   SoundFile sound_;
 };
+
+// The file that a WavWriter would make of one channel.
+absl::StatusOr<std::string> EncodeWav(std::span<const float> samples, int sample_rate);
 
 }  // namespace runnel

@@ -1,7 +1,9 @@
 #include "formats/byte_source.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,6 +25,27 @@ absl::StatusOr<std::shared_ptr<ByteSource>> ByteSource::Open(const std::string& 
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot read " + path);
   return std::shared_ptr<ByteSource>(new ByteSource(path, descriptor));
+}
+
+absl::StatusOr<std::shared_ptr<ByteSource>> ByteSource::InMemory(std::string name) {
+  const int descriptor = memfd_create("runnel", MFD_CLOEXEC);
+  if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot hold " + name);
+  return std::shared_ptr<ByteSource>(new ByteSource(std::move(name), descriptor));
+}
+
+absl::Status ByteSource::Append(std::string_view bytes) const {
+  struct stat file = {};
+  if (fstat(descriptor_, &file) == 0 &&
+      pwrite(descriptor_, bytes.data(), bytes.size(), file.st_size) == std::ssize(bytes)) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError("there is no memory to hold " + name_);
+}
+
+std::string ByteSource::FirstBytes(size_t most) const {
+  std::string bytes(most, '\0');
+  bytes.resize(std::max<int64_t>(pread(descriptor_, bytes.data(), most, 0), 0));
+  return bytes;
 }
 
 ByteSource::ByteSource(std::string name, int descriptor)

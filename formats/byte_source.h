@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace runnel {
 
@@ -15,6 +16,8 @@ class ByteSource {
  public:
   // A `path` of "-" is standard input.
   static absl::StatusOr<std::shared_ptr<ByteSource>> Open(const std::string& path);
+  // An empty file with no path, to Append to before it is read.
+  static absl::StatusOr<std::shared_ptr<ByteSource>> InMemory(std::string name);
   ByteSource(const ByteSource&) = delete;
   ByteSource& operator=(const ByteSource&) = delete;
   ~ByteSource();
@@ -25,6 +28,10 @@ class ByteSource {
   bool seekable() const { return seekable_; }
   // Waits for a pipe's next byte, and leaves it there. Unset at the end.
   std::optional<unsigned char> Peek() const;
+
+  absl::Status Append(std::string_view bytes) const;
+  // Of a file. It leaves the place of reading as it is.
+  std::string FirstBytes(size_t most) const;
 
   // A pipe read through these can go back over its first bytes, which is how a format is told.
   // Read waits only for one byte, except among those.

@@ -28,12 +28,23 @@ runnel_library(runnel_scheduling scheduling/*.cc
   PUBLIC runnel_memory runnel_pipeline
   PRIVATE absl::strings absl::str_format Threads::Threads)
 
-runnel_library(runnel_server *.cc health/*.cc native/*.cc net/*.cc rpc/*.cc
-  PUBLIC runnel_catalog runnel_scheduling gRPC::grpc++
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url GLOBAL)
+find_package(OpenSSL REQUIRED)
+# The only code that sees Beast and Asio.
+runnel_library(runnel_http http/*.cc net/*.cc
+  PUBLIC absl::status absl::statusor
+  PRIVATE absl::strings Boost::url gRPC::grpc++ nlohmann_json::nlohmann_json OpenSSL::SSL)
+
+runnel_library(runnel_server *.cc health/*.cc native/*.cc rpc/*.cc
+  PUBLIC runnel_catalog runnel_http runnel_scheduling gRPC::grpc++
   PRIVATE runnel_proto runnel_health_proto gRPC::grpc++_reflection absl::flat_hash_map
           absl::strings)
 
-find_package(OpenSSL REQUIRED)
+runnel_library(runnel_web web/*.cc
+  PUBLIC runnel_server
+  PRIVATE runnel_formats runnel_proto absl::strings Boost::url nlohmann_json::nlohmann_json)
+runnel_embed_texts(runnel_web page_files.inc web/page/* NAME)
+
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET GLOBAL hiredis)
 runnel_library(runnel_store store/*.cc
   PUBLIC runnel_keys
@@ -44,21 +55,18 @@ runnel_library(runnel_key_service keys/*.cc
   PRIVATE runnel_proto absl::strings OpenSSL::Crypto)
 
 runnel_library(runnel_triton triton/*.cc
-  PUBLIC runnel_server runnel_store
-  PRIVATE runnel_inference_proto runnel_log absl::flat_hash_map absl::flat_hash_set absl::strings
+  PUBLIC runnel_store runnel_web
+  PRIVATE runnel_formats runnel_inference_proto runnel_log absl::flat_hash_map absl::flat_hash_set absl::strings
           absl::time PkgConfig::xxHash)
-set_source_files_properties(triton/triton_protocol.cc PROPERTIES
-  COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(runnel_triton PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
 
 runnel_library(runnel_access access/*.cc
   PUBLIC runnel_files runnel_log runnel_scheduling
   PRIVATE gRPC::grpc++ absl::strings OpenSSL::SSL)
 
-pkg_check_modules(libevent REQUIRED IMPORTED_TARGET GLOBAL
-  libevent_core libevent_extra libevent_pthreads)
 find_package(prometheus-cpp CONFIG REQUIRED)
 runnel_library(runnel_monitoring monitoring/*.cc
   PUBLIC runnel_server
-  PRIVATE absl::str_format absl::strings PkgConfig::libevent prometheus-cpp::core spdlog::spdlog)
+  PRIVATE absl::str_format absl::strings prometheus-cpp::core spdlog::spdlog)
 set_source_files_properties(monitoring/metrics.cc PROPERTIES
   COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")

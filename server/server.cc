@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <absl/strings/str_cat.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -18,11 +17,13 @@
 
 #include "server/cpu_count.h"
 #include "server/health/health_protocol.h"
+#include "server/http/port.h"
 #include "server/native/native_protocol.h"
 #include "server/net/acceptor.h"
 #include "server/net/grpc_intake.h"
 #include "server/rpc/call.h"
 #include "server/rpc/event_loop.h"
+#include "server/rpc/grpc_events.h"
 #include "server/rpc/heartbeat.h"
 #include "server/rpc/memory_guard.h"
 
@@ -55,14 +56,15 @@ void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 
-class GrpcServer final : public Server {
+class RunningServer final : public Server {
  public:
-  GrpcServer(const ServerOptions& options, const Catalog& catalog, grpc::ServerBuilder& builder)
+  RunningServer(const ServerOptions& options, const Catalog& catalog, grpc::ServerBuilder& builder)
       : drain_timeout_(options.drain_timeout),
         keep_replaced_(options.keep_replaced),
         threads_(options.threads > 0 ? options.threads : UsableCpus()),
         queue_(builder.AddCompletionQueue()),
-        loop_(*queue_),
+        events_(*queue_),
+        loop_(events_),
         heartbeat_(*queue_),
         scheduler_({.limits = options.limits,
                     .workers = threads_,
@@ -71,41 +73,47 @@ class GrpcServer final : public Server {
                                   ? options.memory
                                   : MemoryBudget::ForProcess(options.limits.memory),
                     .wake = [this] { loop_.Wake(); }}),
-        host_{catalog, scheduler_, *queue_, calls_, options.authenticate, threads_} {
+        host_{catalog, scheduler_, *queue_, calls_, options.authenticate, threads_, options.http} {
     if (!host_.authenticate) host_.authenticate = [](const auto&) { return std::string(); };
     protocols_.push_back(NewNativeProtocol(host_));
     protocols_.push_back(NewHealthProtocol(host_));
     for (const ProtocolFactory& factory : options.protocols) protocols_.push_back(factory(host_));
   }
 
-  ~GrpcServer() override {
+  ~RunningServer() override {
     if (server_ != nullptr) Drain();
     heartbeat_.Stop();
     memory_guard_.reset();
+    if (http_loop_) http_loop_->Stop();
     loop_.Stop();
   }
 
   absl::Status Listen(const ServerOptions& options, grpc::ServerBuilder& builder) {
     Configure(options, builder);
-    absl::StatusOr<ListeningSockets> sockets = ListeningSockets::Bind(options.listen);
-    if (!sockets.ok()) {
-      return absl::UnavailableError(absl::StrCat("cannot listen on ", options.listen, " (",
-                                                 sockets.status().message(),
-                                                 "); choose another address with --listen"));
+    absl::StatusOr<ListeningSockets> sockets = ListeningSockets::Bind(options.listen, "--listen");
+    if (!sockets.ok()) return sockets.status();
+    std::optional<ListeningSockets> http_sockets;
+    if (!options.http.listen.empty()) {
+      auto bound = ListeningSockets::Bind(options.http.listen, "--http-listen");
+      if (!bound.ok()) return bound.status();
+      http_sockets.emplace(*std::move(bound));
     }
     // As gRPC's own listener does. The second drops a peer that takes nothing for that long.
     sockets->SetOption(IPPROTO_TCP, TCP_NODELAY, 1);
     sockets->SetOption(IPPROTO_TCP, TCP_USER_TIMEOUT, ToInt(options.keepalive.count()));
     Acceptor::Handler intake = AddIntake(builder, options.credentials);
-    for (const auto& protocol : protocols_) builder.RegisterService(&protocol->service());
+    for (const auto& protocol : protocols_) {
+      if (grpc::Service* service = protocol->service()) builder.RegisterService(service);
+    }
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::InternalError("gRPC could not start");
     for (const auto& protocol : protocols_) protocol->Start();
-    loop_.Start(scheduler_, threads_);
+    loop_.Start(scheduler_, threads_, "runnel-worker");
+    if (http_sockets) StartHttp(*std::move(http_sockets), options);
     heartbeat_.Start();
     acceptor_ = std::make_unique<Acceptor>(*std::move(sockets), std::move(intake));
     memory_guard_.emplace(host_, port());
-    sweeper_ = std::thread(&GrpcServer::Sweep, this, options.access_changed);
+    sweeper_ = std::thread(&RunningServer::Sweep, this, options.access_changed);
     return absl::OkStatus();
   }
 
@@ -129,24 +137,45 @@ class GrpcServer final : public Server {
       AwaitNoStreams(deadline);
       for (const auto& protocol : protocols_) protocol->FinishDrain(deadline);
       acceptor_->Stop();
+      if (http_ != nullptr) http_->Close();
       server_->Shutdown(std::chrono::system_clock::now() + kGoodbye);
       calls_.AwaitNoneAlive();
     });
   }
 
   int port() const override { return acceptor_->port(); }
+  const HttpPort* http() const override { return http_.get(); }
   int threads() const override { return threads_; }
   Condition condition() const override {
-    if (!heartbeat_.alive()) return Condition::kStuck;
+    if (!heartbeat_.alive() || (http_ != nullptr && !http_->alive())) return Condition::kStuck;
     if (host_.draining) return Condition::kDraining;
     return acceptor_->has_room() ? Condition::kReady : Condition::kOutOfDescriptors;
   }
-  int64_t connections_refused() const override { return acceptor_->refused(); }
+  int64_t connections_refused() const override {
+    return acceptor_->refused() + (http_ != nullptr ? http_->connections_refused() : 0);
+  }
   const Statistics& statistics() const override { return host_.scheduler.statistics(); }
   MemoryBudget& memory() const override { return *scheduler_.memory(); }
   const Limits& limits() const override { return scheduler_.limits(); }
 
  private:
+  // It has workers of its own, since no thread can wait in both libraries. Any worker runs any
+  // stream.
+  void StartHttp(ListeningSockets sockets, const ServerOptions& options) {
+    http_ = HttpPort::Create(
+        {.service = [this](HttpRequest request) { return Route(host_.routes, std::move(request)); },
+         .tls = options.http.tls,
+         .timeout = options.http.timeout,
+         .keepalive = options.keepalive,
+         .has_room =
+             [&budget = memory()] {
+               return budget.resident() <= budget.At(MemoryLevel::kSmallWork);
+             },
+         .side_threads = threads_});
+    http_loop_.emplace(*http_).Start(scheduler_, threads_, "runnel-http");
+    http_->Listen(std::move(sockets));
+  }
+
   // Most of the `time` is kept for clients to read their checkpoints.
   void BeforeStreamsEnd(std::chrono::milliseconds time) {
     const Clock::time_point deadline = Clock::now() + time / 4;
@@ -171,7 +200,10 @@ class GrpcServer final : public Server {
   const std::chrono::milliseconds keep_replaced_;
   const int threads_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  GrpcEvents events_;
   EventLoop loop_;
+  std::unique_ptr<HttpPort> http_;
+  std::optional<EventLoop> http_loop_;
   Heartbeat heartbeat_;
   CallRegistry calls_;
   Scheduler scheduler_;
@@ -199,7 +231,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
                                                       const Catalog& catalog) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  auto server = std::make_unique<GrpcServer>(options, catalog, builder);
+  auto server = std::make_unique<RunningServer>(options, catalog, builder);
   if (absl::Status status = server->Listen(options, builder); !status.ok()) return status;
   return server;
 }

@@ -1,4 +1,4 @@
-// The gRPC server: one port, the workers, health checks, and the protocols over one scheduler.
+// The server: its ports, the workers, health checks, and the protocols over one scheduler.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -22,6 +22,8 @@ class ServerCredentials;
 
 namespace runnel {
 
+class HttpPort;
+
 struct ServerOptions {
   // Port 0 picks a free one.
   std::string listen = "127.0.0.1:8001";
@@ -43,6 +45,7 @@ struct ServerOptions {
   // Asked once a second: whether `authenticate` may now refuse callers that it has admitted. If so,
   // their calls end. May be null.
   std::function<bool()> access_changed;
+  HttpOptions http;
   // Served beside the native API, health checking and reflection.
   std::vector<ProtocolFactory> protocols;
 };
@@ -74,9 +77,11 @@ class Server {
   virtual void Drain() = 0;
 
   virtual int port() const = 0;
+  // Null without one.
+  virtual const HttpPort* http() const = 0;
   virtual int threads() const = 0;
   virtual Condition condition() const = 0;
-  // For lack of file descriptors.
+  // For lack of file descriptors, or on the HTTP port of memory.
   virtual int64_t connections_refused() const = 0;
   virtual const Statistics& statistics() const = 0;
   virtual MemoryBudget& memory() const = 0;

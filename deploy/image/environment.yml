@@ -4,7 +4,7 @@ dependencies:
   - cli11=2.7
   - cmake=4
   - gxx_linux-64=15
-  - libevent=2.1
+  - libboost-devel
   - libgrpc=1.83
   - libhiredis=1.3
   - libhwy=1.4

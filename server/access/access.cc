@@ -1,9 +1,6 @@
 #include "server/access/access.h"
 
 #include <absl/strings/str_cat.h>
-#include <grpc/grpc_security_constants.h>
-#include <grpcpp/security/auth_context.h>
-#include <grpcpp/server_context.h>
 #include <spdlog/spdlog.h>
 
 namespace runnel {
@@ -11,30 +8,13 @@ namespace {
 
 constexpr std::chrono::seconds kRotationCheck{1};
 
-// The subject and the alternative names, which a renewed certificate keeps.
-std::string CertificateNames(const grpc::AuthContext& peer) {
-  std::string names;
-  for (const char* property : {GRPC_X509_SUBJECT_PROPERTY_NAME, GRPC_X509_SAN_PROPERTY_NAME}) {
-    for (const grpc::string_ref& name : peer.FindPropertyValues(property)) {
-      absl::StrAppend(&names, name.size(), ":", std::string(name.data(), name.size()));
-    }
-  }
-  return names;
-}
-
-std::string_view AuthorizationOf(const grpc::ServerContext& call) {
-  const auto header = call.client_metadata().find("authorization");
-  if (header == call.client_metadata().end()) return "";
-  return {header->second.data(), header->second.size()};
-}
-
 }  // namespace
 
 absl::Status Access::Guard(ServerOptions& server) {
   absl::Status status;
   if (options_.tls.enabled()) status.Update(StartTls(server));
   if (!options_.token_file.empty()) status.Update(StartTokens());
-  server.authenticate = [this](const grpc::ServerContext& call) { return Identify(call); };
+  server.authenticate = [this](const Peer& peer) { return Identify(peer); };
   server.access_changed = [this] { return tokens_changed_.exchange(false); };
   return status;
 }
@@ -47,6 +27,7 @@ absl::Status Access::StartTls(ServerOptions& server) {
   std::string seen = stamp();
   if (absl::Status status = tls_.Read(files); !status.ok()) return status;
   server.credentials = tls_.Credentials();
+  server.http.tls = [this] { return tls_.context(); };
   tls_watcher_.emplace(kRotationCheck, std::move(seen), stamp, [this, &files](bool) {
     if (const absl::Status status = tls_.Read(files); status.ok()) {
       spdlog::info("the TLS files changed");
@@ -75,11 +56,14 @@ absl::Status Access::StartTokens() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Access::Identify(const grpc::ServerContext& call) const {
+absl::StatusOr<std::string> Access::Identify(const Peer& peer) const {
   absl::StatusOr<std::string> caller = std::string();
-  if (!options_.token_file.empty()) caller = tokens_.Identify(AuthorizationOf(call));
+  if (!options_.token_file.empty()) caller = tokens_.Identify(peer.Header("authorization"));
   if (caller.ok() && !options_.tls.client_ca.empty()) {
-    absl::StrAppend(&*caller, "\n", CertificateNames(*call.auth_context()));
+    *caller += '\n';
+    for (const std::string& name : peer.CertificateNames()) {
+      absl::StrAppend(&*caller, name.size(), ":", name);
+    }
   }
   return caller;
 }

@@ -26,7 +26,7 @@ class Access {
  private:
   absl::Status StartTls(ServerOptions& server);
   absl::Status StartTokens();
-  absl::StatusOr<std::string> Identify(const grpc::ServerContext& call) const;
+  absl::StatusOr<std::string> Identify(const Peer& peer) const;
 
   const AccessOptions options_;
   Tls tls_;

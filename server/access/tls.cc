@@ -21,10 +21,10 @@ absl::Status Unusable(const std::string& path, const std::string& wanted) {
 }
 
 // Reads the `copies`, and names the `originals`.
-absl::Status Check(const TlsFiles& copies, const TlsFiles& originals) {
-  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> owner(SSL_CTX_new(TLS_server_method()),
-                                                           SSL_CTX_free);
-  SSL_CTX* context = owner.get();
+absl::Status Configure(SSL_CTX* context, const TlsFiles& copies, const TlsFiles& originals) {
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // OpenSSL would ask for a passphrase at the terminal.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
   if (SSL_CTX_use_certificate_chain_file(context, copies.certificate.c_str()) != 1) {
@@ -34,10 +34,14 @@ absl::Status Check(const TlsFiles& copies, const TlsFiles& originals) {
       SSL_CTX_check_private_key(context) != 1) {
     return Unusable(originals.key, "the unencrypted PEM key of " + originals.certificate);
   }
-  if (!originals.client_ca.empty() &&
-      SSL_CTX_load_verify_locations(context, copies.client_ca.c_str(), nullptr) != 1) {
+  if (originals.client_ca.empty()) return absl::OkStatus();
+  if (SSL_CTX_load_verify_locations(context, copies.client_ca.c_str(), nullptr) != 1) {
     return Unusable(originals.client_ca, "PEM certificates");
   }
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  // Without a name for them, a verified client that resumes its session fails the handshake.
+  constexpr unsigned char kSessions[] = "runnel";
+  SSL_CTX_set_session_id_context(context, kSessions, sizeof kSessions);
   return absl::OkStatus();
 }
 
@@ -63,13 +67,22 @@ absl::Status Tls::Read(const TlsFiles& files) {
   absl::Status status = fresh.certificate_.Copy(files.certificate);
   status.Update(fresh.key_.Copy(files.key));
   if (checks_clients_) status.Update(fresh.client_ca_.Copy(files.client_ca));
-  status.Update(
-      Check({fresh.certificate_.path(), fresh.key_.path(), fresh.client_ca_.path()}, files));
+  const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  status.Update(Configure(context.get(),
+                          {fresh.certificate_.path(), fresh.key_.path(), fresh.client_ca_.path()},
+                          files));
   if (!status.ok()) return status;
   certificate_.Become(fresh.certificate_);
   key_.Become(fresh.key_);
   client_ca_.Become(fresh.client_ca_);
+  const std::lock_guard lock(mutex_);
+  context_ = context;
   return status;
+}
+
+std::shared_ptr<ssl_ctx_st> Tls::context() const {
+  const std::lock_guard lock(mutex_);
+  return context_;
 }
 
 // Current gRPC has newer spellings for these calls, which 1.51 lacks.

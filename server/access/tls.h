@@ -4,9 +4,12 @@
 #include <absl/status/status.h>
 
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "server/access/options.h"
+
+struct ssl_ctx_st;
 
 namespace grpc {
 class ServerCredentials;
@@ -23,6 +26,8 @@ class Tls {
   absl::Status Read(const TlsFiles& files);
   // After a Read has succeeded. New connections follow later ones within a second.
   std::shared_ptr<grpc::ServerCredentials> Credentials() const;
+  // For a new connection to the HTTP port. Safe to call from any thread.
+  std::shared_ptr<ssl_ctx_st> context() const;
 
  private:
   class MemoryFile {
@@ -45,6 +50,8 @@ class Tls {
   MemoryFile key_;
   MemoryFile client_ca_;
   bool checks_clients_ = false;
+  mutable std::mutex mutex_;
+  std::shared_ptr<ssl_ctx_st> context_;
 };
 
 }  // namespace runnel

@@ -38,9 +38,9 @@ class CheckCall final : public UnaryCall<HealthCheckRequest, HealthCheckResponse
 };
 
 // Health changes once, at the drain. So a watch writes at its start, and again to end.
-class WatchCall final : public Call {
+class WatchCall final : public GrpcCall {
  public:
-  using Call::Call;
+  using GrpcCall::GrpcCall;
 
   template <typename Method>
   void RequestFrom(HealthService& service, Method method, void* tag) {
@@ -81,10 +81,10 @@ class HealthProtocol final : public Protocol {
  public:
   explicit HealthProtocol(ProtocolHost& host) : host_(host) {}
 
-  grpc::Service& service() override { return service_; }
+  grpc::Service* service() override { return &service_; }
   void Start() override {
-    Call::Accept<CheckCall>(host_, service_, &HealthService::RequestUnary);
-    Call::Accept<WatchCall>(host_, service_, &HealthService::RequestWatch);
+    GrpcCall::Accept<CheckCall>(host_, service_, &HealthService::RequestUnary);
+    GrpcCall::Accept<WatchCall>(host_, service_, &HealthService::RequestWatch);
   }
 
  private:

@@ -41,7 +41,7 @@ class KeyCall final : public UnaryCall<In, Out> {
 
   absl::Status Refusal() {
     if (this->host().draining) {
-      return absl::UnavailableError("the server is draining; call another replica");
+      return ServerDraining();
     }
     Scheduler& scheduler = this->host().scheduler;
     const int64_t limit = scheduler.limits().queued_bytes;
@@ -61,7 +61,7 @@ class KeyServiceProtocol final : public Protocol {
         keys_(host, store, expiry),
         workers_(std::max(kKeyThreadsForWorker * host.workers, kLeastKeyThreads)) {}
 
-  grpc::Service& service() override { return service_; }
+  grpc::Service* service() override { return &service_; }
 
   void Start() override {
     Accept<v1::SendEventsRequest, v1::SendEventsResponse, 0>();
@@ -76,8 +76,8 @@ class KeyServiceProtocol final : public Protocol {
 
   template <typename In, typename Out, int kMethod>
   void Accept() {
-    Call::Accept<KeyCall<In, Out>>(host_, service_, &RawService::RequestUnary<kMethod>, &keys_,
-                                   &workers_);
+    GrpcCall::Accept<KeyCall<In, Out>>(host_, service_, &RawService::RequestUnary<kMethod>, &keys_,
+                                       &workers_);
   }
 
   ProtocolHost& host_;

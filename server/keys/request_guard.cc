@@ -29,7 +29,7 @@ absl::Status RequestGuard::Reserve(int64_t bytes) {
 absl::Status RequestGuard::Interruption() const {
   if (abandoned_) return absl::CancelledError("the caller has gone");
   if (!host_.stopping) return absl::OkStatus();
-  return absl::UnavailableError("the server is draining; call another replica");
+  return ServerDraining();
 }
 
 absl::Status RequestGuard::Supervise(const std::function<absl::Status()>& work) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "server/http/port.h"
 #include "server/monitoring/metric_families.h"
 
 namespace runnel {
@@ -38,7 +39,7 @@ void AddServer(const Server& server, MetricFamilies& out) {
                 {"grpc", grpc::Version()}});
   out.AddGauge("runnel_ready", "1 while the server takes new connections and streams.",
                server.condition() == Condition::kReady);
-  out.AddCounter("runnel_connections_refused_total", "For lack of file descriptors.",
+  out.AddCounter("runnel_connections_refused_total", "For lack of file descriptors or memory.",
                  server.connections_refused());
   out.AddGauge("runnel_workers", "Threads that run chunks.", server.threads());
   out.AddCounter("runnel_worker_busy_seconds_total", "Time spent on streams and keyed calls.",
@@ -51,6 +52,18 @@ void AddServer(const Server& server, MetricFamilies& out) {
   out.AddGauge("runnel_overloaded", "1 while the server sheds load.", statistics.overloaded);
   out.AddGauge("runnel_queued_bytes", "Requests not yet answered and answers not yet written.",
                statistics.queued_bytes);
+}
+
+void AddHttp(const HttpCounts& counts, MetricFamilies& out) {
+  out.AddGauge("runnel_http_connections", "Connections to the HTTP port.", counts.connections);
+  out.AddGauge("runnel_websockets_open", "Those of them that are WebSockets.", counts.websockets);
+  // These start at zero, so that a rate shows the first of them.
+  static const std::set<size_t> kCommon = {101, 200, 400, 401, 403, 500, 503};
+  for (size_t code = 0; code < counts.responses.size(); ++code) {
+    if (counts.responses[code] == 0 && !kCommon.contains(code)) continue;
+    out.AddCounter("runnel_http_requests_total", "Requests answered on the HTTP port.",
+                   counts.responses[code], {{"code", std::to_string(code)}});
+  }
 }
 
 void AddMemory(const Server& server, MetricFamilies& out) {
@@ -173,6 +186,7 @@ std::string FormatMetrics(const Server& server, const Catalog& catalog) {
   static const ModelStatistics kUnused;
   MetricFamilies out;
   AddServer(server, out);
+  if (server.http() != nullptr) AddHttp(server.http()->counts(), out);
   AddMemory(server, out);
   std::map<std::string, const ModelStatistics*> models = server.statistics().Models();
   for (const auto& model : catalog.List()) {

@@ -28,28 +28,33 @@ std::string ReloadAndStoreMetrics(const ReloadStatistics& reload, const RedisSto
   return out.Text();
 }
 
-Page ProbePage(Condition condition) {
-  return {.body = std::string(NameOf(condition)) + "\n",
-          .code = condition == Condition::kReady ? 200 : 503};
+HttpResponse TextPage(const std::string& line, int code = 200) {
+  return {.code = code, .content_type = "text/plain; charset=utf-8", .body = line + "\n"};
+}
+
+HttpResponse ProbePage(Condition condition) {
+  return TextPage(NameOf(condition), condition == Condition::kReady ? 200 : 503);
 }
 
 }  // namespace
 
-HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
-                              const ReloadStatistics& reload, const RedisStore* store) {
+MetricsPort::Pages StatusPages(const Server& server, const Catalog& catalog,
+                               const ReloadStatistics& reload, const RedisStore* store) {
   const auto status = [&] {
-    return Page{StatusPage(server, catalog, reload), "text/html; charset=utf-8"};
+    return HttpResponse{.content_type = "text/html; charset=utf-8",
+                        .body = StatusPage(server, catalog, reload)};
   };
   const auto metrics = [&, store] {
-    return Page{FormatMetrics(server, catalog) + ReloadAndStoreMetrics(reload, store),
-                "text/plain; version=0.0.4; charset=utf-8"};
+    return HttpResponse{
+        .content_type = "text/plain; version=0.0.4; charset=utf-8",
+        .body = FormatMetrics(server, catalog) + ReloadAndStoreMetrics(reload, store)};
   };
   const auto alive = [&] {
     const Condition condition = server.condition();
-    return condition == Condition::kStuck ? ProbePage(condition) : Page{"alive\n"};
+    return condition == Condition::kStuck ? ProbePage(condition) : TextPage("alive");
   };
   const auto ready = [&] { return ProbePage(server.condition()); };
-  return {{"/", status}, {"/metrics", metrics}, {"/healthz", alive}, {"/readyz", ready}};
+  return {{"", status}, {"metrics", metrics}, {"healthz", alive}, {"readyz", ready}};
 }
 
 }  // namespace runnel

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/catalog/reload_statistics.h"
-#include "server/monitoring/http_server.h"
+#include "server/monitoring/metrics_port.h"
 #include "server/server.h"
 
 namespace runnel {
@@ -10,7 +10,7 @@ namespace runnel {
 class RedisStore;
 
 // /, /metrics, /healthz and /readyz. The arguments must outlive the pages; `store` may be null.
-HttpServer::Pages StatusPages(const Server& server, const Catalog& catalog,
-                              const ReloadStatistics& reload, const RedisStore* store);
+MetricsPort::Pages StatusPages(const Server& server, const Catalog& catalog,
+                               const ReloadStatistics& reload, const RedisStore* store);
 
 }  // namespace runnel

@@ -17,17 +17,16 @@ class Service final
 
   grpc::Status ListModels(grpc::ServerContext* context, const v1::ListModelsRequest* /*request*/,
                           v1::ListModelsResponse* response) override {
-    if (const auto caller = host_.authenticate(*context); !caller.ok()) {
+    if (const auto caller = host_.authenticate(GrpcPeer(*context)); !caller.ok()) {
       return ToGrpc(caller.status());
     }
-    for (const auto& model : host_.catalog.List()) WriteModel(*model, *response->add_models());
-    response->set_max_message_bytes(host_.scheduler.limits().message_bytes);
+    WriteModels(host_, *response);
     return grpc::Status::OK;
   }
 
   grpc::Status DescribeModel(grpc::ServerContext* context, const v1::DescribeModelRequest* request,
                              v1::DescribeModelResponse* response) override {
-    if (const auto caller = host_.authenticate(*context); !caller.ok()) {
+    if (const auto caller = host_.authenticate(GrpcPeer(*context)); !caller.ok()) {
       return ToGrpc(caller.status());
     }
     const auto model = host_.catalog.Find(request->model(), VersionOf(*request));
@@ -43,10 +42,10 @@ class NativeProtocol final : public Protocol {
  public:
   explicit NativeProtocol(ProtocolHost& host) : host_(host), service_(host) {}
 
-  grpc::Service& service() override { return service_; }
+  grpc::Service* service() override { return &service_; }
   void Start() override {
-    Call::Accept<StreamCall>(host_, service_, &Service::RequestStream);
-    Call::Accept<RunCall>(host_, service_, &Service::RequestUnary);
+    GrpcCall::Accept<StreamCall>(host_, service_, &Service::RequestStream);
+    GrpcCall::Accept<RunCall>(host_, service_, &Service::RequestUnary);
   }
 
  private:

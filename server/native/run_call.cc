@@ -35,7 +35,7 @@ void RunCall::OnDone() {
 void RunCall::OnAnswer(Request& request, const Answer& answer) {
   const auto lock = Lock();
   if (absl::IsCancelled(answer.status) && host().draining) {
-    return Fail(absl::UnavailableError("the server is draining; call another replica"));
+    return Fail(ServerDraining());
   }
   if (!answer.status.ok()) {
     return Fail({answer.status.code(), absl::StrCat("chunk ", &request - requests_.data(), ": ",

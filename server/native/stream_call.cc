@@ -234,7 +234,7 @@ v1::Closed& StreamCall::SendClosed(uint64_t id, const absl::Status& status, int6
 void StreamCall::FinishIfOver() {
   if (!members_.empty()) return;
   if (host().draining) {
-    Finish(absl::UnavailableError("the server is draining; call another replica"));
+    Finish(ServerDraining());
   } else if (half_closed()) {
     Finish(absl::OkStatus());
   }

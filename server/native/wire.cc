@@ -220,4 +220,9 @@ void WriteModel(const ServedModel& model, v1::Model& out) {
   out.set_delay(description.delay);
 }
 
+void WriteModels(const ProtocolHost& host, v1::ListModelsResponse& out) {
+  for (const auto& model : host.catalog.List()) WriteModel(*model, *out.add_models());
+  out.set_max_message_bytes(host.scheduler.limits().message_bytes);
+}
+
 }  // namespace runnel

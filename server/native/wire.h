@@ -56,5 +56,6 @@ v1::OnUpdate ToWire(std::optional<OnUpdate> update);
 void WriteCheckpoint(const ServedModel& model, uint64_t next_sequence, std::string_view data,
                      v1::Checkpoint& checkpoint);
 void WriteModel(const ServedModel& model, v1::Model& out);
+void WriteModels(const ProtocolHost& host, v1::ListModelsResponse& out);
 
 }  // namespace runnel

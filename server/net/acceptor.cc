@@ -21,8 +21,11 @@ constexpr std::chrono::milliseconds kPauseAfterFailure{50};
 
 }  // namespace
 
-Acceptor::Acceptor(ListeningSockets sockets, Handler handler)
-    : sockets_(std::move(sockets)), handler_(std::move(handler)), thread_(&Acceptor::Run, this) {}
+Acceptor::Acceptor(ListeningSockets sockets, Handler handler, bool uses_reserve)
+    : sockets_(std::move(sockets)),
+      handler_(std::move(handler)),
+      uses_reserve_(uses_reserve),
+      thread_(&Acceptor::Run, this) {}
 
 void Acceptor::Stop() {
   if (stopping_.exchange(true)) return;
@@ -61,7 +64,7 @@ bool Acceptor::Accept(int listener) {
   // Any other error is that of one connection, which has left the queue.
   if (connection < 0)
     return errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM;
-  if (DescriptorLimit::Current().IsReserved(connection)) {
+  if (!uses_reserve_ && DescriptorLimit::Current().IsReserved(connection)) {
     ++refused_;
     close(connection);
   } else {

@@ -1,4 +1,4 @@
-// Accepts the connections of the gRPC port. gRPC 1.51's own listener stops for good when one accept
+// Accepts the connections of a port. gRPC 1.51's own listener stops for good when one accept
 // fails, and neither it nor a later one leaves any file descriptor for the rest of the process.
 #pragma once
 
@@ -12,13 +12,14 @@
 namespace runnel {
 
 // A connection that would take a reserved descriptor (see DescriptorLimit) is closed at once, so
-// that its client tries another replica. Safe to use from any thread.
+// that its client tries another replica, unless the port `uses_reserve`. Safe to use from any
+// thread.
 class Acceptor {
  public:
   // Takes a non-blocking socket, on the acceptor's thread.
   using Handler = std::function<void(int listener, int connection)>;
 
-  Acceptor(ListeningSockets sockets, Handler handler);
+  Acceptor(ListeningSockets sockets, Handler handler, bool uses_reserve = false);
   ~Acceptor() { Stop(); }
 
   // Connections are refused from now on, and the handler is not called again.
@@ -36,6 +37,7 @@ class Acceptor {
 
   const ListeningSockets sockets_;
   const Handler handler_;
+  const bool uses_reserve_;
   std::atomic<bool> stopping_ = false;
   // The kernel lacked memory or files for the last connection, which is still waiting.
   std::atomic<bool> failing_ = false;

@@ -16,7 +16,7 @@ struct DescriptorLimit {
     return {static_cast<int>(std::min<rlim_t>(files.rlim_cur, INT_MAX))};
   }
 
-  // The last ones, which gRPC connections may not take. Half are for the metrics port, and the rest
+  // The last ones, which calls may not take. Half are for the metrics port, and the rest
   // for reloads, TLS files and Redis.
   int reserved() const { return std::min(128, most / 4); }
   // A new descriptor is always the lowest that is free, so its number tells how many are in use.

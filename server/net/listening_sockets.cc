@@ -45,7 +45,8 @@ int ListenOn(const addrinfo& address, int& port) {
 
 }  // namespace
 
-absl::StatusOr<ListeningSockets> ListeningSockets::Bind(const std::string& address) {
+absl::StatusOr<ListeningSockets> ListeningSockets::Bind(const std::string& address,
+                                                        const char* flag) {
   const size_t colon = address.rfind(':');
   const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
   ListeningSockets sockets;
@@ -54,8 +55,10 @@ absl::StatusOr<ListeningSockets> ListeningSockets::Bind(const std::string& addre
   int cause = sockets.Add(everywhere ? "::" : host);
   if (everywhere && cause != 0 && cause != EADDRINUSE) cause = sockets.Add("0.0.0.0");
   if (cause == 0) return sockets;
-  return absl::UnavailableError(cause == kUnknownHost ? "unknown host"
-                                                      : std::generic_category().message(cause));
+  const std::string why =
+      cause == kUnknownHost ? "unknown host" : std::generic_category().message(cause);
+  return absl::UnavailableError("cannot listen on " + address + " (" + why +
+                                "); choose another address with " + flag);
 }
 
 ListeningSockets::~ListeningSockets() {

@@ -12,8 +12,8 @@ namespace runnel {
 // 0.0.0.0 and [::] mean every interface, over IPv4 and IPv6 as far as the machine has them.
 class ListeningSockets {
  public:
-  // `address` is HOST:PORT, where port 0 picks a free one. An error's message is the bare cause.
-  static absl::StatusOr<ListeningSockets> Bind(const std::string& address);
+  // `address` is HOST:PORT, where port 0 picks a free one. An error names the `flag` to change.
+  static absl::StatusOr<ListeningSockets> Bind(const std::string& address, const char* flag);
 
   ListeningSockets(ListeningSockets&&) = default;
   ~ListeningSockets();

@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/rpc/call.h"
+#include "server/rpc/grpc_call.h"
 #include "server/rpc/message.h"
 #include "server/rpc/status.h"
 
@@ -17,9 +17,9 @@ namespace runnel {
 // Reads only while the messages that it holds, in and out, are within Limits::call_queued_bytes.
 // See Call for the rules on locking.
 template <typename In, typename Out>
-class BidiCall : public Call {
+class BidiCall : public GrpcCall {
  public:
-  using Call::Call;
+  using GrpcCall::GrpcCall;
 
   template <typename Service, typename Method>
   void RequestFrom(Service& service, Method method, void* tag) {
@@ -69,13 +69,9 @@ class BidiCall : public Call {
       finished_ = true;
       stream_.Finish(ToGrpc(*ending_), finish_operation_.Tag(*this));
     }
-    if (reading_ || read_waits_ || half_closed_ || ending_) return;
-    if (has_room()) {
-      reading_ = true;
-      stream_.Read(&received_, read_operation_.Tag(*this));
-    } else {
-      ++host().scheduler.statistics().reads_put_off;
-    }
+    if (reading_ || read_waits_ || half_closed_ || ending_ || !MayRead()) return;
+    reading_ = true;
+    stream_.Read(&received_, read_operation_.Tag(*this));
   }
 
   // Ends the call once what is queued has been written. Only the first counts.
@@ -87,16 +83,6 @@ class BidiCall : public Call {
   bool half_closed() const { return half_closed_; }
 
  private:
-  const Limits& limits() const { return host().scheduler.limits(); }
-  Counter& server_bytes() const { return host().scheduler.statistics().queued_bytes; }
-
-  // A call that holds nothing may always read, so that others' backlogs cannot stop it.
-  bool has_room() {
-    const int64_t held = queued_bytes();
-    return held == 0 ||
-           (held < limits().call_queued_bytes && server_bytes() < limits().queued_bytes);
-  }
-
   void OnAccept(const absl::Status& admitted) final {
     if (!admitted.ok()) return Finish(admitted);
     OnStart();

@@ -1,11 +1,7 @@
 #include "server/rpc/call.h"
 
-#include <grpc/grpc.h>
-
 #include <utility>
 #include <vector>
-
-#include "server/rpc/sockets.h"
 
 namespace runnel {
 namespace {
@@ -14,14 +10,7 @@ thread_local std::vector<std::function<void()>> after_unlock;
 
 }  // namespace
 
-void* Call::Operation::Tag(Call& call) {
-  call_ = call.shared_from_this();
-  return static_cast<Completion*>(this);
-}
-
-void Call::Operation::Complete(bool ok) {
-  const std::shared_ptr<Call> call = std::move(call_);
-  handler_(ok);
+void Call::RunAfterUnlock() {
   for (const std::function<void()>& work : after_unlock) work();
   after_unlock.clear();
 }
@@ -46,54 +35,45 @@ Call::~Call() {
   if (cut_) --host_.calls.cut_alive_;
 }
 
-void* Call::Expect(std::function<void()> accept_next) {
-  accept_next_ = std::move(accept_next);
-  context_.AsyncNotifyWhenDone(done_operation_.Tag(*this));
-  return accept_operation_.Tag(*this);
-}
-
-void Call::Accepted(bool ok) {
-  // The server is shutting down. gRPC never returns the done tag of a call that did not start.
-  if (!ok) return done_operation_.Abandon();
-  std::exchange(accept_next_, nullptr)();
-
-  const auto lock = Lock();
-  // Another worker saw the call end first.
-  if (done_) return;
-  accepted_ = true;
+absl::Status Call::Admit() {
+  admitted_ = true;
   {
     const std::lock_guard registry_lock(host_.calls.mutex_);
     host_.calls.in_progress_.insert(shared_from_this());
   }
   load_.accepted = Clock::now();
-  if (!needs_authentication()) return OnAccept(absl::OkStatus());
+  if (!needs_authentication()) return absl::OkStatus();
   if (MemoryBudget& budget = *host_.scheduler.memory();
       budget.resident() > budget.At(MemoryLevel::kNewCalls)) {
-    return OnAccept(NoMemoryForMessages(budget));
+    return NoMemoryForMessages(budget);
   }
-  absl::StatusOr<std::string> caller = host_.authenticate(context_);
+  absl::StatusOr<std::string> caller = host_.authenticate(peer());
   if (caller.ok()) caller_ = *caller;
-  OnAccept(caller.status());
+  return caller.status();
 }
 
 void Call::Done() {
   const auto lock = Lock();
   done_ = true;
-  if (!accepted_) return;
+  if (!admitted_) return;
   OnDone();
   const std::lock_guard registry_lock(host_.calls.mutex_);
   host_.calls.in_progress_.erase(shared_from_this());
   if (host_.draining) host_.calls.changed_.notify_all();
 }
 
-std::string_view Call::Header(std::string_view name) const {
-  const auto header = context_.client_metadata().find({name.data(), name.size()});
-  if (header == context_.client_metadata().end()) return {};
-  return {header->second.data(), header->second.size()};
+bool Call::MayRead() {
+  // A call that holds nothing may always read, so that others' backlogs cannot stop it.
+  const int64_t held = queued_bytes_;
+  if (held == 0 || (held < limits().call_queued_bytes && server_bytes() < limits().queued_bytes)) {
+    return true;
+  }
+  ++host_.scheduler.statistics().reads_put_off;
+  return false;
 }
 
 const CallLoad& Call::CurrentLoad() {
-  if (load_.peer_port == 0) load_.peer_port = PeerPort(context_.peer());
+  if (load_.peer_port == 0) load_.peer_port = peer_port();
   load_.queued_bytes = queued_bytes_;
   return load_;
 }
@@ -101,9 +81,7 @@ const CallLoad& Call::CurrentLoad() {
 void Call::Cut(const absl::Status& why) {
   if (cut_.exchange(true)) return;
   ++host_.calls.cut_alive_;
-  // Finish would wait behind the writes, and TryCancel can give no reason.
-  grpc_call_cancel_with_status(context_.c_call(), static_cast<grpc_status_code>(why.code()),
-                               std::string(why.message()).c_str(), nullptr);
+  Abort(why);
 }
 
 void CallRegistry::ForEach(const std::function<void(Call&)>& visit, bool hurried) {
@@ -124,7 +102,7 @@ void CallRegistry::Drain() {
 void CallRegistry::Reauthenticate() {
   ForEach([](Call& call) {
     if (!call.needs_authentication()) return;
-    const absl::StatusOr<std::string> caller = call.host_.authenticate(call.context_);
+    const absl::StatusOr<std::string> caller = call.host_.authenticate(call.peer());
     if (!caller.ok()) call.OnRevoked(caller.status());
   });
 }

@@ -21,6 +21,7 @@ struct CallLoad {
   int64_t messages_read = 0;
   // Whether the client may be sending more.
   bool receiving = true;
+  // Of its connection to the gRPC port: zero if that has none, and negative on the HTTP port.
   int peer_port = 0;
   Clock::time_point accepted;
   // When the write in flight began, if there is one.

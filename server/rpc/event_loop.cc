@@ -1,7 +1,6 @@
 #include "server/rpc/event_loop.h"
 
-#include <grpcpp/alarm.h>
-#include <grpcpp/completion_queue.h>
+#include <absl/cleanup/cleanup.h>
 #include <pthread.h>
 
 #include <utility>
@@ -22,16 +21,19 @@ constexpr std::chrono::milliseconds kLongestDeferral{5};
 
 // A worker runs what its own events make ready, so it need wake no other for that.
 thread_local bool handling_event = false;
+thread_local EventLoop* own_loop = nullptr;
 thread_local std::vector<void*> after_batches;
 
-void Handle(void* tag, bool ok) {
+template <typename Action>
+auto Handling(Action action) {
   handling_event = true;
-  static_cast<Completion*>(tag)->Complete(ok);
-  handling_event = false;
+  const absl::Cleanup reset = [] { handling_event = false; };
+  return action();
 }
 
 void CompleteDeferred() {
-  for (void* tag : after_batches) Handle(tag, true);
+  for (void* tag : after_batches)
+    Handling([tag] { static_cast<Completion*>(tag)->Complete(true); });
   after_batches.clear();
 }
 
@@ -39,42 +41,37 @@ void CompleteDeferred() {
 
 void CompleteAfterBatches(void* tag) { after_batches.push_back(tag); }
 
-EventLoop::EventLoop(grpc::CompletionQueue& queue)
-    : queue_(queue), alarm_(std::make_unique<grpc::Alarm>()) {}
-
-EventLoop::~EventLoop() = default;
-
-void EventLoop::Start(Scheduler& scheduler, int threads) {
+void EventLoop::Start(Scheduler& scheduler, int threads, const char* thread_name) {
   scheduler_ = &scheduler;
-  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { Work(); });
+  for (int i = 0; i < threads; ++i) {
+    threads_.emplace_back([this, thread_name] {
+      pthread_setname_np(pthread_self(), thread_name);
+      own_loop = this;
+      Work();
+    });
+  }
 }
 
 void EventLoop::Wake() {
   if (handling_event) return;
+  EventLoop& loop = own_loop != nullptr ? *own_loop : *this;
   // A read-modify-write, so that either this sees the waiter or the waiter sees the work.
-  if (waiting_.fetch_add(0) == 0) return Unpark();
-  if (waking_.exchange(true)) return;
-  alarm_->Set(&queue_, gpr_time_0(GPR_CLOCK_MONOTONIC), static_cast<Completion*>(this));
+  loop.waiting_.fetch_add(0) == 0 ? loop.Unpark() : loop.events_.Interrupt();
 }
 
-void EventLoop::Complete(bool /*ok*/) { waking_ = false; }
-
 void EventLoop::Stop() {
-  // Takes the alarm for good, since none may be set on a queue that has shut down.
-  while (waking_.exchange(true)) std::this_thread::yield();
-  queue_.Shutdown();
+  events_.Stop();
   {
     const std::lock_guard lock(mutex_);
     stopped_ = true;
   }
   unparked_.notify_all();
   for (std::thread& thread : threads_) thread.join();
-  void* tag = nullptr;
-  for (bool ok = false; queue_.Next(&tag, &ok);) Handle(tag, ok);
+  while (Handling([this] { return events_.Await([] {}); })) {
+  }
 }
 
 void EventLoop::Work() {
-  pthread_setname_np(pthread_self(), "runnel-worker");
   Worker worker(*scheduler_);
   Statistics& statistics = scheduler_->statistics();
   BusyMeter busy(statistics);
@@ -107,45 +104,38 @@ void EventLoop::Work() {
 }
 
 bool EventLoop::Sleep(Clock::time_point& awake_since) {
-  void* tag = nullptr;
-  bool ok = false;
-  bool open = true;
   if (waiting_.exchange(1) == 1) {
-    open = Park();
-  } else {
-    open = scheduler_->ready() > 0 || queue_.Next(&tag, &ok);
-    waiting_ = 0;
+    const bool open = Park();
+    awake_since = Clock::now();
+    return open;
   }
-  awake_since = Clock::now();
-  if (tag != nullptr) Handle(tag, ok);
-  return open;
+  const auto woken = [&] {
+    waiting_ = 0;
+    awake_since = Clock::now();
+  };
+  if (scheduler_->ready() == 0) return Handling([&] { return events_.Await(woken); });
+  woken();
+  return true;
 }
 
 bool EventLoop::Gather(Clock::time_point& awake_since) {
   const Clock::time_point start = scheduler_->NextBatchStart();
   const Clock::time_point now = Clock::now();
   if (start <= now) return true;
-  // Not in gRPC, which would wake for each message. Meanwhile they collect in the sockets.
+  // Not on the port, which would wake for each message. Meanwhile they collect in the sockets.
   std::this_thread::sleep_until(start);
   awake_since += Clock::now() - now;
   return Poll();
 }
 
 bool EventLoop::Poll() {
-  // One timeout does not show that the sockets are quiet: gRPC skips reading them once after any
-  // operation that completed outside a poll, as each batch's writes do.
-  int timeouts = 0;
   const Counter& queued_bytes = scheduler_->statistics().queued_bytes;
   const int64_t most_bytes = queued_bytes + kBytesBetweenBatches;
   // With nothing to run, sleeping finds the next event for one system call less.
-  for (int i = 0; i < kEventsBetweenBatches && timeouts < 2 && scheduler_->ready() > 0; ++i) {
-    void* tag = nullptr;
-    bool ok = false;
-    const auto result = queue_.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
-    if (result == grpc::CompletionQueue::SHUTDOWN) return false;
-    timeouts = result == grpc::CompletionQueue::TIMEOUT ? timeouts + 1 : 0;
-    if (timeouts == 0) Handle(tag, ok);
-    if (queued_bytes >= most_bytes) break;
+  for (int i = 0; i < kEventsBetweenBatches && scheduler_->ready() > 0; ++i) {
+    const EventSource::Polled polled = Handling([this] { return events_.Poll(); });
+    if (polled == EventSource::Polled::kStopped) return false;
+    if (polled == EventSource::Polled::kNothing || queued_bytes >= most_bytes) break;
   }
   return true;
 }

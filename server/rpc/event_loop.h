@@ -1,24 +1,18 @@
-// The workers. Each both polls gRPC and runs batches, so a lone chunk is read, computed and
+// The workers. Each both polls a port and runs batches, so a lone chunk is read, computed and
 // answered on one thread, and whatever arrives during a batch becomes the next one.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
-#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
+#include "server/net/event_source.h"
 #include "server/scheduling/scheduler.h"
-
-namespace grpc {
-class Alarm;
-class CompletionQueue;
-}  // namespace grpc
 
 namespace runnel {
 
-// What every tag on the queue points to.
 class Completion {
  public:
   virtual void Complete(bool ok) = 0;
@@ -31,22 +25,22 @@ class Completion {
 // few milliseconds have passed.
 void CompleteAfterBatches(void* tag);
 
-// One idle worker at most waits in gRPC, and the others are parked. If all waited there, gRPC would
-// wake another to take over the sockets whenever one got a message.
-class EventLoop final : private Completion {
+// One idle worker at most waits for events, and the others are parked. If all waited, the library
+// would wake another to take over the sockets whenever one got a message.
+class EventLoop {
  public:
-  explicit EventLoop(grpc::CompletionQueue& queue);
-  ~EventLoop();
+  explicit EventLoop(EventSource& events) : events_(events) {}
 
-  void Start(Scheduler& scheduler, int threads);
-  // Makes an idle worker look for ready streams. Safe to call from any thread.
+  void Start(Scheduler& scheduler, int threads, const char* thread_name);
+  // Makes an idle worker look for ready streams: one of this loop, unless the thread belongs to
+  // another. Safe to call from any thread.
   void Wake();
-  // Shuts the queue down and joins the workers. No call may be left.
+  // Stops the events and joins the workers. No call may be left.
   void Stop();
 
  private:
   void Work();
-  // These three return false once the queue has shut down.
+  // These three return false once the events have stopped.
   bool Sleep(Clock::time_point& awake_since);
   bool Gather(Clock::time_point& awake_since);
   bool Poll();
@@ -54,16 +48,12 @@ class EventLoop final : private Completion {
   Clock::time_point RunBatches(Worker& worker, Clock::time_point start);
   bool Park();
   void Unpark();
-  void Complete(bool ok) override;
 
-  grpc::CompletionQueue& queue_;
+  EventSource& events_;
   Scheduler* scheduler_ = nullptr;
   std::vector<std::thread> threads_;
-  // 1 while a worker waits in gRPC.
+  // 1 while a worker waits for events.
   std::atomic<int> waiting_ = 0;
-  // Whoever sets `waking_` may use the alarm.
-  std::atomic<bool> waking_ = false;
-  std::unique_ptr<grpc::Alarm> alarm_;
 
   std::mutex mutex_;
   std::condition_variable unparked_;

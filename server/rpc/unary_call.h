@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "server/rpc/call.h"
+#include "server/rpc/grpc_call.h"
 #include "server/rpc/message.h"
 #include "server/rpc/status.h"
 
@@ -60,9 +60,9 @@ class WithAllUnaryCalls : public Generated::Service {
 
 // See Call for the rules on locking.
 template <typename In, typename Out>
-class UnaryCall : public Call {
+class UnaryCall : public GrpcCall {
  public:
-  using Call::Call;
+  using GrpcCall::GrpcCall;
 
   template <typename Service, typename Method>
   void RequestFrom(Service& service, Method method, void* tag) {
@@ -95,7 +95,7 @@ class UnaryCall : public Call {
 
   void OnDrain() final {
     if (!load().receiving || !needs_authentication()) return;
-    Reply(absl::UnavailableError("the server is draining; call another replica"));
+    Reply(ServerDraining());
   }
 
   void Received(bool ok) {

@@ -58,6 +58,14 @@ void Fill(const TensorInfo& spec, const Shape& shape, ConfigTensor& tensor) {
 
 }  // namespace
 
+void DescribeServer(inference::ServerMetadataResponse& metadata) {
+  metadata.set_name("runnel");
+  metadata.set_version(RUNNEL_VERSION);
+  for (const char* name : {"sequence", "model_configuration", "binary_tensor_data"}) {
+    metadata.add_extensions(name);
+  }
+}
+
 void Describe(const ServedModel& model, const Catalog& catalog,
               inference::ModelMetadataResponse& metadata) {
   const ModelDescription description = ForClients(model);
@@ -74,7 +82,7 @@ void Describe(const ServedModel& model, const Catalog& catalog,
   }
 }
 
-void Describe(const ServedModel& model, std::chrono::microseconds idle_time,
+void Describe(const ServedModel& model, std::chrono::milliseconds idle_time,
               inference::ModelConfig& config) {
   const ModelDescription description = ForClients(model);
   config.set_name(model.name);
@@ -89,7 +97,8 @@ void Describe(const ServedModel& model, std::chrono::microseconds idle_time,
     Fill(spec, OutputShape(spec, model.framed()), *config.add_output());
   }
   if (model.remembers()) {
-    config.mutable_sequence_batching()->set_max_sequence_idle_microseconds(idle_time.count());
+    const std::chrono::microseconds idle = model.triton.idle_time.value_or(idle_time);
+    config.mutable_sequence_batching()->set_max_sequence_idle_microseconds(idle.count());
   }
 }
 

@@ -8,9 +8,11 @@
 
 namespace runnel::triton {
 
+void DescribeServer(inference::ServerMetadataResponse& metadata);
 void Describe(const ServedModel& model, const Catalog& catalog,
               inference::ModelMetadataResponse& metadata);
-void Describe(const ServedModel& model, std::chrono::microseconds idle_time,
+// `idle_time` is for a model that states none.
+void Describe(const ServedModel& model, std::chrono::milliseconds idle_time,
               inference::ModelConfig& config);
 
 }  // namespace runnel::triton

@@ -6,6 +6,7 @@
 #include "server/store/sequence_store.h"
 #include "server/triton/calls.h"
 #include "server/triton/metadata.h"
+#include "server/triton/rest_call.h"
 #include "server/triton/wire.h"
 
 namespace runnel::triton {
@@ -20,13 +21,20 @@ using RawService = WithUnaryCall<
 class InferenceProtocol final : public Protocol, public RawService {
  public:
   InferenceProtocol(ProtocolHost& host, SequenceStore* store)
-      : RawService("ModelInfer"), host_(host), store_(store), sequences_(host, store) {}
+      : RawService("ModelInfer"),
+        host_(host),
+        store_(store),
+        sequences_(host, store),
+        idle_time_(store != nullptr ? store->expiry() : host.scheduler.limits().idle_timeout) {
+    host.routes[{"v2"}] = HttpCall::Service<RestCall>(host, &sequences_, idle_time_);
+  }
 
-  grpc::Service& service() override { return *this; }
+  grpc::Service* service() override { return this; }
 
   void Start() override {
-    Call::Accept<InferCall>(host_, *this, &RawService::RequestUnary, &sequences_);
-    Call::Accept<StreamInferCall>(host_, *this, &RawService::RequestModelStreamInfer, &sequences_);
+    GrpcCall::Accept<InferCall>(host_, *this, &RawService::RequestUnary, &sequences_);
+    GrpcCall::Accept<StreamInferCall>(host_, *this, &RawService::RequestModelStreamInfer,
+                                      &sequences_);
   }
 
   void BeforeStreamsEnd(Clock::time_point deadline) override {
@@ -63,11 +71,8 @@ class InferenceProtocol final : public Protocol, public RawService {
 
   grpc::Status ServerMetadata(ServerContext* call, const ServerMetadataRequest*,
                               ServerMetadataResponse* response) override {
-    response->set_name("runnel");
-    response->set_version(RUNNEL_VERSION);
-    response->add_extensions("sequence");
-    response->add_extensions("model_configuration");
-    return ToGrpc(host_.authenticate(*call).status());
+    DescribeServer(*response);
+    return ToGrpc(host_.authenticate(GrpcPeer(*call)).status());
   }
 
   grpc::Status ModelMetadata(ServerContext* call, const ModelMetadataRequest* request,
@@ -80,9 +85,7 @@ class InferenceProtocol final : public Protocol, public RawService {
   grpc::Status ModelConfig(ServerContext* call, const ModelConfigRequest* request,
                            ModelConfigResponse* response) override {
     const auto model = Find(*call, *request);
-    const auto idle = store_ != nullptr ? store_->expiry() : host_.scheduler.limits().idle_timeout;
-    if (model.ok())
-      Describe(**model, (*model)->triton.idle_time.value_or(idle), *response->mutable_config());
+    if (model.ok()) Describe(**model, idle_time_, *response->mutable_config());
     return ToGrpc(model.status());
   }
 
@@ -90,13 +93,15 @@ class InferenceProtocol final : public Protocol, public RawService {
   template <class NamingRequest>
   absl::StatusOr<std::shared_ptr<const ServedModel>> Find(const ServerContext& call,
                                                           const NamingRequest& request) const {
-    if (const auto caller = host_.authenticate(call); !caller.ok()) return caller.status();
+    if (const auto caller = host_.authenticate(GrpcPeer(call)); !caller.ok())
+      return caller.status();
     return FindModel(host_.catalog, request.name(), request.version());
   }
 
   ProtocolHost& host_;
   SequenceStore* const store_;
   SequenceTable sequences_;
+  const std::chrono::milliseconds idle_time_;
 };
 
 }  // namespace

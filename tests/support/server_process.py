@@ -16,7 +16,9 @@ from typing import TypeVar
 
 ROOT = Path(__file__).parents[2]
 RUNNEL = Path(os.environ.get("RUNNEL_BINARY", ROOT / "build/runnel"))
-READY = re.compile(r"listening on (\S+:\d+)(?:, metrics on (\S+?:\d+))?[^\d,]")
+READY = re.compile(
+    r"listening on (\S+:\d+)(?:, metrics on (\S+?:\d+))?(?:, HTTP on (\S+?:\d+))?[^\d,]"
+)
 
 T = TypeVar("T")
 
@@ -42,10 +44,14 @@ class ServerProcess:
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
         try:
-            self.address, self.metrics_address = eventually(self._ready).groups()
+            self.address, self.metrics_address, self.http_address = eventually(self._ready).groups()
         except BaseException:
             self.__exit__()
             raise
+
+    @property
+    def http_port(self) -> int:
+        return int(self.http_address.rpartition(":")[2])
 
     def log(self) -> str:
         return Path(self._log.name).read_text()
