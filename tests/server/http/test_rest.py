@@ -42,7 +42,7 @@ def test_it_describes_the_server_and_its_models(client):
     assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
     metadata = client.get_model_metadata("sum")
     assert metadata["versions"] == ["1"]
-    assert metadata["inputs"] == [{"name": "x", "datatype": "FP32", "shape": [-1, 2]}]
+    assert metadata["inputs"] == [{"name": "x", "datatype": "FP32", "shape": [1, 2]}]
     config = client.get_model_config("sum")
     assert (config["max_batch_size"], config["output"][0]["data_type"]) == (0, "TYPE_FP32")
     assert config["sequence_batching"] == {"max_sequence_idle_microseconds": 600_000_000}
