@@ -48,6 +48,15 @@ struct Share {
   absl::Status error;
 };
 
+// The start of a chunk comes from memory while the batch is put together.
+void Prefetch(std::span<const std::byte> bytes) {
+  constexpr size_t kCacheLine = 64;
+  constexpr size_t kMostBytes = 4096;
+  const size_t size = std::min(bytes.size(), kMostBytes);
+  for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(&bytes[at], 0, 2);
+  if (size > 0) __builtin_prefetch(&bytes[size - 1], 0, 2);
+}
+
 int64_t BytesOf(const StreamChunk& chunk) {
   size_t bytes = 1;
   for (const NamedTensor& input : chunk.chunk.inputs) bytes += input.tensor.bytes.size();
@@ -158,6 +167,7 @@ class GroupRunner {
         const Recording::Track& track = recording.tracks()[i];
         if (pads && track.framed) continue;
         turn.inputs.push_back({track.input, turn.slices[i].of(share.first + stream)});
+        Prefetch(turn.inputs.back().tensor.bytes);
       }
       chunks_.push_back({.model = model_.get(),
                          .memory = &share.memories[stream],

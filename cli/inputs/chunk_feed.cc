@@ -21,19 +21,10 @@ class ChunkFeed : public Feed {
     if (chunk >= facts_.chunks) return false;
     slice = {{array_.type, shape_, array_.bytes.subspan(chunk * chunk_bytes_, chunk_bytes_)},
              array_.bytes.size() / facts_.streams};
-    if (facts_.streams == 1) Prefetch(array_.bytes.subspan((chunk + 1) * chunk_bytes_));
     return true;
   }
 
  private:
-  // The start of the next chunk comes from memory while this one is computed.
-  void Prefetch(std::span<const std::byte> rest) const {
-    constexpr size_t kCacheLine = 64;
-    constexpr size_t kMostBytes = 4096;
-    const size_t size = std::min({rest.size(), chunk_bytes_, kMostBytes});
-    for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(&rest[at], 0, 2);
-  }
-
   const Array array_;
   const Shape shape_;
   const size_t chunk_bytes_;

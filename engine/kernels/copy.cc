@@ -14,12 +14,20 @@ namespace {
 HWY_INLINE Vec Blend(const CopyStep::Blend& blend, const std::array<int32_t, kMaxLanes>* patterns,
                      const float* arena) {
   Vec result = Splat(0);
-  for (int i = 0; i < blend.count; ++i) {
+  RUNNEL_UNROLL
+  for (int i = 0; i < CopyStep::Blend::kMaxPieces; ++i) {
+    if (i == blend.count) break;
     const auto lanes = hn::LoadU(Ints(), patterns[blend.pieces[i].pattern].data());
+    const Vec piece = Read(arena + blend.pieces[i].from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    result.raw = _mm512_mask_permutexvar_ps(
+        result.raw, _mm512_cmpge_epi32_mask(lanes.raw, _mm512_setzero_si512()), lanes.raw,
+        piece.raw);
+#else
     const auto order = hn::IndicesFromVec(Floats(), hn::And(lanes, hn::Set(Ints(), kLanes - 1)));
     const Mask skipped = hn::RebindMask(Floats(), hn::Lt(lanes, hn::Zero(Ints())));
-    result = hn::IfThenElse(skipped, result,
-                            hn::TableLookupLanes(Read(arena + blend.pieces[i].from), order));
+    result = hn::IfThenElse(skipped, result, hn::TableLookupLanes(piece, order));
+#endif
   }
   return result;
 }
@@ -47,6 +55,7 @@ void RunCopy(const CopyStep& step, const ArenaBatch& batch) {
   const auto* patterns = step.patterns.data();
   for (int stream = 0; stream < batch.arenas; ++stream) {
     float* arena = batch[stream];
+    RUNNEL_UNROLL
     for (const auto [from, to] : step.vectors) Write(Read(arena + from), arena + to);
     for (const CopyStep::Blend& blend : step.blends) {
       Write(Blend(blend, patterns, arena), arena + blend.to);

@@ -30,7 +30,7 @@ class Cover {
 
   // With `streams`, a panel that one tile covers is fetched ahead of its use.
   void Run(bool streams) {
-    const int paired = PairsUp() ? panels_.padded_width / kPairWidth * kPairWidth : 0;
+    const int paired = !streams && PairsUp() ? panels_.padded_width / kPairWidth * kPairWidth : 0;
     if (batch_.backwards) CoverPanelsFrom(paired, streams);
     CoverPairsUpTo(paired);
     if (!batch_.backwards) CoverPanelsFrom(paired, streams);
@@ -116,17 +116,30 @@ class Cover {
 
 void CoverRows(const TileSet& tiles, const Panels& panels, TileJob& job, int rows,
                const ArenaBatch& batch) {
-  const bool streams = !batch.interleaved && rows <= TileSet::kMaxRows && panels.is_packed() &&
+  const TileSet::Kernels& kernels = tiles.by_precision[static_cast<int>(panels.precision)].kernels;
+  // A small product would take longer to cover than to compute.
+  if (!batch.interleaved && rows <= TileSet::kMaxRows && panels.last_panel == 0 &&
+      !panels.IsLarge()) {
+    const int vectors = panels.padded_width >> std::countr_zero<unsigned>(tiles.lanes);
+    if (const TileKernel whole = vectors <= kMaxLanes ? kernels[rows][vectors] : nullptr) {
+      job.pitch = panels.PitchAt(0);
+      job.upper_half = Panels::kLargePitch;
+      job.ahead = panels.data.In(batch.arena);
+      return whole(job, job.ahead, 0, 0);
+    }
+  }
+  // With a row or two, fetching ahead only pays for weights that are not in L2.
+  const bool streams = !batch.interleaved && rows <= TileSet::kMaxRows &&
+                       (rows > 2 || batch.weights_are_far) && panels.is_packed() &&
                        panels.IsLarge() && panels.precision == Precision::kFloat32;
-  Cover(tiles, tiles.by_precision[static_cast<int>(panels.precision)].kernels, panels, job, rows,
-        batch)
-      .Run(streams);
+  Cover(tiles, kernels, panels, job, rows, batch).Run(streams);
 }
 
 void CoverRowSkippingZeros(const TileSet& tiles, const Panels& panels, TileJob& job,
                            const ArenaBatch& batch) {
   std::array<int32_t, Layer::kDeepestToSkip + kMaxLanes> terms;
   const int count = tiles.list_terms(job.in[0], panels.depth, terms.data());
+  if (count == panels.depth) return CoverRows(tiles, panels, job, 1, batch);
   // A tile takes at least one term.
   if (count == 0) terms[0] = 0;
   job.terms = terms.data();

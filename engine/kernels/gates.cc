@@ -45,6 +45,14 @@ Vec Activate(const Activation& function, Vec x) {
   return Larger(x, zero) + Log1p(Exp(hn::Neg(hn::Abs(x))));
 }
 
+HWY_INLINE Vec NextC(Vec input, Vec forget, Vec candidate, Vec c) {
+  return hn::MulAdd(forget, c, input * candidate);
+}
+
+HWY_INLINE Vec Updated(Vec update, Vec candidate, Vec h) {
+  return hn::MulAdd(Splat(1) - update, candidate, update * h);
+}
+
 // A step's gates are done in passes over all its rows. Within a pass no activation waits for
 // another, so the CPU overlaps them.
 enum class Pass : uint8_t {
@@ -58,9 +66,8 @@ enum class Pass : uint8_t {
 template <CellKind kKind, bool kPlain>
 struct Unit {
   const Cell& cell;
-  // From one gate to the next, in the input sums and peepholes, and in the recurrent sums.
+  // From one gate to the next, in the sums and peepholes.
   int64_t span;
-  int64_t recurrent_span;
   const float* input_sums;
   const float* recurrent_sums;
   // Each of these two is null if there are none.
@@ -84,7 +91,7 @@ struct Unit {
     return Function<kIndex>(kPlain ? sum : Limit(sum, cell.clip));
   }
   HWY_INLINE Vec Sum(int gate) const {
-    return Read(input_sums + gate * span) + Read(recurrent_sums + gate * recurrent_span);
+    return Read(input_sums + gate * span) + Read(recurrent_sums + gate * span);
   }
   HWY_INLINE Vec Peeping(int gate, Vec c) const {
     if (kPlain || peepholes == nullptr) return Clipped<0>(Sum(gate));
@@ -104,7 +111,7 @@ struct Unit {
     Vec c = Read(c_in);
     const Vec input = Peeping(0, c);
     const Vec forget = !kPlain && cell.input_forget ? Splat(1) - input : Peeping(2, c);
-    c = hn::MulAdd(forget, c, input * Clipped<1>(Sum(3)));
+    c = NextC(input, forget, Clipped<1>(Sum(3)), c);
     const Vec output = Peeping(1, c);
     Commit(c, c_in, c_out);
     Write(output, h_out);
@@ -114,12 +121,10 @@ struct Unit {
   HWY_INLINE void Gru(Pass pass) const {
     if (pass == Pass::kReset) return Write(Clipped<0>(Sum(1)) * Read(h_in), scratch);
     if (pass == Pass::kClose) {
-      const Vec update = Read(h_out);
-      const Vec candidate = Clipped<1>(Read(scratch));
-      return Commit(hn::MulAdd(Splat(1) - update, candidate, update * Read(h_in)), h_in, h_out);
+      return Commit(Updated(Read(h_out), Clipped<1>(Read(scratch)), Read(h_in)), h_in, h_out);
     }
     const Vec sum = cell.linear_before_reset
-                        ? hn::MulAdd(Clipped<0>(Sum(1)), Read(recurrent_sums + 2 * recurrent_span),
+                        ? hn::MulAdd(Clipped<0>(Sum(1)), Read(recurrent_sums + 2 * span),
                                      Read(input_sums + 2 * span))
                         : Sum(2);
     Write(Clipped<0>(Sum(0)), h_out);
@@ -149,7 +154,6 @@ HWY_INLINE void RunPass(const RecurrenceStep& layer, const StepRows& rows,
       for (float *at = batch[stream], *end = at + span; at < end; at += kLanes) {
         Unit<kKind, kPlain>{.cell = layer.cell,
                             .span = span,
-                            .recurrent_span = span,
                             .input_sums = at + input_sums,
                             .recurrent_sums = at + recurrent_sums,
                             .peepholes = peeps ? at + peepholes : nullptr,
@@ -171,75 +175,97 @@ void RunPasses(const RecurrenceStep& layer, const StepRows& rows, const ArenaBat
   (RunPass<kKind, kPlain, kPasses>(layer, rows, batch), ...);
 }
 
-// A small cell on its way through some steps.
-template <CellKind kKind, int kVectors>
+// A small cell on its way through some steps. Its gates lie side by side in `kSums` vectors, so an
+// LSTM of 20 on 16 lanes has five, not eight. The bits are those that a Unit gives.
+template <CellKind kKind, int kSums>
 struct SmallCell {
-  static constexpr Cell kCell = {.kind = kKind, .linear_before_reset = true};
-  static constexpr int kPadded = kVectors * kLanes;
-  static constexpr int kSums = kCell.gates() * kVectors;
+  static constexpr int kGates = Cell{.kind = kKind}.gates();
+  static constexpr int kPadded = (kSums + kGates - 1) / kGates * kLanes;
+  // The vectors that hold a gate which needs only its own sum.
+  static constexpr int kOpened = kKind == CellKind::kGru ? (2 * kSums + 2) / 3 : kSums;
 
-  HWY_ALIGN float sums[kSums * kLanes];
-  float h[kPadded], c[kPadded], scratch[kPadded];
-  const float* padded_weights;
+  // With room to read the last gate in whole vectors.
+  HWY_ALIGN float gates[(kSums + 1) * kLanes];
+  HWY_ALIGN float recurrent_sums[(kSums + 1) * kLanes];
+  HWY_ALIGN float c[kPadded];
+  const float* weights;
+  // Null if there is none.
+  const float* bias;
   const float* h_in;
   const float* input_sums;
   float* y;
   int64_t hidden, y_step, sums_step;
 
   HWY_INLINE void Start(const SmallRun& run, float* arena) {
+    const Layer& recurrent = run.layer->recurrent;
     const int64_t way = run.layer->reverse ? -1 : 1;
-    padded_weights = run.layer->padded_weights;
+    weights = recurrent.weights.data.In(arena);
+    bias = recurrent.finishes.empty() ? nullptr : recurrent.finishes[0].columns.In(arena);
     h_in = arena + run.rows.h_in.first;
     input_sums = arena + run.rows.input_sums.first;
     y = arena + run.rows.h_out.first;
     hidden = run.layer->span;
     y_step = way * run.rows.h_out.stride;
     sums_step = way * run.rows.input_sums.stride;
+    if (kKind != CellKind::kLstm) return;
     RUNNEL_UNROLL
     for (int i = 0; i < kPadded; i += kLanes) Write(Read(arena + run.rows.c_in.first + i), c + i);
   }
 
-  HWY_INLINE void Multiply() {
+  HWY_INLINE Vec Activated(Vec sum, int at) const {
+    if (kKind != CellKind::kLstm) return kKind == CellKind::kGru ? Gate(sum) : Tanh(sum);
+    const int64_t sigmoids = 3 * hidden - at;
+    if (sigmoids >= kLanes) return Gate(sum);
+    if (sigmoids <= 0) return Tanh(sum);
+    // A sigmoid is tanh(x / 2) / 2 + 1/2, to the bit.
+    const Mask is_sigmoid = hn::FirstN(Floats(), sigmoids);
+    const Vec half = Splat(0.5F);
+    const Vec tanh = Tanh(hn::IfThenElse(is_sigmoid, sum * half, sum));
+    return hn::IfThenElse(is_sigmoid, hn::MulAdd(tanh, half, half), tanh);
+  }
+
+  HWY_INLINE void Open() {
     Vec totals[kSums];
     RUNNEL_UNROLL
     for (Vec& total : totals) total = Splat(0);
-    const float* weights = padded_weights;
+    const float* row = weights;
     for (const float *term = h_in, *end = h_in + hidden; term < end; ++term) {
       RUNNEL_UNROLL
       for (int i = 0; i < kSums; ++i) {
-        totals[i] = hn::MulAdd(Splat(*term), Read(weights + i * kLanes), totals[i]);
+        totals[i] = hn::MulAdd(Splat(*term), Read(row + i * kLanes), totals[i]);
       }
-      weights += kSums * kLanes;
+      row += kSums * kLanes;
     }
     RUNNEL_UNROLL
     for (int i = 0; i < kSums; ++i) {
-      Write(kKind == CellKind::kGru ? totals[i] + Read(weights + i * kLanes) : totals[i],
-            sums + i * kLanes);
+      const int at = i * kLanes;
+      const Vec total = bias != nullptr ? totals[i] + Read(bias + at) : totals[i];
+      if (kKind == CellKind::kGru) Write(total, recurrent_sums + at);
+      if (i < kOpened) Write(Activated(Read(input_sums + at) + total, at), gates + at);
     }
   }
 
-  HWY_INLINE void Do(Pass pass) {
-    RUNNEL_UNROLL
-    for (int i = 0; i < kPadded; i += kLanes) {
-      Unit<kKind, true>{.cell = kCell,
-                        .span = hidden,
-                        .recurrent_span = kPadded,
-                        .input_sums = input_sums + i,
-                        .recurrent_sums = sums + i,
-                        .h_in = h_in + i,
-                        .c_in = c + i,
-                        .h_out = h + i,
-                        .c_out = c + i,
-                        .scratch = scratch + i}
-          .Do(pass);
+  HWY_INLINE Vec NextH(int at) {
+    const float* gate = gates + at;
+    if constexpr (kKind == CellKind::kLstm) {
+      const Vec next =
+          NextC(Read(gate), Read(gate + 2 * hidden), Read(gate + 3 * hidden), Read(c + at));
+      Write(next, c + at);
+      return Read(gate + hidden) * Tanh(next);
+    } else if constexpr (kKind == CellKind::kGru) {
+      const int64_t last = 2 * hidden + at;
+      const Vec sum =
+          hn::MulAdd(Read(gate + hidden), Read(recurrent_sums + last), Read(input_sums + last));
+      return Updated(Read(gate), Tanh(sum), Read(h_in + at));
+    } else {
+      return Read(gate);
     }
   }
 
   HWY_INLINE void Close() {
-    Do(Pass::kClose);
     float* out = y;
     RUNNEL_UNROLL
-    for (int i = 0; i < kPadded; i += kLanes) Write(Read(h + i), out + i);
+    for (int i = 0; i < kPadded; i += kLanes) Write(NextH(i), out + i);
     h_in = out;
     y = out + y_step;
     input_sums += sums_step;
@@ -253,27 +279,27 @@ struct SmallCell {
 
 // A small cell's time goes to waiting for its own last step, so each pass is done for every cell
 // before the next. The longest runs come first.
-template <CellKind kKind, int kVectors>
+template <CellKind kKind, int kSums>
 void RunSmall(std::span<const SmallRun> runs, float* arena) {
-  SmallCell<kKind, kVectors> cells[CellGroupStep::kMostLayers];
+  SmallCell<kKind, kSums> cells[CellGroupStep::kMostLayers];
   for (size_t i = 0; i < runs.size(); ++i) cells[i].Start(runs[i], arena);
   int done = 0;
   for (size_t live = runs.size(); live > 0; --live) {
     for (const int steps = runs[live - 1].steps; done < steps; ++done) {
-      for (size_t i = 0; i < live; ++i) cells[i].Multiply();
-      for (size_t i = 0; kKind != CellKind::kRnn && i < live; ++i) cells[i].Do(Pass::kOpen);
+      for (size_t i = 0; i < live; ++i) cells[i].Open();
       for (size_t i = 0; i < live; ++i) cells[i].Close();
     }
     if (kKind == CellKind::kLstm) cells[live - 1].Finish(arena + runs[live - 1].layer->c.first);
   }
 }
 
-template <int kVectors>
-auto SmallKernel(CellKind kind) {
-  constexpr std::array kByKind = {RunSmall<CellKind::kRnn, kVectors>,
-                                  RunSmall<CellKind::kGru, kVectors>,
-                                  RunSmall<CellKind::kLstm, kVectors>};
-  return kByKind[static_cast<int>(kind)];
+template <CellKind kKind,
+          int kSums = Cell{.kind = kKind}.gates() * RecurrenceStep::kMostSmallVectors>
+decltype(GateKernels::run_small) SmallKernel(int sums) {
+  if constexpr (kSums > 1) {
+    if (sums < kSums) return SmallKernel<kKind, kSums - 1>(sums);
+  }
+  return RunSmall<kKind, kSums>;
 }
 
 void Quantize(const RecurrenceStep& layer, const StepRows& rows, const ArenaBatch& batch) {
@@ -321,9 +347,11 @@ GateKernels ChooseGates(const RecurrenceStep& layer) {
   const Cell& cell = layer.cell;
   if (!cell.IsPlain() || layer.peepholes.first != 0) return KernelsFor<false>(cell.kind);
   GateKernels kernels = KernelsFor<true>(cell.kind);
-  if (layer.padded_weights != nullptr) {
+  if (layer.is_small) {
+    constexpr std::array kByKind = {SmallKernel<CellKind::kRnn>, SmallKernel<CellKind::kGru>,
+                                    SmallKernel<CellKind::kLstm>};
     kernels.run_small =
-        layer.span <= kLanes ? SmallKernel<1>(cell.kind) : SmallKernel<2>(cell.kind);
+        kByKind[static_cast<int>(cell.kind)](layer.recurrent.weights.padded_width / kLanes);
   }
   return kernels;
 }

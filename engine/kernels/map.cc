@@ -266,15 +266,23 @@ HWY_NOINLINE void RunBlocks(const MapStep& step, float* arena, int64_t stride, i
   }
 }
 
+// The last block of arenas may overlap the one before it.
+template <int kArenas>
+void RunAcrossStreams(const MapStep& step, const ArenaBatch& batch, int first) {
+  for (int stream = 0; stream < batch.arenas; stream += kArenas) {
+    RunBlocks<kArenas, true>(step, batch[std::min(stream, batch.arenas - kArenas)], batch.stride,
+                             first, step.vectors);
+  }
+}
+
 // The vectors from `first` on, which are fewer than a block, of every arena.
 void RunRest(const MapStep& step, const ArenaBatch& batch, int first) {
   const int rest = step.vectors - first;
   if (batch.arenas >= kUsualBlock && !step.in_place) {
-    for (int stream = 0; stream < batch.arenas; stream += kUsualBlock) {
-      RunBlocks<kUsualBlock, true>(step, batch[std::min(stream, batch.arenas - kUsualBlock)],
-                                   batch.stride, first, step.vectors);
-    }
-    return;
+    return RunAcrossStreams<kUsualBlock>(step, batch, first);
+  }
+  if (batch.arenas >= kSmallBlock && rest < kSmallBlock && !step.in_place) {
+    return RunAcrossStreams<kSmallBlock>(step, batch, first);
   }
   auto run = RunBlocks<1, false>;
   if (!step.in_place && rest > 1 && step.vectors >= kSmallBlock) {

@@ -73,11 +73,25 @@ struct Levels {
 
   // The byte of the level of `x`, plus kRounder.
   HWY_INLINE Vec Of(Vec x) const { return hn::Min(hn::MulAdd(x, per_step, shift), most); }
-  template <int kPart>
-  HWY_INLINE hn::Vec<Ints> AsByte(Vec x) const {
-    return hn::ShiftLeft<8 * kPart>(hn::And(hn::BitCast(Ints(), Of(x)), hn::Set(Ints(), 0xff)));
+};
+
+// The levels of a QuantizeStep. It rounds before it adds the zero point, which decides ties.
+struct GivenLevels {
+  Vec scale;
+  Vec least;
+  Vec most;
+  Vec zero;
+  Vec shift;
+
+  HWY_INLINE Vec Of(Vec x) const {
+    return Smaller(most, Larger(least, x / scale + Splat(kRounder))) - zero;
   }
 };
+
+template <int kPart>
+HWY_INLINE hn::Vec<Ints> AsByte(Vec level) {
+  return hn::ShiftLeft<8 * kPart>(hn::And(hn::BitCast(Ints(), level), hn::Set(Ints(), 0xff)));
+}
 
 HWY_INLINE Vec AsInteger(Vec whole) { return hn::BitCast(Floats(), hn::ConvertTo(Ints(), whole)); }
 
@@ -87,11 +101,38 @@ HWY_INLINE void WriteOrFirst(Vec value, float* to) {
   *to = hn::GetLane(value);
 }
 
-template <bool kInterleaved, bool kHasStep>
-HWY_INLINE void PackInt8(const Panels& weights, const float* row, Vec step, float* words) {
+template <bool kInterleaved>
+HWY_INLINE Vec ReadScalar(Address address, const float* arena) {
+  return kInterleaved && address.constants == nullptr ? Read(address.In(arena))
+                                                      : Splat(*address.In(arena));
+}
+
+// A level's `shift` is kRounder less `zero`.
+template <bool kInterleaved, class AnyLevels>
+HWY_INLINE void WriteLevels(const Panels& weights, const float* row, const AnyLevels& levels,
+                            Vec step, Vec zero, float* words) {
   constexpr int kUnit = kInterleaved ? kLanes : 1;
   const Terms terms = {row, weights.depth * kUnit};
   const int count = weights.words * kUnit;
+  for (int i = 0; i < count; i += kLanes) {
+    const auto even =
+        hn::Or(AsByte<0>(levels.Of(Read(row + i))), AsByte<2>(levels.Of(terms[2 * count + i])));
+    const auto odd =
+        hn::Or(AsByte<1>(levels.Of(terms[count + i])), AsByte<3>(levels.Of(terms[3 * count + i])));
+    Write(hn::BitCast(Floats(), hn::Or(even, odd)), words + i);
+  }
+  WriteOrFirst<kInterleaved>(step, words + count);
+  WriteOrFirst<kInterleaved>(AsInteger(zero), words + count + kUnit);
+  if (!weights.has_offsets) return;
+  Vec sum = Splat(0);
+  for (int i = 0; i < terms.depth; i += kLanes) sum = sum + (levels.Of(terms[i]) - levels.shift);
+  WriteOrFirst<kInterleaved>(AsInteger(kInterleaved ? sum : hn::SumOfLanes(Floats(), sum)),
+                             words + count + 2 * kUnit);
+}
+
+template <bool kInterleaved, bool kHasStep>
+HWY_INLINE void PackInt8(const Panels& weights, const float* row, Vec step, float* words) {
+  const Terms terms = {row, weights.depth * (kInterleaved ? kLanes : 1)};
   Vec low = Splat(0);
   Vec high = Splat(0);
   FindRange<!kHasStep>(terms, low, high);
@@ -105,31 +146,14 @@ HWY_INLINE void PackInt8(const Panels& weights, const float* row, Vec step, floa
   // Rounding `low` upwards could leave its own byte under the lowest, so a tie goes down.
   const Vec zero = hn::Ceil(hn::MulAdd(low, per_step, Splat(-0.501F))) - lowest_byte;
   const Levels levels = {per_step, Splat(kRounder) - zero, Splat(kRounder + 255) + lowest_byte};
-  for (int i = 0; i < count; i += kLanes) {
-    const auto even =
-        hn::Or(levels.AsByte<0>(Read(row + i)), levels.AsByte<2>(terms[2 * count + i]));
-    const auto odd =
-        hn::Or(levels.AsByte<1>(terms[count + i]), levels.AsByte<3>(terms[3 * count + i]));
-    Write(hn::BitCast(Floats(), hn::Or(even, odd)), words + i);
-  }
-  WriteOrFirst<kInterleaved>(step, words + count);
-  WriteOrFirst<kInterleaved>(AsInteger(zero), words + count + kUnit);
-  if (!weights.has_offsets) return;
-  Vec sum = Splat(0);
-  for (int i = 0; i < terms.depth; i += kLanes) sum = sum + (levels.Of(terms[i]) - levels.shift);
-  WriteOrFirst<kInterleaved>(AsInteger(kInterleaved ? sum : hn::SumOfLanes(Floats(), sum)),
-                             words + count + 2 * kUnit);
+  WriteLevels<kInterleaved>(weights, row, levels, step, zero, words);
 }
 
 template <bool kInterleaved>
 void PackAll(const Layer& layer, float* arena, std::span<const float*> rows, Rows packed) {
   const Panels weights = layer.weights;
   const std::optional<Address>& given = layer.row_step;
-  Vec step = Splat(0);
-  if (given) {
-    step = kInterleaved && given->constants == nullptr ? Read(given->In(arena))
-                                                       : Splat(*given->In(arena));
-  }
+  const Vec step = given ? ReadScalar<kInterleaved>(*given, arena) : Splat(0);
   float* words = arena + packed.first;
   for (const float*& row : rows) {
     if (weights.precision != Precision::kInt8) {
@@ -144,6 +168,29 @@ void PackAll(const Layer& layer, float* arena, std::span<const float*> rows, Row
   }
 }
 
+template <bool kInterleaved>
+void QuantizeRows(const QuantizeStep& step, const ArenaBatch& batch) {
+  const Panels weights = step.weights;
+  for (int stream = 0; stream < batch.arenas; ++stream) {
+    float* arena = batch[stream];
+    const Vec least = Splat(step.least) - ReadScalar<kInterleaved>(step.zero_point, arena);
+    const Vec zero = least - Splat(kSignedRows ? INT8_MIN : 0);
+    const GivenLevels levels = {.scale = ReadScalar<kInterleaved>(step.scale, arena),
+                                .least = least + Splat(kRounder),
+                                .most = least + Splat(kRounder + UINT8_MAX),
+                                .zero = zero,
+                                .shift = Splat(kRounder) - zero};
+    for (int row = 0; row < step.count; ++row) {
+      WriteLevels<kInterleaved>(weights, arena + step.in[row], levels, Splat(1), zero,
+                                arena + step.out[row]);
+    }
+  }
+}
+
+void RunQuantizer(const QuantizeStep& step, const ArenaBatch& batch) {
+  (batch.interleaved ? QuantizeRows<true> : QuantizeRows<false>)(step, batch);
+}
+
 void PackWords(const Layer& layer, bool interleaved, float* arena, std::span<const float*> rows,
                Rows packed) {
   (interleaved ? PackAll<true> : PackAll<false>)(layer, arena, rows, packed);
@@ -155,6 +202,11 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace runnel {
+
+HWY_EXPORT(RunQuantizer);
+void RunStep(const QuantizeStep& step, const ArenaBatch& batch) {
+  HWY_DYNAMIC_DISPATCH(RunQuantizer)(step, batch);
+}
 
 HWY_EXPORT(PackWords);
 void PackRows(const Layer& layer, bool interleaved, float* arena, std::span<const float*> rows,

@@ -33,7 +33,7 @@ class RowCursor {
       Point(&job.out[filled], rows_.out, run);
       if (rows_.other.first != 0) Point(&job.other[filled], rows_.other, run);
       if (rows_.scale != 0) std::fill_n(&job.scale[filled], run, arena_ + rows_.scale);
-      if (layer_.weights.precision != Precision::kFloat32) {
+      if (layer_.packed_rows.first != 0) {
         const Rows packed = {layer_.packed_rows[row_], layer_.packed_rows.stride};
         PackRows(layer_, interleaved_, arena_, {&job.in[filled], static_cast<size_t>(run)}, packed);
       }
@@ -102,7 +102,8 @@ void RunStep(const ProductStep& step, const ArenaBatch& batch) {
               .stride = batch.stride,
               .arenas = together,
               .interleaved = interleaved,
-              .backwards = batch.backwards});
+              .backwards = batch.backwards,
+              .weights_are_far = batch.weights_are_far});
   }
 }
 

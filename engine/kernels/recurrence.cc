@@ -160,7 +160,8 @@ void RunStep(const RecurrenceStep& step, const ArenaBatch& batch) {
                              .stride = batch.stride,
                              .arenas = together,
                              .interleaved = batch.interleaved || step.rows_in_lanes,
-                             .backwards = batch.backwards};
+                             .backwards = batch.backwards,
+                             .weights_are_far = batch.weights_are_far && step.steps == 1};
     // Streams fill the tiles as well as steps do.
     LayerRun(step, some, (step.steps_ahead + together - 1) / together).Run();
   }

@@ -35,6 +35,8 @@ struct ArenaBatch {
   bool interleaved;
   // Which way to go through weights. Turning round finds the last ones read still in cache.
   bool backwards;
+  // Whether so many weights are read between two uses of one that it will have left L2.
+  bool weights_are_far;
   // If interleaved, the lanes past these repeat the last stream, or hold anything.
   int streams;
   // Each stream's own.
@@ -207,7 +209,8 @@ struct Finish {
 };
 
 // Term k of a row's sum is at the row's start plus terms[k]. Below float32, rows are contiguous and
-// are first packed into `packed_rows`, as the weights are. bfloat16 is separate only.
+// are first packed into `packed_rows`, as the weights are; if its `first` is 0, they come packed.
+// bfloat16 is separate only.
 struct Layer {
   static constexpr int kDeepestToSkip = 4096;
 
@@ -220,6 +223,19 @@ struct Layer {
   // Rows are contiguous, and a lone one is worth searching for zeros, whose weights need no
   // reading.
   bool skips_zeros = false;
+};
+
+// Packs rows for layers in int8, as the whole numbers
+// clamp(round(x / scale) + zero_point, least, least + 255) - zero_point.
+struct QuantizeStep {
+  // Of a layer that takes them.
+  Panels weights;
+  int32_t count;
+  Rows in;
+  Rows out;
+  Address scale;
+  Address zero_point;
+  float least;
 };
 
 struct ProductStep {
@@ -270,8 +286,8 @@ struct WinogradStep {
 
 // One direction of a recurrent layer.
 struct RecurrenceStep {
-  // The most vectors of hidden state for which there are `padded_weights`.
-  static constexpr int kMostPaddedVectors = 2;
+  // The most vectors of hidden state in a small cell.
+  static constexpr int kMostSmallVectors = 2;
 
   Cell cell;
   bool reverse;
@@ -283,9 +299,8 @@ struct RecurrenceStep {
   Layer recurrent;
   // A GRU's last gate, if it waits for the reset gate; else of depth 0.
   Layer candidate;
-  // For a small cell with one row and one recurrent product: that product's weights and then its
-  // bias, as [hidden + 1][gates][hidden padded to vectors]. Else null.
-  const float* padded_weights;
+  // Separate, with one row, and one recurrent product that is a single panel of float32.
+  bool is_small;
   // [steps * batch]
   std::vector<int32_t> x_starts;
   Rows first_h;
@@ -296,7 +311,6 @@ struct RecurrenceStep {
   Rows lengths;
   Rows peepholes;
   // Scratch: the input sums of `steps_ahead` steps, the recurrent sums of one, and a changed h.
-
   int32_t steps_ahead;
   Rows input_sums;
   Rows recurrent_sums;
@@ -408,8 +422,9 @@ struct WhileStep {
   int64_t most_trips;
 };
 
-using Step = std::variant<CopyStep, MapStep, ReduceStep, ProductStep, WinogradStep, RecurrenceStep,
-                          CellGroupStep, LookupStep, ScatterStep, TopKStep, ExactStep, WhileStep>;
+using Step = std::variant<CopyStep, MapStep, ReduceStep, QuantizeStep, ProductStep, WinogradStep,
+                          RecurrenceStep, CellGroupStep, LookupStep, ScatterStep, TopKStep,
+                          ExactStep, WhileStep>;
 
 // The instruction set in use.
 std::string_view TargetName();
@@ -423,6 +438,7 @@ int LeastInt8Weight();
 void RunStep(const CopyStep& step, const ArenaBatch& batch);
 void RunStep(const MapStep& step, const ArenaBatch& batch);
 void RunStep(const ReduceStep& step, const ArenaBatch& batch);
+void RunStep(const QuantizeStep& step, const ArenaBatch& batch);
 void RunStep(const ProductStep& step, const ArenaBatch& batch);
 void RunStep(const WinogradStep& step, const ArenaBatch& batch);
 void RunStep(const RecurrenceStep& step, const ArenaBatch& batch);

@@ -62,9 +62,6 @@ HWY_INLINE Vec Finished(Vec sum, Vec operand) {
 // How a tile goes through its panel: see TileSet.
 enum class Reading : uint8_t { kShared, kStreaming, kSkipping };
 
-// Far enough to hide the latency of main memory.
-constexpr int kTermsAhead = 32;
-
 // Separate: each sum is a vector of columns; activations are broadcast and weights loaded.
 // Interleaved: each sum is one column for a vector of streams; weights are broadcast and
 // activations loaded.
@@ -99,6 +96,10 @@ struct Tile {
     }
     constexpr bool kSkips = kReading == Reading::kSkipping;
     constexpr bool kStreams = kReading == Reading::kStreaming;
+    // Several rows must hide the latency of main memory. One or two would only lose room in L1.
+    constexpr int kTermsAhead = kRows > 2 ? 32 : 8;
+    // A thinner tile is bound by its loads, and a fetch is one more.
+    constexpr bool kHasTimeToFetch = kRows > 2 && kVectors > 1 && !kInterleaved;
     const int32_t* term = job.terms;
     const int32_t* end = term + job.words;
     const int32_t* turn = end - std::min(job.words, kTermsAhead);
@@ -109,7 +110,7 @@ struct Tile {
         RUNNEL_UNROLL
         for (int i = 0; i < kVectors * kLanes; i += kMaxLanes) __builtin_prefetch(ahead + i);
         ahead += pitch;
-      } else if (kRows > 2 && !kInterleaved) {
+      } else if (kHasTimeToFetch) {
         __builtin_prefetch(ahead, 0, 2);
         ahead += kMaxLanes;
       }
@@ -279,7 +280,7 @@ constexpr void AddTile(TileSet& set) {
       set.skipping[1][kVectors] =
           Tile<false, 1, kVectors, Precision::kFloat32, Reading::kSkipping>::Run;
     }
-    if constexpr (!kInterleaved && kRows > 2 && kVectors * kLanes <= Panels::kLargePitch &&
+    if constexpr (!kInterleaved && kVectors * kLanes <= Panels::kLargePitch &&
                   2 * kVectors * kLanes > Panels::kLargePitch) {
       set.streaming[kRows][kVectors] =
           Tile<false, kRows, kVectors, Precision::kFloat32, Reading::kStreaming>::Run;

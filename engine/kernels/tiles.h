@@ -51,7 +51,7 @@ struct TileSet {
     std::array<int, kMaxRows + 1> most_vectors;
   };
   std::array<Shapes, 3> by_precision;
-  // Separate, float32, for three rows or more on a large matrix whose panel is read once: fetches
+  // Separate, float32, for a large matrix whose panel is read once: fetches
   // all of it ahead of its use, and then the start of the next.
   Kernels streaming;
   // Separate, float32, one row: each term's weights are in the panel's row of that number, so that

@@ -9,7 +9,9 @@ namespace {
 // A stack's layers are this many steps apart: enough to fill the tiles of an input product.
 constexpr int32_t kStepsInStackedBlock = 12;
 
-int64_t VectorsOfState(const Recurrence& layer) { return (layer.hidden - 1) / VectorLanes() + 1; }
+int64_t VectorsOfSums(const Recurrence& layer) {
+  return (layer.cell.gates() * layer.hidden - 1) / VectorLanes() + 1;
+}
 
 bool ReadsAnOutput(const Program& program, const Slots& slots, const Operation& operation) {
   const std::vector<int> blocks = program.BlocksOf(slots);
@@ -23,7 +25,8 @@ bool ReadsAnOutput(const Program& program, const Slots& slots, const Operation& 
 bool IsSmallCell(const Program& program, const Recurrence& layer) {
   const Cell& cell = layer.cell;
   const bool has_one_product = cell.kind != CellKind::kGru || cell.linear_before_reset;
-  return layer.batch == 1 && VectorsOfState(layer) <= RecurrenceStep::kMostPaddedVectors &&
+  return layer.batch == 1 &&
+         layer.hidden <= int64_t{RecurrenceStep::kMostSmallVectors} * VectorLanes() &&
          cell.IsPlain() && has_one_product && !cell.quantize_hidden && layer.lengths.empty() &&
          layer.peepholes.empty() && std::holds_alternative<Matrix>(layer.w) &&
          std::holds_alternative<Matrix>(layer.r) && program.Literals(layer.w_bias) &&
@@ -40,7 +43,7 @@ std::optional<int> CellGroup::LagOf(const Program& program, const Operation& nex
   for (size_t i = 0; i < members_.size(); ++i) {
     const auto& member = std::get<Recurrence>(members_[i]->primitive);
     if (member.cell.kind != layer->cell.kind || member.steps != layer->steps ||
-        VectorsOfState(member) != VectorsOfState(*layer)) {
+        VectorsOfSums(member) != VectorsOfSums(*layer)) {
       return std::nullopt;
     }
     for (const Slots* operand : Operands(next.primitive)) {

@@ -9,7 +9,7 @@
 
 namespace runnel {
 
-// Whether a separate layout has RecurrenceStep::padded_weights for it.
+// See RecurrenceStep::is_small.
 bool IsSmallCell(const Program& program, const Recurrence& layer);
 
 // Takes both directions of a layer, layers that run beside each other, and layers in a stack.

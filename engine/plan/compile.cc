@@ -22,10 +22,10 @@ namespace {
 constexpr int64_t kBatchBytes = 256 << 10;
 // Past this, a batch would be read from memory, and is not tried.
 constexpr int64_t kLargestBatchBytes = 8 << 20;
-// Weights that stay in L2 cost nothing to read again, so a batch may as well be one that fits L1.
+// Weights that stay in L2 beside the arenas.
 constexpr int64_t kMostCachedWeightBytes = 640 << 10;
-constexpr int64_t kL1BatchBytes = 40 << 10;
-constexpr int64_t kTileRows = 6;
+// Up to about twice its size, L2 still keeps a part of them.
+constexpr int64_t kLeastFarWeightBytes = 1800 << 10;
 constexpr int64_t kMostInterleavedDataProduct = 64 << 10;
 
 // A small cell is left to its group, and has few weights to share.
@@ -82,10 +82,6 @@ int SeparateBatchSize(const Plan& plan, int64_t weight_bytes) {
   const int64_t arena_bytes = plan.separate.arena_floats * int64_t{sizeof(float)};
   int64_t streams =
       std::max(kBatchBytes, WeightBytesToShare(plan.separate, weight_bytes)) / arena_bytes;
-  if (weight_bytes <= kMostCachedWeightBytes) {
-    const int64_t tiles = std::max<int64_t>(kL1BatchBytes / arena_bytes / kTileRows, 1);
-    streams = std::min(streams, tiles * kTileRows);
-  }
   // A subprogram makes its own batches, of the streams that take it.
   if (std::ranges::any_of(plan.separate.steps, [](const Step& step) {
         return std::holds_alternative<WhileStep>(step);
@@ -153,6 +149,7 @@ std::shared_ptr<const Plan> Compile(Program program, const std::vector<StateBind
   for (const Step& step : plan.separate.steps) plan.multiply_adds += MultiplyAdds(step, 1);
   const int64_t arena_bytes = plan.separate.arena_floats * int64_t{sizeof(float)};
   plan.separate.streams = SeparateBatchSize(plan, packer.packed_bytes());
+  plan.weights_are_far = packer.packed_bytes() > kLeastFarWeightBytes;
 
   const int64_t largest_interleaved =
       std::min(kLargestBatchBytes, options.limits.memory_bytes / 16);

@@ -37,6 +37,9 @@ class Estimator {
   double operator()(const ReduceStep& step) const {
     return std::ssize(step.operands[0].starts) * (3.0 + std::ssize(step.operands[0].terms));
   }
+  double operator()(const QuantizeStep& step) const {
+    return step.count * (15 + 4.0 * step.weights.depth / (interleaved_ ? 1 : lanes_));
+  }
   double operator()(const ProductStep& step) const {
     return ProductCycles(step.layer, std::ssize(step.starts),
                          interleaved_ || step.column_stride != 0, lanes_);
@@ -124,7 +127,9 @@ double ProductCycles(const Layer& layer, int64_t rows, bool interleaved, int lan
   double start = interleaved ? 3 : 10;
   if (layer.weights.precision == Precision::kInt8) {
     const double depth = layer.weights.depth;
-    start += 3.0 * vectors + (interleaved ? 15 + 2 * depth : 50 + 2 * depth / lanes);
+    start += 3.0 * vectors;
+    if (layer.packed_rows.first != 0)
+      start += interleaved ? 15 + 2 * depth : 50 + 2 * depth / lanes;
   }
   return rows *
          (start + vectors * (each * layer.weights.words + 1 + 0.5 * std::ssize(layer.finishes)));

@@ -36,6 +36,9 @@ class Describer {
     info.detail += OpName(Combiner(step.op));
     return info;
   }
+  StepInfo operator()(const QuantizeStep& step) const {
+    return {"quantize", absl::StrCat(step.count, " rows of ", step.weights.depth)};
+  }
   StepInfo operator()(const ProductStep& step) const {
     constexpr std::array kNames = {" +bias", " +scale", " +leak", " +max",
                                    " +min",  " +scale", " +add",  " +mul"};

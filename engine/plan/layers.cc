@@ -33,7 +33,7 @@ Layer LayerOf(Planner& planner, const Matrix& weights, int64_t rows,
   Layer layer{.weights = packed->panels, .row_step = row_step};
   layer.weights.data.constants = planner.Hold(FloatsOf(packed));
   layer.terms = planner.Floats(Offsets({layer.weights.words}, {1}));
-  if (layer.weights.precision != Precision::kFloat32) {
+  if (layer.weights.precision != Precision::kFloat32 && rows > 0) {
     layer.packed_rows = planner.ScratchRows(rows, layer.weights.rows);
   }
   return layer;

@@ -25,7 +25,8 @@ struct CellProduct {
 // gate.
 std::vector<CellProduct> ProductsOf(const Recurrence& layer);
 
-// A layer for up to `rows` contiguous rows at a time. See Layer for `row_step`.
+// A layer for up to `rows` contiguous rows at a time, or with 0 for rows that come packed. See
+// Layer for `row_step`.
 Layer LayerOf(Planner& planner, const Matrix& weights, int64_t rows,
               std::optional<Address> row_step);
 

@@ -75,6 +75,8 @@ struct Plan {
   // Only where it is faster, which is from `interleaved_from` streams up.
   std::optional<Layout> interleaved;
   int interleaved_from = 0;
+  // See ArenaBatch.
+  bool weights_are_far = false;
   // Done in order, before the stores.
   std::vector<StateShift> shifts;
   std::vector<std::string> check_messages;

@@ -30,6 +30,15 @@ bool SuitsTiles(const DataProduct& product) {
   return most * product.k >= 4096 || (least >= 4 && least * most * product.k >= 1024);
 }
 
+// With the rows of `a` in the lanes, a softmax over each needs no transposes, and nor does the
+// product after it. That one is most often `k` wide. If so it would leave lanes empty the other way
+// round, which makes some empty lanes here worth while.
+bool SuitsLeftSideAcross(const Planner& planner, const DataProduct& product) {
+  const int64_t eighths = planner.Padded(product.k) == product.k ? 8 : 9;
+  return 8 * product.n * planner.Padded(product.m) <=
+         eighths * product.m * planner.Padded(product.n);
+}
+
 // `across` takes the place of weights, and `down` gives the rows.
 void PlanTiles(Planner& planner, const DataProduct& product, const Side& across, const Side& down,
                const Slots& output) {
@@ -74,8 +83,7 @@ void PlanOperation(Planner& planner, const DataProduct& product,
     const Reduce sums = {ReduceOp::kSum, GridOf(product, a, {count, m, n}, {m * k, k, 0}),
                          GridOf(product, b, {count, m, n}, {k * n, 0, 1})};
     PlanOperation(planner, sums, outputs);
-  } else if (n * planner.Padded(m) <= m * planner.Padded(n)) {
-    // A softmax over each row then needs no transposes, and nor does the product after it.
+  } else if (SuitsLeftSideAcross(planner, product)) {
     PlanTiles(planner, product, a, b, outputs[0]);
   } else {
     PlanTiles(planner, product, b, a, outputs[0]);

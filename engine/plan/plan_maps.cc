@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/plan/lanes.h"
+#include "engine/plan/plan_quantizers.h"
 
 namespace runnel {
 namespace {
@@ -73,6 +74,7 @@ std::optional<int> ReplaceableBlock(Planner& planner, const Map& map, const MapS
 
 void PlanOperation(Planner& planner, const Map& map, const std::vector<Slots>& outputs) {
   if (map.IsExact()) return PlanExactly(planner, map, outputs[0]);
+  if (PlanQuantizer(planner, map, outputs[0])) return;
   std::vector<Operand> operands;
   operands.reserve(map.operands.size());
   for (const Slots& slots : map.operands) operands.push_back(OperandOf(planner, slots));

@@ -5,6 +5,7 @@
 #include "engine/plan/cost.h"
 #include "engine/plan/lanes.h"
 #include "engine/plan/layers.h"
+#include "engine/plan/plan_quantizers.h"
 
 namespace runnel {
 namespace {
@@ -121,12 +122,16 @@ void PlanOperation(Planner& planner, const Product& product, const std::vector<S
   const int64_t count = std::ssize(product.a.rows);
   std::optional<Address> row_step;
   if (product.takes_bytes) row_step = {planner.Hold(planner.packer().Table(std::array{1.0F}))};
-  ProductStep step{LayerOf(planner, product.weights, count, row_step), count};
+  const bool comes_packed = HasPackedRows(planner, product);
+  ProductStep step{LayerOf(planner, product.weights, comes_packed ? 0 : count, row_step), count};
   for (const Product::Epilogue& epilogue : product.epilogues) {
     step.layer.finishes.push_back(FinishOf(planner, epilogue));
   }
   if (!PlanRowsInLanes(planner, product, outputs[0], step)) {
-    step.starts = Connect(planner, step.layer, product.a);
+    step.starts =
+        comes_packed
+            ? planner.Floats(planner.arena().Locate(product.a.source).At(product.a.rows).ToVector())
+            : Connect(planner, step.layer, product.a);
     if (!product.other.empty()) {
       step.other = AsRows(planner, product.other, product.weights.columns);
     }

@@ -46,22 +46,6 @@ Slots RepeatEach(const Slots& slots, int64_t count) {
   return Slots(std::move(list));
 }
 
-// See RecurrenceStep::padded_weights.
-const float* PaddedWeights(Planner& planner, const Recurrence& layer) {
-  const int64_t hidden = layer.hidden;
-  const int64_t padded = planner.Padded(hidden);
-  const SharedFloats bias = planner.program().Literals(layer.r_bias);
-  const LoadedMatrix weights(std::get<Matrix>(layer.r));
-  std::vector<float> table((hidden + 1) * layer.cell.gates() * padded);
-  for (int64_t k = 0; k <= hidden; ++k) {
-    for (int64_t sum = 0; sum < std::ssize(*bias); ++sum) {
-      table[(k * layer.cell.gates() + sum / hidden) * padded + sum % hidden] =
-          k < hidden ? weights.at(k, sum) : (*bias)[sum];
-    }
-  }
-  return planner.Hold(planner.packer().Table(table));
-}
-
 // Whether rows that are narrower than their vectors are clearly faster with a vector holding rows.
 bool SuitsRowsInLanes(const Planner& planner, const Recurrence& layer, const RecurrenceStep& step) {
   const int lanes = planner.span();
@@ -196,7 +180,7 @@ void PlanOperation(Planner& planner, const Recurrence& layer, const std::vector<
   if (planner.interleaved() || !IsSmallCell(planner.program(), layer)) {
     return planner.Add(std::move(step));
   }
-  step.padded_weights = PaddedWeights(planner, layer);
+  step.is_small = true;
   planner.AddSmallCell(std::move(step));
 }
 

@@ -33,6 +33,7 @@ class Executor::BatchRun {
               .arenas = arenas,
               .interleaved = layout.interleaved,
               .backwards = backwards,
+              .weights_are_far = plan.weights_are_far,
               .streams = static_cast<int>(streams.size()),
               .states = states_.data()};
     for (size_t i = 0; i < streams.size(); ++i) states_[i] = streams[i].state;

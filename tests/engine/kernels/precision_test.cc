@@ -121,6 +121,40 @@ TEST_P(NarrowArithmetic, AQuantisedLayerIsOneProductWithTheSameBitsInAnyBatch) {
   }
 }
 
+TEST_P(NarrowArithmetic, RoundingToBytesIsOneExactStepIfOnlyLayersReadThem) {
+  constexpr int kDepth = 83;
+  for (const auto& [least, zero_point] : {std::pair{0.0F, 101.0F}, {0, 0}, {-128, -6}}) {
+    for (const bool is_returned : {false, true}) {
+      Builder builder = NewBuilder();
+      Value bytes = NewInput(builder, {3, kDepth});
+      const Value zero = Value::Scalar(zero_point);
+      const auto apply = [&](MapOp op, const Value& b) { bytes = Apply(builder, op, {bytes, b}); };
+      apply(MapOp::kDiv, Value::Scalar(1.0F / 256));
+      bytes = Apply(builder, MapOp::kRound, {bytes});
+      apply(MapOp::kAdd, zero);
+      apply(MapOp::kMax, Value::Scalar(least));
+      apply(MapOp::kMin, Value::Scalar(least + 255));
+      apply(MapOp::kSub, zero);
+      // The second layer's weights need offsets.
+      std::vector<Value> outputs = {
+          MatMulOfBytes(builder, bytes, Value::Floats({kDepth, 70}, Levels(kDepth * 70, -90, 90))),
+          MatMulOfBytes(builder, bytes, Value::Floats({kDepth, 20}, Levels(kDepth * 20, 0, 250)))};
+      if (is_returned) outputs.push_back(bytes);
+      const Program program = Returning(builder, outputs);
+      if (zero_point != 0) {
+        EXPECT_EQ(testing::Value(StepsOf(program), testing::Contains("quantize 3 rows of 83")),
+                  !is_returned && HasDotProducts(Precision::kInt8));
+      }
+      ExpectSameBitsInAnyBatch(program);
+      // Half of them are ties, and some lie past each end.
+      const Floats x = {Levels(3 * kDepth, -600, 600, 1.0F / 512)};
+      for (const int i : {0, 1}) {
+        EXPECT_EQ(RunAlone(program, x)[i], AsFloats(Interpret(program, x)[i]));
+      }
+    }
+  }
+}
+
 TEST_P(NarrowArithmetic, AQuantisedLstmLosesNothingInInt8) {
   constexpr int64_t kHidden = 67;
   constexpr int64_t kWeights = 4 * kHidden * kHidden;

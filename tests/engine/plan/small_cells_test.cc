@@ -53,6 +53,17 @@ TEST_P(SmallCells, StacksAndBothDirectionsShareAStep) {
   }
 }
 
+TEST_P(SmallCells, GatesMayStartAtAnyLane) {
+  for (const CellKind kind : kCellKinds) {
+    for (int hidden = 1; hidden <= 2 * VectorLanes() + 1; ++hidden) {
+      Builder builder = NewBuilder();
+      const LayerOutputs layer = Run(builder, kind, NewInput(builder, {3, 1, 2}), hidden, false);
+      SCOPED_TRACE(hidden);
+      ExpectRight(Returning(builder, {layer.y, layer.c}));
+    }
+  }
+}
+
 TEST_P(SmallCells, ALayerThatNeedsAllOfAnotherWaitsForIt) {
   Builder builder = NewBuilder();
   const Value x = NewInput(builder, {30, 1, 3});
