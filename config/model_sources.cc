@@ -1,5 +1,6 @@
 #include "config/model_sources.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <spdlog/spdlog.h>
 
@@ -12,6 +13,7 @@
 #include "config/wording.h"
 #include "engine/model_names.h"
 #include "pipeline/keys/key.h"
+#include "pipeline/recipes.h"
 #include "pipeline/settings/model_settings.h"
 
 namespace runnel {
@@ -46,6 +48,24 @@ absl::StatusOr<std::vector<ModelFile>> FilesOf(const ModelEntry& entry,
   return FindModelFiles(entry.path, for_recipe, skipped);
 }
 
+// The parts of one model may each load, or fail to, and neither would say what the user needs.
+void AdviseOnRecipes(const std::vector<ModelFile>& files, const ModelEntry& entry) {
+  const WordingScope wording(IsFromFlags(entry) ? AsFlags : AsYamlKeys);
+  std::map<std::string, int> models_in_folder;
+  for (const ModelFile& file : files) {
+    const std::filesystem::path path = file.path;
+    if (std::error_code error; !IsPipelineFile(path) && is_regular_file(path, error)) {
+      ++models_in_folder[path.parent_path()];
+    }
+  }
+  for (const auto& [folder, models] : models_in_folder) {
+    const std::string advice = models > 1 ? RecipeAdvice(folder) : "";
+    if (advice.empty()) continue;
+    spdlog::warn("{} is taken for {} separate models. {}", folder, models,
+                 std::string(absl::StripLeadingAsciiWhitespace(advice)));
+  }
+}
+
 absl::Status AddFiles(const std::vector<ModelEntry>& entries, size_t index,
                       Candidates& candidates) {
   const ModelEntry& entry = entries[index];
@@ -53,6 +73,7 @@ absl::Status AddFiles(const std::vector<ModelEntry>& entries, size_t index,
   const absl::StatusOr<std::vector<ModelFile>> files = FilesOf(entry, entries, &skipped);
   for (const std::string& line : skipped) spdlog::warn("{}", line);
   if (!files.ok()) return EntryError(entry, files.status().message());
+  AdviseOnRecipes(*files, entry);
   for (ModelFile file : *files) {
     if (!entry.name.empty()) {
       if (file.name != files->front().name) {

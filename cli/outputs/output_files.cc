@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "cli/flags/usage_error.h"
 #include "pipeline/settings/values.h"
@@ -39,9 +40,19 @@ absl::StatusOr<Sinks> OutputFiles::Open(const ModelDescription& model, const Fee
   }
   const std::string folder = source.file ? folder_ + "/" + source.file->name : folder_;
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
+  const bool is_new = std::filesystem::create_directories(folder, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + folder);
+  const absl::Status status = AddSinks(model, input, folder, sinks);
+  if (source.file && is_new) {
+    std::unique_ptr<Sink> all = NewFolderSink(folder, std::exchange(sinks, {}));
+    sinks.push_back(std::move(all));
+  }
+  if (!status.ok()) return status;
+  return sinks;
+}
 
+absl::Status OutputFiles::AddSinks(const ModelDescription& model, const FeedFacts& input,
+                                   const std::string& folder, Sinks& sinks) const {
   std::map<std::string, std::string> names;
   for (size_t index = 0; index < model.outputs.size(); ++index) {
     const TensorInfo& output = model.outputs[index];
@@ -61,7 +72,7 @@ absl::StatusOr<Sinks> OutputFiles::Open(const ModelDescription& model, const Fee
     if (!sink.ok()) return sink.status();
     sinks.push_back(*std::move(sink));
   }
-  return sinks;
+  return absl::OkStatus();
 }
 
 void OutputFiles::AddPipelineSinks(OutputFile file, const FeedFacts& input,

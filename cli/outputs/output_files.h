@@ -32,6 +32,8 @@ class OutputFiles {
  private:
   enum class Format : uint8_t { kNpy, kCsv, kWav };
 
+  absl::Status AddSinks(const ModelDescription& model, const FeedFacts& input,
+                        const std::string& folder, Sinks& sinks) const;
   absl::StatusOr<std::unique_ptr<Sink>> OpenSink(OutputFile file, const FeedFacts& input,
                                                  const ModelDescription& model) const;
 

@@ -75,5 +75,7 @@ std::unique_ptr<Sink> NewEventSink(OutputFile file, int64_t streams);
 // For one stream.
 // The floats of an `unscaled` model are in int16's range.
 std::unique_ptr<Sink> NewWavSink(OutputFile file, int sample_rate, bool unscaled);
+// Writes to all of `files`. Unless they are finished, it removes their folder if that is empty.
+std::unique_ptr<Sink> NewFolderSink(std::string folder, Sinks files);
 
 }  // namespace runnel

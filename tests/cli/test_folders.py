@@ -66,7 +66,8 @@ def test_bad_files_are_named_and_stop_no_other(command, calls, tmp_path):
         assert str(calls / name) in errors
     assert "good.flac: the last 10 rows or samples" in errors
     assert errors.endswith("4 of 5 files failed\n")
-    assert list((tmp_path / "out").rglob("*.npy")) == [tmp_path / "out/good/speech.npy"]
+    left = sorted((tmp_path / "out").rglob("*"))
+    assert left == [tmp_path / "out/good", tmp_path / "out/good/speech.npy"]
     command("vad", f"--input=audio={calls / 'good.flac'}", "--out", tmp_path)
     assert (tmp_path / "out/good/speech.npy").read_bytes() == (tmp_path / "speech.npy").read_bytes()
 

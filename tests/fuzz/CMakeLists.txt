@@ -34,6 +34,8 @@ target_sources(model_fuzzer PRIVATE onnx_mutator.cc)
 if(RUNNEL_SERVICE)
   runnel_fuzzer(checkpoint_fuzzer
     LINK runnel_catalog runnel_scheduling runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
+  runnel_fuzzer(keys_fuzzer
+    LINK runnel_key_service runnel_proto runnel_onnx_builder runnel_test_process)
   runnel_fuzzer(npy_fuzzer LINK runnel_formats)
   runnel_fuzzer(table_fuzzer LINK runnel_formats)
   runnel_fuzzer(request_fuzzer

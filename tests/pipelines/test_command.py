@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import soundfile
 from bench.transducer_model import Sizes, write_transducer
 from tests.pipelines.calls import WORDS, at_rate, contents, events
 from tests.support.command import SPEECH, VAD, runnel, save
-from tests.support.server_process import RUNNEL
+from tests.support.server_process import RUNNEL, serve
 
 AUDIO = f"--input=audio={SPEECH}"
 
@@ -152,6 +153,36 @@ def test_text_comes_as_a_table_a_transcript_and_subtitles(transducer, tmp_path):
     soundfile.write(nothing := tmp_path / "nothing.wav", np.zeros(0), 16000)
     runnel("run", transducer, "--recipe=transducer", f"--input=audio={nothing}", "--out", tmp_path)
     assert (text("txt"), text("srt"), text("csv")) == ("", "", "start,end,text\n")
+
+
+def test_serving_a_recipes_folder_without_it_names_the_recipe(transducer):
+    def log_of(*arguments):
+        try:
+            with serve(*arguments) as server:
+                return server.log()
+        except RuntimeError as did_not_start:
+            return str(did_not_start)
+
+    for folder in transducer, transducer.parent:
+        advice = f"{transducer} is taken for 3 separate models.*load it with --recipe transducer"
+        assert re.search(advice, log_of(folder))
+    with serve(transducer, "--recipe=transducer") as server:
+        assert "fits a recipe" not in server.log()
+
+
+def test_each_stages_time_is_counted(server):
+    def times():
+        series = r'^runnel_stage_seconds_total\{model="call",stage="(\w+)"\} (\S+)$'
+        return {k: float(v) for k, v in re.findall(series, server.page("/metrics"), re.MULTILINE)}
+
+    before, started = times(), time.monotonic()
+    runnel("stream", server.address, "call", AUDIO)
+    elapsed = time.monotonic() - started
+    spent = {stage: seconds - before.get(stage, 0) for stage, seconds in times().items()}
+    assert spent.keys() == {"spectrum", "masked", "clean", "windows", "probability", "speech"}
+    assert all(seconds > 0 for seconds in spent.values())
+    # One stream's stages run one at a time.
+    assert sum(spent.values()) < elapsed
 
 
 def test_a_printed_recipe_runs_as_the_recipe_does(transducer, tmp_path):
