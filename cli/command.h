@@ -29,5 +29,6 @@ std::unique_ptr<Command> NewRecipeCommand();
 std::unique_ptr<Command> NewRunCommand();
 std::unique_ptr<Command> NewServeCommand();
 std::unique_ptr<Command> NewStreamCommand();
+std::unique_ptr<Command> NewStreamsCommand();
 
 }  // namespace runnel

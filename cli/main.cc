@@ -26,6 +26,7 @@ std::vector<Subcommand> Subcommands() {
   all.push_back({"inspect", "Show what a model takes, returns and carries", NewInspectCommand()});
   all.push_back({"run", "Take files through a model, with no server", NewRunCommand()});
   all.push_back({"stream", "Send files or live audio to a service", NewStreamCommand()});
+  all.push_back({"streams", "List the streams that are open on a service", NewStreamsCommand()});
   all.push_back({"load", "Measure a service's throughput and latency", NewLoadCommand()});
   all.push_back(
       {"recipe", "List the built-in pipelines, or print one to edit", NewRecipeCommand()});

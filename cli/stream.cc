@@ -16,15 +16,18 @@ constexpr bool kPrompt = true;
 class StreamCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return Join({remote_.Flags(),
-                 inputs_.Flags(),
-                 outputs_.Flags(),
-                 {{"--rate", "N", "Chunks a second for each stream (default: flat out)",
-                   SetPositive(plan_.rate)},
-                  {"--streams", "N", "Files of a folder to send at once (default 64)",
-                   SetPositive(plan_.files)},
-                  {"--seed", "N", "For random numbers; stream i has N + i (default: new ones)",
-                   SetSeed(remote_.stream.seed)}}});
+    return Join(
+        {remote_.Flags(),
+         inputs_.Flags(),
+         outputs_.Flags(),
+         {{"--rate", "N", "Chunks a second for each stream (default: flat out)",
+           SetPositive(plan_.rate)},
+          {"--streams", "N", "Files of a folder to send at once (default 64)",
+           SetPositive(plan_.files)},
+          {"--seed", "N", "For random numbers; stream i has N + i (default: new ones)",
+           SetSeed(remote_.stream.seed)},
+          {"--label", "TEXT", "Names the streams in the server's log and in `runnel streams`",
+           SetLabel(remote_.stream.label)}}});
   }
 
   absl::Status Run() override {

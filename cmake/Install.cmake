@@ -38,7 +38,7 @@ if(NOT RUNNEL_SERVICE)
 endif()
 
 runnel_export(client TARGETS runnel_client runnel_proto 
-  HEADERS client/cpp/client.h client/cpp/keyed.h pipeline/keys/outcome.h)
+  HEADERS client/cpp/client.h client/cpp/keyed.h client/cpp/stream_list.h pipeline/keys/outcome.h)
 # Otherwise CMake pads the search path with an empty entry, which means the current folder.
 set_target_properties(runnel PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS runnel COMPONENT command)

@@ -50,6 +50,7 @@ log:
 #   key: tls/tls.key
 #   client_ca: tls/ca.crt  # Require client certificates.
 # token_file: tokens.txt   # One to a line: `TOKEN` or `NAME: TOKEN`.
+# operator: [token:ops]    # May list everyone's streams. Or certificate:NAME.
 
 store: memory  # redis://HOST:PORT shares keys and Triton sequences between replicas.
 # store_password_file: redis-password.txt

@@ -11,6 +11,7 @@
 
 #include "config/redis_url.h"
 #include "pipeline/settings/values.h"
+#include "server/callers/names.h"
 
 namespace runnel {
 namespace {
@@ -56,6 +57,12 @@ absl::Status AddOrigins(Text text, ServerSettings& settings) {
     settings.server.http.origins.emplace_back(absl::StripSuffix(origin, usual_port));
   }
   return absl::OkStatus();
+}
+
+absl::Status AddOperator(Text text, ServerSettings& settings) {
+  absl::Status status = CheckCallerName(text);
+  if (status.ok()) settings.server.operators.push_back(text);
+  return status;
 }
 
 Table ProcessSettings() {
@@ -133,6 +140,8 @@ Table AccessSettings() {
        [](Text text, auto& to) { return ParsePath(text, to.access.tls.client_ca); }, kPath},
       {"token_file", "FILE", "Require one of these bearer tokens",
        [](Text text, auto& to) { return ParsePath(text, to.access.token_file); }, kPath},
+      {"operator", "KIND:NAME", "token:NAME or certificate:NAME may list everyone's streams",
+       AddOperator, kList},
   };
 }
 
@@ -213,6 +222,12 @@ absl::Status CheckCombination(const ServerSettings& settings) {
   const TlsFiles& tls = settings.access.tls;
   if (tls.certificate.empty() != tls.key.empty() || (!tls.client_ca.empty() && !tls.enabled())) {
     return absl::InvalidArgumentError("TLS needs both --tls-certificate and --tls-key");
+  }
+  for (const std::string& name : settings.server.operators) {
+    const bool by_token = name.starts_with("token:");
+    if (!(by_token ? settings.access.token_file : tls.client_ca).empty()) continue;
+    return absl::InvalidArgumentError(absl::StrCat("--operator ", name, " needs ",
+                                                   by_token ? "--token-file" : "--tls-client-ca"));
   }
   const StoreOptions& store = settings.store;
   if (store.certificate_file.empty() != store.key_file.empty()) {

@@ -16,9 +16,13 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 runnel_library(runnel_log log/*.cc
   PUBLIC absl::status spdlog::spdlog
-  PRIVATE absl::strings absl::time gRPC::grpc++ nlohmann_json::nlohmann_json
+  PRIVATE runnel_pipeline absl::strings absl::time gRPC::grpc++ nlohmann_json::nlohmann_json
           $<TARGET_NAME_IF_EXISTS:absl::log_initialize> $<TARGET_NAME_IF_EXISTS:absl::log_globals>
           $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
+
+runnel_library(runnel_callers callers/*.cc
+  PUBLIC absl::status
+  PRIVATE runnel_pipeline absl::strings)
 
 # These two know nothing of gRPC.
 runnel_library(runnel_catalog catalog/*.cc
@@ -37,8 +41,8 @@ runnel_library(runnel_http http/*.cc net/*.cc
 
 runnel_library(runnel_server *.cc health/*.cc native/*.cc rpc/*.cc
   PUBLIC runnel_catalog runnel_http runnel_scheduling gRPC::grpc++
-  PRIVATE runnel_proto runnel_health_proto gRPC::grpc++_reflection absl::flat_hash_map
-          absl::strings)
+  PRIVATE runnel_callers runnel_log runnel_proto runnel_health_proto gRPC::grpc++_reflection
+          absl::flat_hash_map absl::strings)
 
 runnel_library(runnel_web web/*.cc
   PUBLIC runnel_server

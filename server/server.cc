@@ -18,6 +18,7 @@
 #include "server/cpu_count.h"
 #include "server/health/health_protocol.h"
 #include "server/http/port.h"
+#include "server/incident_log.h"
 #include "server/native/native_protocol.h"
 #include "server/net/acceptor.h"
 #include "server/net/grpc_intake.h"
@@ -72,10 +73,11 @@ class RunningServer final : public Server {
                     .memory = options.memory != nullptr
                                   ? options.memory
                                   : MemoryBudget::ForProcess(options.limits.memory),
-                    .wake = [this] { loop_.Wake(); }}),
+                    .wake = [this] { loop_.Wake(); },
+                    .write_incidents = LogIncidents}),
         host_{catalog, scheduler_, *queue_, calls_, options.authenticate, threads_, options.http} {
     if (!host_.authenticate) host_.authenticate = [](const auto&) { return std::string(); };
-    protocols_.push_back(NewNativeProtocol(host_));
+    protocols_.push_back(NewNativeProtocol(host_, options.operators));
     protocols_.push_back(NewHealthProtocol(host_));
     for (const ProtocolFactory& factory : options.protocols) protocols_.push_back(factory(host_));
   }

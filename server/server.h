@@ -45,6 +45,8 @@ struct ServerOptions {
   // Asked once a second: whether `authenticate` may now refuse callers that it has admitted. If so,
   // their calls end. May be null.
   std::function<bool()> access_changed;
+  // The callers who may list everyone's streams, as in NamesOfCaller.
+  std::vector<std::string> operators;
   HttpOptions http;
   // Served beside the native API, health checking and reflection.
   std::vector<ProtocolFactory> protocols;

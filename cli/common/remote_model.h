@@ -10,6 +10,12 @@
 
 namespace runnel {
 
+// These write into their arguments.
+Flag AddressesFlag(client::ClientOptions& connection);
+// TLS, the token, and the time to connect.
+std::vector<Flag> ConnectionFlags(client::ClientOptions& connection);
+FlagSetter SetLabel(std::string& label);
+
 struct RemoteModel {
   // The flags write into this object.
   std::vector<Flag> Flags();

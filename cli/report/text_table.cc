@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "pipeline/shown_text.h"
+
 namespace runnel {
 
 std::string AlignColumns(std::vector<TextRow> rows) {
@@ -33,7 +35,7 @@ std::string Printable(const std::string& text) {
   for (const char c : text) {
     printable += absl::ascii_iscntrl(c) ? absl::StrFormat("\\x%02x", c) : std::string(1, c);
   }
-  return printable;
+  return EscapeWideControls(printable);
 }
 
 }  // namespace runnel

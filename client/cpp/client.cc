@@ -5,6 +5,7 @@
 #include "client/cpp/router.h"
 #include "client/cpp/unary_caller.h"
 #include "client/cpp/wire.h"
+#include "pipeline/label.h"
 
 namespace runnel::client {
 
@@ -66,6 +67,7 @@ absl::StatusOr<std::vector<Stream>> Client::OpenAll(std::span<const StreamOption
     if (each.chunk_timeout && each.chunk_timeout->count() <= 0) {
       return absl::InvalidArgumentError("chunk_timeout must be above 0");
     }
+    if (absl::Status status = CheckLabel(each.label); !status.ok()) return status;
     streams.push_back(Stream(router_, std::make_shared<Session>(each)));
   }
   Router::Guard guard = router_->Lock();

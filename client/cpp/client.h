@@ -13,6 +13,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -75,7 +76,7 @@ enum class Encoding : uint8_t { kFloat32, kPcm16, kMuLaw, kALaw };
 enum class Update : uint8_t { kNone, kRestart, kKeep };
 
 struct Result {
-  // Times the model ran: 1 for a chunk, any number for framed samples, 0 for a reset.
+  // Times the model ran: 1 for a chunk, any number for framed samples, 0 for other commands.
   int64_t count = 0;
   // Chunks that ran before this one. For a framed model, samples before the first window's hop.
   int64_t position = 0;
@@ -87,6 +88,8 @@ struct Result {
   Update update = Update::kNone;
   // What gave this result: Stream::model() at the time.
   std::shared_ptr<const ModelDescription> model;
+  // In the answer to GetState.
+  std::map<std::string, Tensor, std::less<>> state;
 
   // The elements of a float32 output.
   std::span<const float> floats(size_t output = 0) const {
@@ -121,7 +124,8 @@ struct StreamOptions {
   // Send waits while this many chunks have no answer.
   int max_ahead = 128;
   // Takes what Receive would return, and the error that ends the stream. Runs on the client's
-  // thread, where it may call Send, Reset, Recover and StartClose, and nothing else that waits.
+  // thread, where it may call Send, Reset, GetState, SetState, Recover and StartClose, and nothing
+  // else that waits.
   std::function<void(absl::StatusOr<Result>)> on_result;
   // Whether the stream may start over with new weights, if no replica has its own and the model's
   // `on_update` says so. Otherwise it ends.
@@ -131,6 +135,8 @@ struct StreamOptions {
   // A chunk that has no answer so long after Send is answered with DEADLINE_EXCEEDED. It still
   // runs, its own result is dropped, and the stream goes on.
   std::optional<std::chrono::milliseconds> chunk_timeout;
+  // Names the stream in the server's log and in ListStreams. UTF-8, of at most 256 bytes.
+  std::string label;
 };
 
 class Router;
@@ -151,6 +157,10 @@ class Stream {
   absl::Status Send(const Inputs& inputs);
   // Returns the stream to its start. Answered like a chunk.
   absl::Status Reset(const Inputs& initial_state = {});
+  // Both take names from ModelDescription::state, and are answered like a chunk. GetState's Result
+  // has copies of those, or of all. SetState leaves the rest of the stream as it is.
+  absl::Status GetState(const std::vector<std::string>& names = {});
+  absl::Status SetState(const Inputs& state);
   // Waits for the next answer, in order. A chunk that is refused gets its error here and changes
   // nothing. OUT_OF_RANGE follows the last answer of a closed stream.
   absl::StatusOr<Result> Receive();

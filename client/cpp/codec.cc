@@ -24,6 +24,21 @@ bool HoldsSamples(DataType type) {
   return type == DataType::kFloat32 || type == DataType::kInt16 || type == DataType::kUint8;
 }
 
+bool FillsItsShape(const v1::Tensor& tensor) {
+  int64_t bytes = WireBytes(static_cast<DataType>(tensor.type()));
+  for (const int64_t size : tensor.shape()) {
+    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) return false;
+  }
+  return bytes == std::ssize(tensor.data());
+}
+
+Tensor CopyOf(const v1::Tensor& tensor) {
+  const auto bytes = std::as_bytes(std::span(tensor.data()));
+  return {static_cast<DataType>(tensor.type()),
+          {tensor.shape().begin(), tensor.shape().end()},
+          {bytes.begin(), bytes.end()}};
+}
+
 // Returns where each was before.
 std::vector<int> Arrange(std::vector<TensorInfo>& tensors, const std::vector<TensorInfo>& known) {
   std::vector<int> places(tensors.size());
@@ -62,11 +77,7 @@ bool Codec::Matches(const v1::Tensor& tensor, const TensorInfo& info, int64_t co
   const auto type = static_cast<DataType>(tensor.type());
   if (info.content == Content::kAudio ? !HoldsSamples(type) : type != info.type) return false;
   std::span<const int64_t> shape(tensor.shape().data(), tensor.shape().size());
-  int64_t bytes = WireBytes(type);
-  for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) return false;
-  }
-  if (bytes != std::ssize(tensor.data())) return false;
+  if (!FillsItsShape(tensor)) return false;
   if (framed_) {
     if (shape.empty() || shape[0] != count) return false;
     shape = shape.subspan(1);
@@ -82,6 +93,15 @@ absl::StatusOr<Result> Codec::Read(const v1::Result& result) const {
                 .position = static_cast<int64_t>(result.position()),
                 .update = static_cast<Update>(result.update()),
                 .model = model_};
+  for (const v1::Tensor& tensor : result.state()) {
+    const auto info = std::ranges::find(model_->state, tensor.name(), &TensorInfo::name);
+    if (info == model_->state.end() || info->type != static_cast<DataType>(tensor.type()) ||
+        !FillsItsShape(tensor)) {
+      return absl::DataLossError(absl::StrCat("a server sent state '", tensor.name(),
+                                              "', which is not what it described"));
+    }
+    out.state.emplace(tensor.name(), CopyOf(tensor));
+  }
   if (out.count == 0) return out;
   if (result.outputs_size() != std::ssize(places_)) {
     return absl::DataLossError(absl::StrCat("a server sent ", result.outputs_size(),
@@ -97,10 +117,7 @@ absl::StatusOr<Result> Codec::Read(const v1::Result& result) const {
                        v1::DataType_Name(tensor.type()), " [", absl::StrJoin(tensor.shape(), ","),
                        "] in ", tensor.data().size(), " bytes, which is not what it described"));
     }
-    const auto bytes = std::as_bytes(std::span(tensor.data()));
-    out.outputs.push_back({static_cast<DataType>(tensor.type()),
-                           {tensor.shape().begin(), tensor.shape().end()},
-                           {bytes.begin(), bytes.end()}});
+    out.outputs.push_back(CopyOf(tensor));
   }
   return out;
 }

@@ -24,6 +24,13 @@ absl::Status TooLarge(size_t bytes, size_t limit) {
                                                  "; send smaller pieces"));
 }
 
+void SetSequence(v1::Command& command, uint64_t sequence) {
+  if (command.has_chunk()) return command.mutable_chunk()->set_sequence(sequence);
+  if (command.has_reset()) return command.mutable_reset()->set_sequence(sequence);
+  if (command.has_get_state()) return command.mutable_get_state()->set_sequence(sequence);
+  command.mutable_set_state()->set_sequence(sequence);
+}
+
 }  // namespace
 
 Journal::Journal(const StreamOptions& options)
@@ -53,16 +60,24 @@ absl::Status Journal::AddReset(const Inputs& initial_state) {
   return Add(std::move(command));
 }
 
+absl::Status Journal::AddGetState(const std::vector<std::string>& names) {
+  auto command = std::make_unique<v1::Command>();
+  command->mutable_get_state()->mutable_names()->Add(names.begin(), names.end());
+  return Add(std::move(command));
+}
+
+absl::Status Journal::AddSetState(const Inputs& state) {
+  auto command = std::make_unique<v1::Command>();
+  ToWire(state, {}, *command->mutable_set_state()->mutable_state());
+  return Add(std::move(command));
+}
+
 absl::Status Journal::Add(std::unique_ptr<v1::Command> command) {
   if (closing_) return absl::FailedPreconditionError("the stream is closed");
   if (!halt_.ok()) return halt_;
   const size_t bytes = command->ByteSizeLong() + kEnvelopeBytes;
   if (bytes > max_message_bytes_) return TooLarge(bytes, max_message_bytes_);
-  if (command->has_chunk()) {
-    command->mutable_chunk()->set_sequence(end());
-  } else {
-    command->mutable_reset()->set_sequence(end());
-  }
+  SetSequence(*command, end());
   commands_.push_back(std::move(command));
   ++since_checkpoint_.commands;
   since_checkpoint_.bytes += bytes;

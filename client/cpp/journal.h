@@ -32,6 +32,8 @@ class Journal {
   // `specs` name the inputs that have no name.
   absl::Status AddChunk(const Inputs& inputs, std::span<const TensorInfo> specs = {});
   absl::Status AddReset(const Inputs& initial_state);
+  absl::Status AddGetState(const std::vector<std::string>& names);
+  absl::Status AddSetState(const Inputs& state);
   void RequestCheckpoint();
   // An error is the padding's answer. The stream closes without it.
   absl::Status RequestClose(bool pad, const Inputs& inputs, std::span<const TensorInfo> specs = {});

@@ -54,6 +54,14 @@ absl::Status Stream::Reset(const Inputs& initial_state) {
                 [&](Journal& journal) { return journal.AddReset(initial_state); });
 }
 
+absl::Status Stream::GetState(const std::vector<std::string>& names) {
+  return Submit(*router_, session_, [&](Journal& journal) { return journal.AddGetState(names); });
+}
+
+absl::Status Stream::SetState(const Inputs& state) {
+  return Submit(*router_, session_, [&](Journal& journal) { return journal.AddSetState(state); });
+}
+
 absl::StatusOr<Result> Stream::Receive() {
   if (session_->on_result) return absl::FailedPreconditionError("answers go to on_result");
   Router::Guard guard = router_->Lock();

@@ -55,6 +55,7 @@ v1::Open ToWire(const StreamOptions& options) {
   open.set_wants_notice(true);
   open.set_sample_rate(options.sample_rate);
   open.set_channels(options.channels);
+  open.set_label(options.label);
   return open;
 }
 

@@ -16,7 +16,9 @@ inline constexpr size_t kLongestKey = 256;
 inline bool IsUtf8(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return true;
   try {
-    return !std::filesystem::path(text).u32string().empty();
+    // The library lets surrogates through, which protobuf and Python refuse.
+    return std::ranges::none_of(std::filesystem::path(text).u32string(),
+                                [](char32_t c) { return c >= 0xD800 && c <= 0xDFFF; });
   } catch (const std::filesystem::filesystem_error&) {
     return false;
   }

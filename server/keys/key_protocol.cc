@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "pipeline/label.h"
 #include "runnel/v1/runnel.grpc.pb.h"
 #include "server/keys/key_service.h"
 #include "server/keys/key_workers.h"
@@ -17,6 +18,18 @@ namespace {
 constexpr int kKeyThreadsForWorker = 2;
 constexpr int kLeastKeyThreads = 4;
 
+absl::Status FirstFailureIn(const google::protobuf::Message& /*response*/) {
+  return absl::OkStatus();
+}
+
+absl::Status FirstFailureIn(const v1::SendEventsResponse& response) {
+  if (response.failures().empty()) return absl::OkStatus();
+  const v1::Failure& first = response.failures(0);
+  return {static_cast<absl::StatusCode>(first.code()),
+          absl::StrCat(response.failures_size(), " of ", response.outcomes_size(),
+                       " events failed, the first with ", first.message())};
+}
+
 template <typename In, typename Out>
 class KeyCall final : public UnaryCall<In, Out> {
  public:
@@ -25,7 +38,7 @@ class KeyCall final : public UnaryCall<In, Out> {
 
  private:
   void OnRequest(const In& request) override {
-    if (const absl::Status refusal = Refusal(); !refusal.ok()) return this->Reply(refusal);
+    if (const absl::Status refusal = Refusal(); !refusal.ok()) return Answer(request, refusal);
     workers_.Add([this, self = this->shared_from_this(), &request,
                   read_at = Clock::now()](auto& runner) {
       const std::chrono::nanoseconds before = ThreadCpuTime();
@@ -35,8 +48,18 @@ class KeyCall final : public UnaryCall<In, Out> {
                                         *this->response());
       this->host().scheduler.statistics().keyed_nanoseconds += (ThreadCpuTime() - before).count();
       const auto lock = this->Lock();
-      this->Reply(status);
+      Answer(request, status);
     });
+  }
+
+  void Answer(const In& request, const absl::Status& status) {
+    if (const absl::Status error = status.ok() ? FirstFailureIn(*this->response()) : status;
+        !error.ok()) {
+      this->host().scheduler.incidents().Add(
+          IncidentKind::kFailedRequest,
+          {request.model(), LabelOf(this->Header("traceparent")), this->caller()}, error);
+    }
+    this->Reply(status);
   }
 
   absl::Status Refusal() {

@@ -9,19 +9,37 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
+#include <span>
+
+#include "pipeline/shown_text.h"
 
 namespace runnel {
 namespace {
 
-// Escapes line ends and control characters, so that a name cannot forge a line.
+// Of the line that this thread is writing. spdlog has no way to hand them to its formatter.
+thread_local std::span<const LogField> line_fields;
+
+// Escapes line ends and control characters, so that a name cannot forge a line; and in a field
+// quotes, so that it cannot forge another.
 std::string TextLine(const std::string& time, const std::string& level, const std::string& text) {
-  const std::string escaped =
+  std::string line =
       absl::StrReplaceAll(absl::Utf8SafeCEscape(text), {{"\\'", "'"}, {"\\\"", "\""}});
-  return absl::StrCat(time, " ", level, " ", escaped, "\n");
+  for (const auto& [name, value] : line_fields) {
+    if (const auto* number = std::get_if<uint64_t>(&value)) {
+      absl::StrAppend(&line, " ", name, "=", *number);
+    } else {
+      const std::string escaped = absl::Utf8SafeCEscape(std::get<std::string>(value));
+      absl::StrAppend(&line, " ", name, "=\"", absl::StrReplaceAll(escaped, {{"\\'", "'"}}), "\"");
+    }
+  }
+  return absl::StrCat(time, " ", level, " ", line, "\n");
 }
 
 std::string JsonLine(const std::string& time, const std::string& level, const std::string& text) {
-  const nlohmann::ordered_json line = {{"time", time}, {"level", level}, {"message", text}};
+  nlohmann::ordered_json line = {{"time", time}, {"level", level}, {"message", text}};
+  for (const LogField& field : line_fields) {
+    std::visit([&](const auto& value) { line[field.name] = value; }, field.value);
+  }
   return line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -33,8 +51,8 @@ class LineFormatter : public spdlog::formatter {
     const std::string time =
         absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(event.time), absl::UTCTimeZone());
     const auto level = spdlog::level::to_string_view(event.level);
-    const std::string line = (format_ == LogFormat::kJson ? JsonLine : TextLine)(
-        time, {level.begin(), level.end()}, {event.payload.begin(), event.payload.end()});
+    const std::string line = EscapeWideControls((format_ == LogFormat::kJson ? JsonLine : TextLine)(
+        time, {level.begin(), level.end()}, {event.payload.begin(), event.payload.end()}));
     out.append(line.data(), line.data() + line.size());
   }
 
@@ -55,6 +73,12 @@ void StartLog(const LogOptions& options) {
   logger->set_formatter(std::make_unique<LineFormatter>(options.format));
   logger->set_level(kLevels.at(static_cast<size_t>(options.level)));
   spdlog::set_default_logger(logger);
+}
+
+void Warn(const std::string& message, const std::vector<LogField>& fields) {
+  line_fields = fields;
+  spdlog::warn("{}", message);
+  line_fields = {};
 }
 
 }  // namespace runnel

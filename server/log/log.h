@@ -3,6 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
 
 namespace runnel {
 
@@ -16,5 +19,13 @@ struct LogOptions {
 
 // Call before any other thread logs.
 void StartLog(const LogOptions& options);
+
+struct LogField {
+  std::string name;
+  std::variant<std::string, uint64_t> value;
+};
+
+// In JSON each field has a key of its own. In text they follow the message, as name="value".
+void Warn(const std::string& message, const std::vector<LogField>& fields);
 
 }  // namespace runnel

@@ -2,18 +2,19 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "server/scheduling/stream_directory.h"
+
 namespace runnel {
 
 void RunCall::OnRequest(const v1::RunRequest& request) {
   Scheduler& scheduler = host().scheduler;
-  if (absl::Status status = CheckCommandCount(request.chunks_size(), scheduler.limits());
-      !status.ok()) {
-    return Reply(status);
-  }
+  const std::string_view traceparent = Header("traceparent");
+  absl::Status status = CheckCommandCount(request.chunks_size(), scheduler.limits());
   if (request.open().has_resume()) {
-    return Reply(absl::InvalidArgumentError("Open.resume is for live streams; use Stream"));
+    status.Update(absl::InvalidArgumentError("Open.resume is for live streams; use Stream"));
   }
-  opened_ = OpenStream(request.open(), host(), caller(), Shared<RunCall>(), Header("traceparent"));
+  if (!status.ok()) return Reply(RefuseOpen(request.open(), host(), caller(), traceparent, status));
+  opened_ = OpenStream(request.open(), host(), caller(), Shared<RunCall>(), traceparent);
   if (!opened_.refusal.ok()) return Reply(opened_.refusal);
   wants_checkpoint_ = request.close().checkpoint();
 
@@ -43,8 +44,10 @@ void RunCall::OnAnswer(Request& request, const Answer& answer) {
   }
   response().Charge(WriteResult(opened_.model->info(), answer, *response()->add_results()));
   if (const int64_t limit = host().scheduler.limits().result_bytes; response().bytes() > limit) {
-    Fail(absl::OutOfRangeError(
-        absl::StrCat("the results pass the limit of ", limit, " bytes; use Stream instead")));
+    const absl::Status error = absl::OutOfRangeError(
+        absl::StrCat("the results pass the limit of ", limit, " bytes; use Stream instead"));
+    host().scheduler.directory().NoteFailure(*opened_.stream, error, answer.sequence);
+    Fail(error);
   }
 }
 

@@ -90,7 +90,9 @@ void StreamCall::Open(uint64_t id, const v1::Open& open) {
 
 void StreamCall::AddPiece(uint64_t id, const v1::OpenPiece& piece) {
   const absl::StatusOr<PartialOpens::Whole> whole = partial_opens_.Add(id, piece);
-  if (!whole.ok()) SendClosed(id, whole.status());
+  if (!whole.ok()) {
+    SendClosed(id, RefuseOpen({}, host(), caller(), Header("traceparent"), whole.status()));
+  }
   if (whole.ok() && *whole != nullptr) Open(id, ***whole);
 }
 

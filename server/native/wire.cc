@@ -6,6 +6,7 @@
 
 #include "pipeline/description.h"
 #include "pipeline/inputs.h"
+#include "pipeline/label.h"
 #include "pipeline/resumption.h"
 
 namespace runnel {
@@ -56,6 +57,10 @@ absl::StatusOr<Resume> ReadResume(const v1::Resume& resume) {
                 .next_answer = resume.next_answer()};
 }
 
+std::string_view LabelOfOpen(const v1::Open& open, std::string_view traceparent) {
+  return open.label().empty() ? LabelOf(traceparent) : open.label();
+}
+
 }  // namespace
 
 absl::Status ReadTensors(const Tensors& tensors, std::vector<NamedTensor>& out) {
@@ -98,13 +103,16 @@ void WriteTensor(const std::string& name, const TensorView& tensor, v1::Tensor& 
 
 OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host, const std::string& caller,
                         std::shared_ptr<StreamListener> listener, std::string_view traceparent) {
+  const auto refuse = [&](const absl::Status& why) {
+    return RefuseOpen(open, host, caller, traceparent, why);
+  };
   const absl::StatusOr<Resume> resume = ReadResume(open.resume());
-  if (!resume.ok()) return {resume.status()};
+  if (!resume.ok()) return {refuse(resume.status())};
   auto model = host.catalog.Find(open.model(), VersionOf(open), open.checkpoint(), resume->origin);
-  if (!model.ok()) return {model.status()};
+  if (!model.ok()) return {refuse(model.status())};
   std::vector<NamedTensor> initial_state;
   if (absl::Status status = ReadTensors(open.initial_state(), initial_state); !status.ok()) {
-    return {status};
+    return {refuse(status)};
   }
   // Before admission, so that a client which hears "busy" knows that the model would do. A draining
   // server offers nothing, and the scheduler says so.
@@ -114,7 +122,7 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host, const std::str
     if (update == OnUpdate::kFail && resume->accept != Distance::kIdentical) {
       ++host.scheduler.statistics().ForModel((*model)->name).updates[static_cast<size_t>(*update)];
     }
-    return {refusal, update};
+    return {refuse(refusal), update};
   }
   auto stream =
       host.scheduler.Open(*model,
@@ -128,11 +136,18 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host, const std::str
                            .wants_notice = open.wants_notice(),
                            .resume = resumes ? &*resume : nullptr,
                            .update = update,
-                           .label = open.label().empty() ? traceparent : open.label(),
+                           .label = LabelOfOpen(open, traceparent),
                            .caller = caller},
                           std::move(listener));
   if (!stream.ok()) return {stream.status()};
   return {.update = update, .stream = *std::move(stream), .model = *std::move(model)};
+}
+
+absl::Status RefuseOpen(const v1::Open& open, ProtocolHost& host, const std::string& caller,
+                        std::string_view traceparent, absl::Status why) {
+  host.scheduler.incidents().Add(IncidentKind::kRefusedOpen,
+                                 {open.model(), LabelOfOpen(open, traceparent), caller}, why);
+  return why;
 }
 
 void ReadRequest(const v1::Chunk& chunk, Request& request) {

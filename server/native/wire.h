@@ -38,6 +38,10 @@ OpenedStream OpenStream(const v1::Open& open, ProtocolHost& host, const std::str
                         std::shared_ptr<StreamListener> listener,
                         std::string_view traceparent = {});
 
+// Logs a refusal that is the protocol's own, and returns it. OpenStream logs its refusals itself.
+absl::Status RefuseOpen(const v1::Open& open, ProtocolHost& host, const std::string& caller,
+                        std::string_view traceparent, absl::Status why);
+
 // Each overwrites `request`, which then views the message.
 void ReadRequest(const v1::Chunk& chunk, Request& request);
 void ReadRequest(const v1::Skip& skip, Request& request);

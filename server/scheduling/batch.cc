@@ -300,12 +300,15 @@ void Batch::Reply(Stream& stream, absl::Status status, std::span<const NamedTens
     const bool caught_up = memory.replay && memory.replay->until == memory.next_sequence;
     if (caught_up && memory.replay->restarts_models) RestartModels(*stream.model, memory);
     if (caught_up) memory.replay.reset();
+    stream.listing.SetPosition(memory.position);
     const uint32_t interval = stream.checkpoint_interval;
     if (!numbered || caught_up || (interval > 0 && memory.next_sequence % interval == 0)) {
       answer.checkpoint = checkpoint = Checkpoint(stream);
     }
   } else {
     stream.statistics->CountError(answer.status.code());
+    dispatcher_.directory().NoteFailure(stream, answer.status, answer.sequence,
+                                        memory.next_sequence);
   }
   stream.listener->OnAnswer(request, answer);
   told_.push_back(stream.listener.get());
@@ -322,6 +325,7 @@ void Batch::End(Stream& stream) {
                       stream.wants_checkpoint ? Checkpoint(stream) : ""};
   // A handle that outlives its stream must not keep the model or the state alive.
   stream.ended = true;
+  dispatcher_.directory().Remove(stream);
   stream.memory = {};
   stream.state_charge.Release();
   stream.plan = nullptr;

@@ -107,7 +107,6 @@ absl::Status Dispatcher::Admit(ModelStatistics& statistics, bool goes_on) {
 }
 
 absl::Status Dispatcher::Add(const std::shared_ptr<Stream>& stream, bool goes_on) {
-  stream->last_active = options_.now();
   const Lock lock(*this);
   if (absl::Status refusal = Refusal(*stream->statistics, goes_on); !refusal.ok()) return refusal;
   stream->group = groups_.try_emplace(stream->statistics, groups_.size()).first->second;
@@ -213,9 +212,11 @@ void Dispatcher::SetLagging(Stream& stream, bool lagging) {
 
 void Dispatcher::BeginRequest(Stream& stream, Clock::time_point now) {
   stream.request = &stream.requests.Pop();
+  stream.running_since = stream.request->submitted;
+  stream.last_wait = now - stream.request->submitted;
   if (stream.discarding) return;
   ++load_.begun;
-  const bool late = now - stream.request->submitted >= options_.limits.overload_wait;
+  const bool late = stream.last_wait >= options_.limits.overload_wait;
   if (late) ++load_.begun_late;
   SetLagging(stream, late);
   stream.on_time_since = late ? Clock::time_point::max() : std::min(stream.on_time_since, now);
@@ -309,6 +310,24 @@ void Dispatcher::Sweep() {
   MeasureUtilization(now);
 }
 
+std::vector<Backlog> Dispatcher::BacklogsOf(std::span<const std::shared_ptr<Stream>> streams) {
+  std::vector<Backlog> backlogs;
+  backlogs.reserve(streams.size());
+  const Clock::time_point now = options_.now();
+  const Lock lock(*this);
+  for (const auto& stream : streams) {
+    const IntrusiveQueue<Request>& waiting = stream->requests;
+    const Clock::time_point oldest =
+        stream->running_since.value_or(waiting.empty() ? now : waiting.front().submitted);
+    const Clock::duration idle = now - stream->last_active;
+    const Clock::duration last_wait = idle < kLagRemembered ? stream->last_wait : Clock::duration();
+    backlogs.push_back({.queued = waiting.size() + (stream->running_since ? 1 : 0),
+                        .lag = std::max(now - oldest, last_wait),
+                        .idle = idle});
+  }
+  return backlogs;
+}
+
 void Dispatcher::Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns) {
   turns.clear();
   Lock lock(*this);
@@ -340,6 +359,7 @@ void Dispatcher::Return(Lane lane, Clock::time_point now, std::span<const Turn> 
     }
     stream.scheduled = false;
     stream.last_active = now;
+    if (stream.request == nullptr) stream.running_since.reset();
     if (stream.ended) {
       SetLagging(stream, false);
       if (stream.established) --load_.established;

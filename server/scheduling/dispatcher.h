@@ -20,6 +20,7 @@
 #include "server/scheduling/ready_queue.h"
 #include "server/scheduling/scheduler.h"
 #include "server/scheduling/stream.h"
+#include "server/scheduling/stream_directory.h"
 #include "server/scheduling/waiting_room.h"
 
 namespace runnel {
@@ -41,6 +42,7 @@ class Dispatcher {
   void Drain();
   int64_t EndDrain();
   void Sweep();
+  std::vector<Backlog> BacklogsOf(std::span<const std::shared_ptr<Stream>> streams);
 
   // Fills `turns` with the lane's next batch, if any. Its streams are the caller's until Return.
   void Take(Lane lane, Clock::time_point now, std::vector<Turn>& turns);
@@ -56,6 +58,8 @@ class Dispatcher {
   Clock::time_point NextBatchStart();
   const SchedulerOptions& options() const { return options_; }
   Statistics& statistics() { return statistics_; }
+  Incidents& incidents() { return incidents_; }
+  StreamDirectory& directory() { return directory_; }
   Compiler& compiler() { return compiler_; }
   // To be delivered after Drain, Sweep and each batch.
   Notices& notices() { return notices_; }
@@ -94,6 +98,8 @@ class Dispatcher {
   Statistics statistics_;
   std::atomic<int64_t> ready_ = 0;
   Notices notices_;
+  Incidents incidents_{options_.write_incidents};
+  StreamDirectory directory_{*this, incidents_};
   BatchWait batch_wait_{options_.limits.batch_wait};
 
   std::mutex mutex_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/label.h"
 #include "pipeline/stages/stage.h"
 #include "pipeline/stream_start.h"
 #include "server/scheduling/batch.h"
@@ -17,7 +18,7 @@ namespace {
 constexpr int64_t kMultiplyAddsForStateElement = 256;
 
 // The scheduler's and the protocol's records of a stream.
-constexpr int64_t kStreamBytes = 1536;
+constexpr int64_t kStreamBytes = 1792;
 // A chunk and its checkpoint may hold this many copies of the stream's memory.
 constexpr int64_t kCopiesInTurn = 4;
 
@@ -75,19 +76,36 @@ Scheduler::~Scheduler() {
 absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const ServedModel> model,
                                                         const OpenOptions& options,
                                                         std::shared_ptr<StreamListener> listener) {
+  const std::string name = model->name;
+  auto stream = TryOpen(std::move(model), options, std::move(listener));
+  if (!stream.ok()) {
+    incidents().Add(IncidentKind::kRefusedOpen, {name, options.label, options.caller},
+                    stream.status());
+  }
+  return stream;
+}
+
+absl::StatusOr<std::shared_ptr<Stream>> Scheduler::TryOpen(
+    std::shared_ptr<const ServedModel> model, const OpenOptions& options,
+    std::shared_ptr<StreamListener> listener) {
   ModelStatistics& counts = statistics().ForModel(model->name);
+  if (absl::Status status = CheckLabel(options.label); !status.ok()) {
+    counts.CountError(status.code());
+    return status;
+  }
   if (absl::Status status = dispatcher_->Admit(counts, options.goes_on); !status.ok())
     return status;
   const std::shared_ptr<MemoryBudget>& budget = dispatcher_->options().memory;
   const int64_t memory_bytes = MemoryBytes(*model);
+  const int64_t bytes =
+      kStreamBytes + std::ssize(options.label) + std::ssize(options.caller) + memory_bytes;
   const MemoryLevel level = LevelToOpen(*budget, memory_bytes, options.goes_on);
   MemoryCharge state_charge(budget, MemoryUse::kState);
-  if (!state_charge.Promise(kStreamBytes + memory_bytes, level) ||
+  if (!state_charge.Promise(bytes, level) ||
       budget->RoomAtRest(MemoryLevel::kLargeWork) < kCopiesInTurn * memory_bytes) {
     state_charge.Release();
     ++counts.rejections[static_cast<size_t>(Cause::kMemory)];
-    return budget->Refuse(Work::kStream,
-                          absl::StrCat("another stream of ", SizeText(kStreamBytes + memory_bytes)),
+    return budget->Refuse(Work::kStream, absl::StrCat("another stream of ", SizeText(bytes)),
                           "open the stream on another replica, or here after a pause");
   }
   absl::StatusOr<StreamMemory> memory = MemoryAtOpen(*model, options);
@@ -116,7 +134,18 @@ absl::StatusOr<std::shared_ptr<Stream>> Scheduler::Open(std::shared_ptr<const Se
   stream->idle_timeout = options.idle_timeout.value_or(limits().idle_timeout);
   stream->state_charge = std::move(state_charge);
   stream->working_charge = {budget, MemoryUse::kWorking};
-  if (absl::Status status = dispatcher_->Add(stream, options.goes_on); !status.ok()) return status;
+  stream->listing = {.model = stream->model->name,
+                     .version = stream->model->version,
+                     .label = std::string(options.label),
+                     .caller = std::string(options.caller),
+                     .position = stream->memory.position};
+  stream->last_active = dispatcher_->options().now();
+  // First, since a drain may end it as soon as the dispatcher has it.
+  directory().Add(stream);
+  if (absl::Status status = dispatcher_->Add(stream, options.goes_on); !status.ok()) {
+    directory().Remove(*stream);
+    return status;
+  }
   ++counts.streams_opened;
   if (!options.checkpoint.empty()) ++counts.resumes;
   if (options.update) ++counts.updates[static_cast<size_t>(*options.update)];
@@ -145,6 +174,8 @@ int64_t Scheduler::ready() const { return dispatcher_->ready(); }
 Clock::time_point Scheduler::NextBatchStart() { return dispatcher_->NextBatchStart(); }
 const Limits& Scheduler::limits() const { return dispatcher_->options().limits; }
 Statistics& Scheduler::statistics() { return dispatcher_->statistics(); }
+Incidents& Scheduler::incidents() { return dispatcher_->incidents(); }
+StreamDirectory& Scheduler::directory() { return dispatcher_->directory(); }
 const std::shared_ptr<MemoryBudget>& Scheduler::memory() const {
   return dispatcher_->options().memory;
 }

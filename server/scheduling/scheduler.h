@@ -19,6 +19,7 @@
 
 #include "pipeline/served_model.h"
 #include "server/memory/budget.h"
+#include "server/scheduling/incidents.h"
 #include "server/scheduling/limits.h"
 #include "server/scheduling/request.h"
 #include "server/scheduling/statistics.h"
@@ -27,6 +28,7 @@ namespace runnel {
 
 class Batch;
 class Dispatcher;
+class StreamDirectory;
 
 // A handle, which stays safe to pass after the stream has ended.
 struct Stream;
@@ -43,6 +45,8 @@ struct SchedulerOptions {
   // Called, with no lock held, when there is work that no Worker may know of.
   std::function<void()> wake;
   Clock::time_point (*now)() = [] { return Clock::now(); };
+  // Hears of refused opens and first failures. May be null.
+  IncidentWriter write_incidents;
 };
 
 // Safe to use from any thread. Must outlive its Workers. Streams still open when it is destroyed
@@ -82,10 +86,19 @@ class Scheduler {
   Clock::time_point NextBatchStart();
   const Limits& limits() const;
   Statistics& statistics();
+  // These two hear by themselves of what Open refuses and of each answer that is an error. A
+  // protocol tells them of the trouble that does not come so far.
+  Incidents& incidents();
+  StreamDirectory& directory();
   const std::shared_ptr<MemoryBudget>& memory() const;
 
  private:
   friend class Worker;
+
+  absl::StatusOr<std::shared_ptr<Stream>> TryOpen(std::shared_ptr<const ServedModel> model,
+                                                  const OpenOptions& options,
+                                                  std::shared_ptr<StreamListener> listener);
+
   std::unique_ptr<Dispatcher> dispatcher_;
   std::vector<std::thread> side_threads_;
 };

@@ -17,6 +17,7 @@
 #include "server/scheduling/intrusive_queue.h"
 #include "server/scheduling/request.h"
 #include "server/scheduling/statistics.h"
+#include "server/scheduling/stream_directory.h"
 
 namespace runnel {
 
@@ -60,6 +61,7 @@ struct Stream {
   // Zero means never.
   std::chrono::milliseconds idle_timeout{0};
   std::list<std::shared_ptr<Stream>>::iterator place;
+  Listing listing;
 
   // Guarded by the scheduler's lock.
   IntrusiveQueue<Request> requests;
@@ -75,6 +77,9 @@ struct Stream {
   // Once it is handed back: when it stops waiting, and begins `discarding`.
   Clock::time_point leave_by = Clock::time_point::max();
   Clock::time_point last_active;
+  // When the request that it is running was submitted, and how long its last waited to start.
+  std::optional<Clock::time_point> running_since;
+  Clock::duration last_wait{};
   // Whether its last request waited Limits::overload_wait to start.
   bool lagging = false;
   // It has once gone a second without lagging, so the server is known to have room for it.

@@ -4,6 +4,7 @@
 #include <absl/time/time.h>
 
 #include "pipeline/inputs.h"
+#include "server/scheduling/stream_directory.h"
 
 namespace runnel::triton {
 namespace {
@@ -16,11 +17,24 @@ std::string About(const Inference& inference, const Parts&... parts) {
 
 }  // namespace
 
-void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error) {
+void FinishRequest(ProtocolHost& host, Inference& inference, const absl::Status& status,
+                   Stream* stream) {
+  if (status.ok() || inference.failure_known) return inference.Finish(status);
+  if (stream != nullptr && !inference.starts()) {
+    host.scheduler.directory().NoteFailure(*stream, status);
+  } else {
+    host.scheduler.incidents().Add(
+        inference.starts() ? IncidentKind::kRefusedOpen : IncidentKind::kFailedRequest,
+        {inference.model_name(), inference.label(), inference.caller()}, status);
+  }
+  inference.Finish(status);
+}
+
+void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error, Stream* stream) {
   if (host.catalog.Knows(inference.model_name())) {
     host.scheduler.statistics().ForModel(inference.model_name()).CountError(error.code());
   }
-  inference.Finish(error);
+  FinishRequest(host, inference, error, stream);
 }
 
 absl::Status Draining() {

@@ -10,8 +10,13 @@
 
 namespace runnel::triton {
 
-// Finishes a request that the stream layer never saw, and counts the error for its model.
-void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error);
+// Finishes a request, and reports an error that the stream layer has not seen. `stream` is its
+// sequence's, if that is open.
+void FinishRequest(ProtocolHost& host, Inference& inference, const absl::Status& status,
+                   Stream* stream = nullptr);
+// The same for a request that the stream layer never saw. Counts the error for its model too.
+void Refuse(ProtocolHost& host, Inference& inference, const absl::Status& error,
+            Stream* stream = nullptr);
 
 absl::Status Draining();
 // A request that a drain cut short was not applied, and can go to another replica.

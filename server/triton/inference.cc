@@ -160,6 +160,7 @@ absl::Status Inference::ReadParameters() {
     const InferParameter& value = parameter.second;
     if (name == "sequence_id") {
       if (absl::Status status = ReadSequenceId(value, sequence_id_); !status.ok()) return status;
+      plain_sequence_id_ = value.has_string_param() ? value.string_param() : sequence_id_;
     } else if (name == "sequence_start" || name == "sequence_end") {
       if (!value.has_bool_param()) return BadParameter(name, "true or false");
       (name == "sequence_start" ? starts_ : ends_) = value.bool_param();

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/label.h"
 #include "pipeline/served_model.h"
 #include "server/scheduling/request.h"
 
@@ -62,12 +63,18 @@ class Inference : public Request {
   Clock::time_point admitted() const { return admitted_; }
   // As messages show it: 7, or 'seven'. Empty for a request outside any sequence.
   const std::string& sequence_id() const { return sequence_id_; }
+  std::string_view caller() const { return caller_; }
+  // Its call's `traceparent`, or else its sequence's id.
+  std::string_view label() const { return LabelOf(traceparent_, plain_sequence_id_); }
   bool starts() const { return starts_; }
   bool ends() const { return ends_; }
   // The request only ends its sequence, and runs nothing.
   bool only_ends() const { return ends_ && !starts_ && inputs.empty() && refusal.ok() && !is_last; }
   bool is_abandoned() const { return abandoned != nullptr && *abandoned; }
   std::optional<uint64_t> seed() const { return seed_; }
+
+  // Its failure needs no report: the stream layer has seen it, or it only follows another.
+  bool failure_known = false;
 
  private:
   absl::Status ReadParameters();
@@ -81,6 +88,7 @@ class Inference : public Request {
   std::string_view caller_;
   std::string_view traceparent_;
   std::string sequence_id_;
+  std::string plain_sequence_id_;
   bool starts_ = false;
   bool ends_ = false;
   std::optional<uint64_t> seed_;

@@ -48,14 +48,15 @@ class OneShot : public StreamListener {
 
 void RunOnce(ProtocolHost& host, Inference& inference) {
   const auto model = FindModel(host.catalog, inference.model_name(), inference.model_version());
-  if (!model.ok()) return inference.Finish(model.status());
+  if (!model.ok()) return FinishRequest(host, inference, model.status());
   const absl::Status fits =
       (*model)->remembers() ? NeedsSequence(**model) : inference.FitTo(**model);
   if (!fits.ok()) return Refuse(host, inference, fits);
-  const auto stream = host.scheduler.Open(*model, {.seed = inference.seed()},
-                                          std::make_shared<OneShot>(host, *model));
+  const auto stream = host.scheduler.Open(
+      *model, {.seed = inference.seed(), .label = inference.label(), .caller = inference.caller()},
+      std::make_shared<OneShot>(host, *model));
   if (!stream.ok()) return inference.Finish(stream.status());
-  if (!host.scheduler.Submit(**stream, inference)) inference.Finish(Draining());
+  if (!host.scheduler.Submit(**stream, inference)) FinishRequest(host, inference, Draining());
   host.scheduler.Close(**stream);
 }
 

@@ -48,7 +48,10 @@ void Sequence::Serve(Inference& request) {
   if (!open()) return Revive(request);
   if (overtaken()) return Retire([this, &request] { Serve(request); });
   if (request.starts()) return Restart(request);
-  if (gap_.Blocks(request)) return Refuse(request, BehindFailure(request));
+  if (gap_.Blocks(request)) {
+    request.failure_known = true;
+    return Refuse(request, BehindFailure(request));
+  }
   if (!AllowsVersion(request, model_->version)) {
     return Refuse(request, OtherVersion(request, model_->version));
   }
@@ -96,7 +99,7 @@ void Sequence::CountRestart() const {
   ++host_.scheduler.statistics().ForModel(model_->name).sequence_restarts;
 }
 
-absl::Status Sequence::Open(const Inference& request, std::shared_ptr<const ServedModel> model,
+absl::Status Sequence::Open(Inference& request, std::shared_ptr<const ServedModel> model,
                             OpenOptions options) {
   if (!request.starts() || options.checkpoint.empty()) {
     options.seed = request.seed();
@@ -105,7 +108,10 @@ absl::Status Sequence::Open(const Inference& request, std::shared_ptr<const Serv
   // A sequence that has no store cannot move, so it stays through a drain.
   options.wants_notice = !keeps_checkpoints();
   options.idle_timeout = model->triton.idle_time;
+  options.label = request.label();
+  options.caller = request.caller();
   auto stream = host_.scheduler.Open(model, options, shared_from_this());
+  request.failure_known |= !stream.ok();
   if (!stream.ok()) return stream.status();
   model_ = std::move(model);
   stream_ = *std::move(stream);
@@ -126,6 +132,7 @@ void Sequence::Run(Inference& request) {
 void Sequence::OnAnswer(Request& request, const Answer& answer) {
   auto& inference = static_cast<Inference&>(request);
   if (answer.status.ok()) inference.WriteResponse(*model_, answer);
+  inference.failure_known = !answer.status.ok();
   Conclude(inference, ForCaller(host_, answer.status));
 }
 
@@ -179,13 +186,13 @@ bool Sequence::StreamHasEnded() {
 
 void Sequence::Finish(Inference& request, const absl::Status& status) {
   if (!status.ok()) gap_.Add(request);
-  request.Finish(status);
+  FinishRequest(host_, request, status, stream_.get());
   Next();
 }
 
 void Sequence::Refuse(Inference& request, const absl::Status& error) {
   gap_.Add(request);
-  triton::Refuse(host_, request, error);
+  triton::Refuse(host_, request, error, stream_.get());
   Next();
 }
 

@@ -54,7 +54,7 @@ class Sequence : public StreamListener, public std::enable_shared_from_this<Sequ
   virtual bool keeps_checkpoints() const { return false; }
 
   // `options` need only say what the stream goes on from.
-  absl::Status Open(const Inference& request, std::shared_ptr<const ServedModel> model,
+  absl::Status Open(Inference& request, std::shared_ptr<const ServedModel> model,
                     OpenOptions options = {});
   // That of the request's model, if its repository gives one.
   std::chrono::milliseconds IdleTime(const Inference& request,

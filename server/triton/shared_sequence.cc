@@ -121,7 +121,7 @@ class SharedSequence final : public Sequence {
   }
 
   // On the model that wrote the record if that is still here, and otherwise as `on_update` says.
-  absl::Status GoOn(const Inference& request) {
+  absl::Status GoOn(Inference& request) {
     const std::string& checkpoint = record_.checkpoint;
     const Resume resume{.accept = Distance::kUpdate,
                         .origin = ReadOrigin(record_.origin),

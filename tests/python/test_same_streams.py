@@ -55,7 +55,7 @@ def test_any_calls_give_the_same_results_errors_and_checkpoints(places, name, se
         (tuple, lambda stream, _: stream.recover()),
         (tuple, lambda stream, _: stream.checkpoint()),
     ]
-    local, remote = places.local(name, seed=7), places.remote(name, seed=7)
+    local, remote = (open_(name, seed=7, label="call") for open_ in (places.local, places.remote))
     ending = [
         (tuple, lambda stream, _: stream.close(pad=name == "vad")),
         (chunk, lambda stream, x: stream.checkpoint()),

@@ -28,8 +28,18 @@ from runnel.errors import (
 )
 from runnel.keyed import Keyed
 from runnel.local.model import LocalModel, load
-from runnel.options import ConnectOptions, KeyedOptions, ModelOptions, StreamOptions
-from runnel.values import Chunk, Frame, KeyedResult, KeyState, Model, Result, Stage, TensorSpec
+from runnel.options import ConnectOptions, KeyedOptions, ModelOptions, StreamFilter, StreamOptions
+from runnel.values import (
+    Chunk,
+    Frame,
+    KeyedResult,
+    KeyState,
+    Model,
+    Result,
+    Stage,
+    StreamStatus,
+    TensorSpec,
+)
 
 __all__ = [
     "BatchError",
@@ -56,7 +66,9 @@ __all__ = [
     "RunnelError",
     "Stage",
     "Stream",
+    "StreamFilter",
     "StreamOptions",
+    "StreamStatus",
     "TensorSpec",
     "UnauthenticatedError",
     "UnavailableError",

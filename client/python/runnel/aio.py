@@ -33,8 +33,8 @@ from runnel.keyed import AsyncKeyed
 from runnel.local.async_handle import AsyncLocalHandle
 from runnel.local.loaded import Loaded
 from runnel.local.whole import Columns, Whole, run_whole
-from runnel.options import ConnectOptions, KeyedOptions, ModelOptions, StreamOptions
-from runnel.values import Chunk, Model, Result
+from runnel.options import ConnectOptions, KeyedOptions, ModelOptions, StreamFilter, StreamOptions
+from runnel.values import Chunk, Model, Result, StreamStatus
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -185,6 +185,9 @@ class Client:
 
     def stream(self, model: str, **options: Unpack[StreamOptions]) -> Opening[Stream]:
         return _opening(lambda: self._service.open(model, options))
+
+    async def list_streams(self, **filters: Unpack[StreamFilter]) -> list[StreamStatus]:
+        return await asyncio.to_thread(self._service.list_streams, filters)
 
     def keyed(self, model: str, **options: Unpack[KeyedOptions]) -> AsyncKeyed:
         return AsyncKeyed(lambda: self._service.keyed(model, options))

@@ -14,8 +14,8 @@ from runnel._core.promise import Promise
 from runnel._core.service import Service
 from runnel.errors import InvalidArgumentError
 from runnel.keyed import Keyed
-from runnel.options import ConnectOptions, KeyedOptions, StreamOptions
-from runnel.values import Chunk, Model, Result
+from runnel.options import ConnectOptions, KeyedOptions, StreamFilter, StreamOptions
+from runnel.values import Chunk, Model, Result, StreamStatus
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -127,6 +127,13 @@ class Client:
 
     def stream(self, model: str, **options: Unpack[StreamOptions]) -> Stream:
         return Stream(self._service.open(model, options))
+
+    def list_streams(self, **filters: Unpack[StreamFilter]) -> list[StreamStatus]:
+        """This caller's open streams on all replicas, or for an operator everyone's.
+
+        A replica that does not answer is left out, with a warning in the log. Raises if none does.
+        """
+        return self._service.list_streams(filters)
 
     def keyed(self, model: str, **options: Unpack[KeyedOptions]) -> Keyed:
         """For events that come with no stream, and whose state the servers keep by key."""

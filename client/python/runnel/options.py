@@ -78,6 +78,22 @@ class StreamOptions(TypedDict, total=False):
     """Seconds after which a chunk's answer is DeadlineExceededError. The stream goes on."""
     allow_restart: bool
     """Whether the stream may start over with new weights, if no replica has its own. Default on."""
+    label: str
+    """Names the stream in the server's log and in `list_streams`. At most 256 bytes."""
+
+
+class StreamFilter(TypedDict, total=False):
+    """A stream is listed if it passes all that are given."""
+
+    model: str
+    label: str
+    """Any part of the label."""
+    caller: str
+    """The name of a token or a certificate."""
+    failing: bool
+    """Only those that have had a failure."""
+    lagging: bool
+    """Only those whose chunks wait."""
 
 
 class KeyedOptions(TypedDict, total=False):

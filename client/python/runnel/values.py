@@ -134,3 +134,27 @@ class KeyState:
     position: int
     checkpoint: bytes
     """All that the key remembers. A stream can be opened from it."""
+
+
+@dataclass(frozen=True, eq=False)
+class StreamStatus:
+    """An open stream, as its server sees it. Times are in seconds."""
+
+    replica: str
+    """The server's numeric address."""
+    model: str
+    version: int
+    label: str
+    caller: str
+    """Such as "token:billing". Empty on a server that asks for no token or certificate."""
+    age: float
+    """Since it opened on that replica."""
+    idle: float
+    position: int
+    queued: int
+    """Chunks that the server has read and not answered."""
+    lag: float
+    """How long the oldest of those has waited or, if longer, how long the last waited to start."""
+    failures: int
+    last_error: RunnelError | None
+    last_error_age: float | None

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "client/cpp/stream_list.h"
 #include "tests/support/server_process.h"
 #include "tests/support/stream_models.h"
 
@@ -89,6 +90,34 @@ TEST_F(ClientTest, StartsFromStateResetsAndForks) {
   EXPECT_EQ(Add(stream, 2), "2");
   EXPECT_EQ(Add(fork, 2), "103");
   EXPECT_FALSE(client.Open({.model = "sum", .checkpoint = "damaged"}).ok());
+  EXPECT_TRUE(absl::IsInvalidArgument(client.Open({.model = "sum", .label = "\xFF"}).status()));
+}
+
+TEST_F(ClientTest, StateIsSetAndReadByNameAndOutlivesACrash) {
+  const Client client = Connect({.log = [](LogLevel, const std::string&) {}});
+  Stream stream = client.Open({.model = "sum", .label = "call-7"}).value();
+  const auto sum_in = [&](const std::vector<std::string>& names) {
+    EXPECT_TRUE(stream.GetState(names).ok());
+    const Result result = stream.Receive().value();
+    EXPECT_EQ(result.state.size(), 1);
+    return *reinterpret_cast<const float*>(result.state.at("state_in").bytes.data());
+  };
+  EXPECT_EQ(Add(stream, 1), "1");
+  EXPECT_EQ(sum_in({}), 1);
+  const float hundred[] = {100};
+  const int64_t shape[] = {1};
+  ASSERT_TRUE(stream.SetState({{"state_in", View(hundred, shape)}}).ok());
+  EXPECT_TRUE(stream.Receive()->state.empty());
+
+  const std::string address = server_->address();
+  Stop(SIGKILL);
+  Serve({"--listen", address});
+  EXPECT_EQ(Add(stream, 2), "102");
+  EXPECT_EQ(ListStreams({.addresses = {address}}).streams.at(0).label, "call-7");
+  ASSERT_TRUE(stream.GetState({"other"}).ok());
+  EXPECT_THAT(Next(stream), HasSubstr("'other'"));
+  stream.Recover();
+  EXPECT_EQ(sum_in({"state_in"}), 102);
 }
 
 TEST_F(ClientTest, AStreamDoesNotGoPastARefusedChunkUnasked) {

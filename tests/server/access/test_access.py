@@ -49,7 +49,7 @@ def call_with_no_fields(server, method, token=None):
 
 def test_every_method_but_health_checks_needs_a_token(model, tmp_path):
     (tmp_path / "tokens").write_text("s3cret\n")
-    native = ["ListModels", "DescribeModel", "Run", "Stream"]
+    native = ["ListModels", "DescribeModel", "Run", "Stream", "ListStreams"]
     triton = ["ModelReady", "ServerMetadata", "ModelMetadata", "ModelConfig", "ModelInfer"]
     guarded = [f"/runnel.v1.RunnelService/{name}" for name in native]
     guarded += [f"/inference.GRPCInferenceService/{name}" for name in triton]
@@ -82,7 +82,7 @@ def test_tokens_tell_callers_apart_and_rotate(model, tmp_path):
         eventually(lambda: "tokens:1: expected TOKEN" in server.log())
         assert admits(client, headers=bearer("s3cret-4"))
         lines = [json.loads(line) for line in server.log().splitlines()]
-    assert all(line.keys() == {"time", "level", "message"} for line in lines)
+    assert all(line.keys() >= {"time", "level", "message"} for line in lines)
     assert not any("s3cret" in line["message"] or "31337." in line["message"] for line in lines)
 
 

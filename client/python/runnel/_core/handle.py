@@ -13,6 +13,7 @@ from runnel.options import StreamOptions
 from runnel.values import Chunk, Model, Result
 
 T = TypeVar("T")
+_LONGEST_LABEL = 256
 
 
 class Handle(ABC):
@@ -116,3 +117,17 @@ def check_options(options: StreamOptions) -> None:
         if number is not None and not 0 <= number < 1 << bits:
             raise InvalidArgumentError(f"{name} is {number}; expected from 0 to 2**{bits} - 1")
     check_encoding(options.get("encoding"))
+    check_label(options.get("label"))
+
+
+def check_label(label: object) -> None:
+    if label is None:
+        return
+    if not isinstance(label, str):
+        raise InvalidArgumentError(f"the label is of type {type(label).__name__}; expected str")
+    try:
+        size = len(label.encode())
+    except UnicodeEncodeError:
+        raise InvalidArgumentError("the label is not UTF-8") from None
+    if size > _LONGEST_LABEL:
+        raise InvalidArgumentError(f"the label has {size} bytes; the limit is {_LONGEST_LABEL}")

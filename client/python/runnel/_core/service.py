@@ -13,14 +13,15 @@ from runnel._core.key_service import RemoteKeyService
 from runnel._core.remote_handle import RemoteHandle
 from runnel._core.router import Router
 from runnel._core.session import Terms
+from runnel._core.stream_list import list_streams
 from runnel._core.unary import UnaryCaller
 from runnel.errors import (
     ForkError,
 )
 from runnel.keyed import Keyed
-from runnel.options import ConnectOptions, KeyedOptions, StreamOptions
+from runnel.options import ConnectOptions, KeyedOptions, StreamFilter, StreamOptions
 from runnel.v1 import runnel_pb2 as pb
-from runnel.values import Model
+from runnel.values import Model, StreamStatus
 
 
 class Service:
@@ -28,7 +29,7 @@ class Service:
 
     def __init__(self, addresses: str | Sequence[str], options: ConnectOptions) -> None:
         names = addresses.split(",") if isinstance(addresses, str) else addresses
-        dialer = Dialer([name.strip() for name in names], **options)
+        self._dialer = dialer = Dialer([name.strip() for name in names], **options)
         self._unary = UnaryCaller(dialer)
         self.router = Router(dialer)
         self._keys = RemoteKeyService(dialer, self.router)
@@ -57,6 +58,10 @@ class Service:
     def describe(self, model: str, version: int | None) -> Model:
         return describe(self._fetch(model, version))
 
+    def list_streams(self, filters: StreamFilter) -> list[StreamStatus]:
+        self._check_open()
+        return list_streams(self._dialer, filters)
+
     def keyed(self, model: str, options: KeyedOptions) -> Keyed:
         return Keyed(self._keys, self._fetch(model, options.get("version")), options, owner=self)
 
@@ -78,6 +83,7 @@ class Service:
             wants_notice=True,
             sample_rate=options.get("sample_rate"),
             channels=options.get("channels"),
+            label=options.get("label"),
         )
         terms = Terms(
             model, encoding, options.get("allow_restart", True), timeout, opening.channels
