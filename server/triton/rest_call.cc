@@ -112,7 +112,12 @@ void RestCall::Infer() {
       ReadRestRequest(body_.bytes(), Header("inference-header-content-length"),
                       host().scheduler.memory(), message_);
   std::exchange(body_, {});
-  if (!status.ok()) return Finish(status);
+  if (!status.ok()) {
+    host().scheduler.incidents().Add(
+        IncidentKind::kFailedRequest,
+        {message_.model_name(), LabelOf(Header("traceparent")), caller()}, status);
+    return Finish(status);
+  }
   Charge(static_cast<int64_t>(message_.ByteSizeLong()));
   pending_ = std::make_unique<Pending>(Shared<RestCall>());
   pending_->abandoned = &done();

@@ -10,6 +10,7 @@
 #include "pipeline/audio/sample_rate.h"
 #include "pipeline/audio/samples.h"
 #include "pipeline/inputs.h"
+#include "server/scheduling/stream_directory.h"
 #include "server/web/incoming.h"
 
 namespace runnel {
@@ -22,10 +23,6 @@ constexpr int64_t kMostSeconds = int64_t{24} * 3600;
 // Results grow by doubling, and are copied into the response.
 constexpr int64_t kCopiesOfResults = 3;
 
-absl::Status RecordingTooLarge(int64_t limit) {
-  return TooLarge("recording", limit, "compress it, or send it through a WebSocket");
-}
-
 absl::Status CheckTakesRecordings(const ServedModel& model) {
   if (model.framed()) return absl::OkStatus();
   return absl::InvalidArgumentError(
@@ -37,18 +34,15 @@ absl::Status CheckTakesRecordings(const ServedModel& model) {
 
 void RecordingCall::OnRequest() {
   if (!Requires("POST")) return;
-  const int64_t limit = host().http.recording_bytes;
-  if (std::cmp_greater(request().content_length.value_or(0), limit)) {
-    return Reply(ErrorResponse(RecordingTooLarge(limit), 413));
+  const absl::Status read = ReadStreamQuery(request(), {"output"}, query_);
+  if (std::cmp_greater(request().content_length.value_or(0), host().http.recording_bytes)) {
+    return RefuseSize();
   }
-  if (const absl::Status status = Prepare(); !status.ok()) Refuse(status);
+  if (const absl::Status status = read.ok() ? Prepare() : read; !status.ok()) Refuse(status);
 }
 
 // Before the body, so that the client need not send it in vain.
 absl::Status RecordingCall::Prepare() {
-  if (absl::Status status = ReadStreamQuery(request(), {"output"}, query_); !status.ok()) {
-    return status;
-  }
   if (host().draining) return ServerDraining();
   if (absl::StartsWithIgnoreCase(std::string(Header("content-type")), "multipart/")) {
     return absl::InvalidArgumentError(
@@ -76,13 +70,18 @@ absl::Status RecordingCall::Hold(int64_t bytes) {
                                            "send it later, or through a WebSocket");
 }
 
-void RecordingCall::Refuse(const absl::Status& why) { Reply(why); }
+void RecordingCall::Refuse(const absl::Status& why) {
+  Reply(RefuseOpen(query_.open, host(), caller(), Header("traceparent"), why));
+}
+
+void RecordingCall::RefuseSize() {
+  const absl::Status why = TooLarge("recording", host().http.recording_bytes,
+                                    "compress it, or send it through a WebSocket");
+  Reply(ErrorResponse(RefuseOpen(query_.open, host(), caller(), Header("traceparent"), why), 413));
+}
 
 void RecordingCall::OnPiece(std::string_view piece, bool is_last, bool /*is_text*/) {
-  if (const int64_t limit = host().http.recording_bytes;
-      (file_bytes_ += std::ssize(piece)) > limit) {
-    return Reply(ErrorResponse(RecordingTooLarge(limit), 413));
-  }
+  if ((file_bytes_ += std::ssize(piece)) > host().http.recording_bytes) return RefuseSize();
   absl::Status status = Hold(std::ssize(piece));
   if (status.ok()) status = file_->Append(piece);
   if (!status.ok()) return Refuse(status);
@@ -200,6 +199,7 @@ void RecordingCall::OnEnd(const Ending& ending) {
 }
 
 void RecordingCall::Fail(const absl::Status& why) {
+  if (!done()) host().scheduler.directory().NoteFailure(*opened_.stream, why);
   Reply(why);
   OnDone();
 }

@@ -31,6 +31,7 @@ class RecordingCall final : public HttpCall, public StreamListener {
   // Sets memory aside for so much more of the file, or of its results.
   absl::Status Hold(int64_t bytes);
   void Refuse(const absl::Status& why);
+  void RefuseSize();
   // These run on a side thread.
   void Start();
   absl::StatusOr<AudioReader> OpenReader() const;

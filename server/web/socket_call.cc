@@ -5,6 +5,7 @@
 
 #include "formats/file.h"
 #include "pipeline/stream_memory.h"
+#include "server/scheduling/stream_directory.h"
 
 namespace runnel {
 namespace {
@@ -64,7 +65,9 @@ void SocketCall::Open() {
   if (opened_.update && next_answer == FirstSequence(*opened_.stream)) AskForCheckpoint("");
 }
 
-void SocketCall::Refuse(const absl::Status& why) { End(why); }
+void SocketCall::Refuse(const absl::Status& why) {
+  End(RefuseOpen(query_.open, host(), caller(), Header("traceparent"), why));
+}
 
 int64_t SocketCall::MessageLimit(bool is_text) const {
   const int64_t limit = limits().message_bytes;
@@ -83,6 +86,7 @@ void SocketCall::OnPiece(std::string_view piece, bool is_last, bool is_text) {
     too_large_ = TooLarge("message", limit, "send less at a time, and tensors as binary");
     next_.clear();
     if (opened_.stream == nullptr) return End(too_large_, kTooBig);
+    host().scheduler.directory().NoteFailure(*opened_.stream, too_large_);
     return host().scheduler.Close(*opened_.stream, /*with_checkpoint=*/true);
   }
   if (request.refusal.ok()) {

@@ -13,7 +13,7 @@ import pytest
 
 import runnel
 from runnel.v1 import runnel_pb2 as pb
-from tests.support import keys
+from tests.support import keys, web
 from tests.support.raw_call import SERVICE, RawCall, chunk, own_channel, raw_call
 from tests.support.server_process import READY, RUNNEL, eventually, serve
 from tests.support.triton import StreamingCall, add, connect, refused
@@ -27,7 +27,7 @@ NAN = np.full((1, 2), np.nan, np.float32)
 @pytest.fixture
 def server(models, tokens):
     flags = ["--token-file", tokens / "all", "--log-format=json", "--limits-streams=3"]
-    with serve(models, *flags) as server:
+    with web.serve_http(models, *flags) as server:
         yield server
         assert "s3cret" not in server.log()
 
@@ -177,6 +177,32 @@ def test_a_keyed_request_that_fails_in_whole_or_in_part(server, tokens):
         (FAILED, "nope", TRACE, "NOT_FOUND"),
     ]
     assert found[0]["error"].startswith("2 of 3 events failed, the first with key 'b'")
+
+
+def test_the_http_port_reports_as_the_others_do(server, tokens):
+    headers = {"additional_headers": BILLING}
+    for model, query in ("nope", {"label": "a"}), ("vad", {"label": "b", "rat": 8000}):
+        with web.open_socket(server, model, headers, **query) as socket:
+            web.rest(socket)
+    with web.open_socket(server, "sum", headers, label=b"\xed\xa0\x80") as socket:
+        assert "not UTF-8" in web.rest(socket)[0]["error"]
+    with web.open_socket(server, "sum", headers, label="c") as socket:
+        socket.send("{")
+        assert "error" in web.receive(socket)
+        with runnel.connect(server.address, token_file=tokens / "billing") as client:
+            assert [stream.label for stream in client.list_streams(failing=True)] == ["c"]
+    web.call(server, "/v1/run/sum?label=d", b"RIFF", BILLING)
+    web.call(server, "/v2/models/sum/infer", b"{", BILLING | {"traceparent": TRACE})
+    found = incidents(server)
+    assert {each["caller"] for each in found} == {"token:billing"}
+    assert brief(found) == [
+        (REFUSED, "nope", "a", "NOT_FOUND"),
+        (REFUSED, "vad", "b", "INVALID_ARGUMENT"),
+        (REFUSED, "sum", r"\xed\xa0\x80", "INVALID_ARGUMENT"),
+        (FIRST, "sum", "c", "INVALID_ARGUMENT"),
+        (REFUSED, "sum", "d", "INVALID_ARGUMENT"),
+        (FAILED, "sum", TRACE, "INVALID_ARGUMENT"),
+    ]
 
 
 FORGERY = 'x" caller="ops\\\n2030-01-01T00:00:00.000Z error forged\r\x1b[2J\x85\u2028\u202eé{}%s'
