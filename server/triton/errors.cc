@@ -47,6 +47,8 @@ absl::Status ForCaller(const ProtocolHost& host, const absl::Status& answer) {
 }
 
 absl::Status UnknownSequence(const Inference& inference) {
+  // What could not be read may be its sequence_start.
+  if (!inference.refusal.ok()) return inference.refusal;
   return absl::NotFoundError(About(inference,
                                    "is unknown: it was not started here, or it has ended. Set "
                                    "sequence_start on a sequence's first request"));

@@ -154,31 +154,37 @@ absl::Status Inference::Read() {
   return status;
 }
 
-absl::Status Inference::ReadParameters() {
-  for (const auto& parameter : message_.parameters()) {
-    const std::string& name = parameter.first;
-    const InferParameter& value = parameter.second;
-    if (name == "sequence_id") {
-      if (absl::Status status = ReadSequenceId(value, sequence_id_); !status.ok()) return status;
-      plain_sequence_id_ = value.has_string_param() ? value.string_param() : sequence_id_;
-    } else if (name == "sequence_start" || name == "sequence_end") {
-      if (!value.has_bool_param()) return BadParameter(name, "true or false");
-      (name == "sequence_start" ? starts_ : ends_) = value.bool_param();
-    } else if (name == "sample_rate") {
-      stated_rate = static_cast<int64_t>(IntegerOf(value).value_or(0));
-      if (stated_rate <= 0) return BadParameter(name, "an integer above 0");
-    } else if (name == "seed") {
-      seed_ = IntegerOf(value);
-      if (!seed_) return BadParameter(name, "an integer");
-    } else if (name == "encoding") {
-      if (absl::Status status = ReadEncoding(value, encoding); !status.ok()) return status;
-    }
-  }
-  if (sequence_id_.empty() && starts_ != ends_) {
-    return BadParameter("sequence_id",
-                        "set, and not 0, on a request that starts or ends a sequence");
+absl::Status Inference::ReadParameter(const std::string& name, const InferParameter& value) {
+  if (name == "sequence_id") {
+    if (absl::Status status = ReadSequenceId(value, sequence_id_); !status.ok()) return status;
+    plain_sequence_id_ = value.has_string_param() ? value.string_param() : sequence_id_;
+  } else if (name == "sequence_start" || name == "sequence_end") {
+    if (!value.has_bool_param()) return BadParameter(name, "true or false");
+    (name == "sequence_start" ? starts_ : ends_) = value.bool_param();
+  } else if (name == "sample_rate") {
+    const auto rate = static_cast<int64_t>(IntegerOf(value).value_or(0));
+    if (rate <= 0) return BadParameter(name, "an integer above 0");
+    stated_rate = rate;
+  } else if (name == "seed") {
+    seed_ = IntegerOf(value);
+    if (!seed_) return BadParameter(name, "an integer");
+  } else if (name == "encoding") {
+    return ReadEncoding(value, encoding);
   }
   return absl::OkStatus();
+}
+
+// Reads on past a bad one, since they come in no order and the request must find its sequence.
+absl::Status Inference::ReadParameters() {
+  absl::Status status;
+  for (const auto& parameter : message_.parameters()) {
+    status.Update(ReadParameter(parameter.first, parameter.second));
+  }
+  if (sequence_id_.empty() && starts_ != ends_) {
+    status.Update(
+        BadParameter("sequence_id", "set, and not 0, on a request that starts or ends a sequence"));
+  }
+  return status;
 }
 
 absl::Status Inference::ReadInputs() {

@@ -15,6 +15,7 @@
 #include "server/scheduling/request.h"
 
 namespace inference {
+class InferParameter;
 class ModelInferRequest;
 class ModelInferResponse;
 }  // namespace inference
@@ -77,6 +78,7 @@ class Inference : public Request {
   bool failure_known = false;
 
  private:
+  absl::Status ReadParameter(const std::string& name, const inference::InferParameter& value);
   absl::Status ReadParameters();
   absl::Status ReadInputs();
   absl::Status ApplyRepository(const ServedModel& model);
