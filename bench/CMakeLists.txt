@@ -37,6 +37,7 @@ if(TARGET peer::tract)
   set_target_properties(peer::tract PROPERTIES IMPORTED_NO_SONAME ON)
 endif()
 
+runnel_benchmark(socket_load services/socket_load.cc Boost::headers Threads::Threads)
 runnel_library(bench_peer_service services/peer_service.cc PUBLIC runnel_proto
   PRIVATE absl::synchronization)
 runnel_benchmark(echo services/echo.cc bench_peer_service)

@@ -15,7 +15,7 @@ HttpConnection::HttpConnection(HttpConnections& all, uint64_t number, Strand str
       deadline_(Clock::now() + options().timeout) {}
 
 void HttpConnection::Start() {
-  transport_.Handshake(Unless([this](size_t) {
+  transport_.Handshake(WhileOpen([this](size_t) {
     Become(NewExchanges(*this));
     dialogue_->Advance();
   }));

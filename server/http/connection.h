@@ -42,7 +42,7 @@ class HttpConnection final : public HttpLink, public std::enable_shared_from_thi
   // Wraps `then`, which takes a count of bytes. It is not called after an error, which closes the
   // connection, or once that has closed.
   template <typename Then>
-  auto Unless(Then then) {
+  auto WhileOpen(Then then) {
     return [self = shared_from_this(), then = std::move(then)](const IoError& error,
                                                                size_t bytes = 0) mutable {
       if (error) self->Close();

@@ -133,6 +133,11 @@ class Exchanges final : public Dialogue {
   bool Begin() {
     std::optional<HttpRequest> request = RequestOf(*parser_);
     if (!request) return Refuse(absl::InvalidArgumentError("the path is not a valid URL's"));
+    // Beast would take its body for the next request, where a proxy would not.
+    if (const std::string coding(request->Header("transfer-encoding"));
+        !coding.empty() && !absl::EqualsIgnoreCase(coding, "chunked")) {
+      return Refuse(absl::InvalidArgumentError("the only Transfer-Encoding taken is chunked"));
+    }
     request->certificate_names = connection_.transport().CertificateNames();
     owes_continue_ = absl::EqualsIgnoreCase(std::string(request->Header("expect")), "100-continue");
     connection_.Allow(connection_.options().timeout);
@@ -176,7 +181,7 @@ class Exchanges final : public Dialogue {
     connection_.transport().WriteSome(
         {boost::asio::buffer(head) + sent,
          boost::asio::buffer(body) + (std::max(sent, head.size()) - head.size())},
-        connection_.Unless([this, sent](size_t bytes) {
+        connection_.WhileOpen([this, sent](size_t bytes) {
           Credit(bytes);
           WriteFrom(sent + bytes);
         }));
@@ -203,8 +208,9 @@ class Exchanges final : public Dialogue {
     if (std::exchange(reading_, true)) return;
     if (phase_ == Phase::kGoodbye) received_.clear();
     const bool in_body = parser_->is_header_done() && !parser_->is_done();
-    connection_.transport().ReadSome(received_.prepare(in_body ? kBodyReadBytes : kHeadReadBytes),
-                                     connection_.Unless([this](size_t bytes) { Received(bytes); }));
+    connection_.transport().ReadSome(
+        received_.prepare(in_body ? kBodyReadBytes : kHeadReadBytes),
+        connection_.WhileOpen([this](size_t bytes) { Received(bytes); }));
   }
 
   void Received(size_t bytes) {

@@ -49,7 +49,8 @@ class HttpHandler {
   // The last call: the response has been written, or the connection has closed.
   virtual void OnOver() {}
 
-  // For a WebSocket. The first also tells that the message before has been written.
+  // For a WebSocket. The first also tells that the message before has been written, and is asked
+  // with each ping too.
   virtual std::optional<SocketMessage> TakeMessage() { return std::nullopt; }
   virtual bool WantsData() { return false; }
 };

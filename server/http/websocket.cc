@@ -82,7 +82,7 @@ class WebSocket final : public Dialogue {
       for (const auto& [name, value] : headers) head.insert(name, value);
     }));
     stream_.async_accept(websocket::request_type(std::move(request)),
-                         connection_.Unless([this](size_t) {
+                         connection_.WhileOpen([this](size_t) {
                            open_ = true;
                            Heard();
                            Advance();
@@ -94,17 +94,19 @@ class WebSocket final : public Dialogue {
     if (!open_ || reading_ || !connection_.handler()->WantsData()) return;
     reading_ = true;
     stream_.async_read_some(boost::asio::buffer(piece_),
-                            connection_.Unless([this](size_t bytes) { Received(bytes); }));
+                            connection_.WhileOpen([this](size_t bytes) { Received(bytes); }));
   }
 
   void OnDeadline() override {
     if (!open_ || stream_.next_layer().tearing_down()) return connection_.Close();
     // No answer could be heard while the handler takes nothing.
-    if (!reading_) return Heard();
-    if (std::exchange(answer_due_, true)) return connection_.Close();
+    if (reading_ && answer_due_) return connection_.Close();
+    answer_due_ = reading_;
     connection_.Allow(connection_.options().keepalive);
-    if (std::exchange(pinging_, true)) return;
-    stream_.async_ping({}, connection_.Unless([this](size_t) { pinging_ = false; }));
+    if (!std::exchange(pinging_, true)) {
+      stream_.async_ping({}, connection_.WhileOpen([this](size_t) { pinging_ = false; }));
+    }
+    Advance();
   }
 
  private:
@@ -137,10 +139,10 @@ class WebSocket final : public Dialogue {
       connection_.Allow(connection_.options().timeout);
       const auto code = static_cast<websocket::close_code>(sending_->close_code);
       return stream_.async_close({code, sending_->data},
-                                 connection_.Unless([this](size_t) { connection_.Close(); }));
+                                 connection_.WhileOpen([this](size_t) { connection_.Close(); }));
     }
     stream_.text(sending_->kind == SocketMessage::Kind::kText);
-    stream_.async_write(boost::asio::buffer(sending_->data), connection_.Unless([this](size_t) {
+    stream_.async_write(boost::asio::buffer(sending_->data), connection_.WhileOpen([this](size_t) {
       writing_ = false;
       Advance();
     }));

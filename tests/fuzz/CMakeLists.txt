@@ -36,6 +36,8 @@ if(RUNNEL_SERVICE)
     LINK runnel_catalog runnel_scheduling runnel_onnx_builder runnel_test_process PkgConfig::xxHash)
   runnel_fuzzer(keys_fuzzer
     LINK runnel_key_service runnel_proto runnel_onnx_builder runnel_test_process)
+  runnel_fuzzer(http_fuzzer
+    LINK runnel_formats runnel_proto runnel_triton runnel_onnx_builder runnel_test_process)
   runnel_fuzzer(npy_fuzzer LINK runnel_formats)
   runnel_fuzzer(table_fuzzer LINK runnel_formats)
   runnel_fuzzer(request_fuzzer

@@ -77,11 +77,6 @@ def open_files(server):
     return len(os.listdir(f"/proc/{server.process.pid}/fd"))
 
 
-def peak_bytes(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(status.split("VmHWM:")[1].split()[0])
-
-
 def test_a_full_port_is_not_ready_serves_on_and_recovers(server, model):
     def is_refused():
         return not takes_connections(server)
@@ -173,14 +168,14 @@ def test_both_probes_fail_while_the_workers_are_stuck(server):
 def test_the_metrics_port_keeps_little_for_a_client_that_never_reads(model, start, more):
     with serve(model) as server, connect(server.metrics_address) as client:
         server.page("/metrics")
-        before = peak_bytes(server)
+        before = server.peak_bytes()
         client.settimeout(0.5)
         with suppress(OSError):
             client.sendall(start)
             for _ in range(100):
                 client.sendall(more * (2**20 // len(more)))
         assert server.page("/readyz") == "ready\n"
-        assert peak_bytes(server) - before < 8 << 20
+        assert server.peak_bytes() - before < 8 << 20
 
 
 def test_a_crowd_on_the_metrics_port_keeps_out_neither_probes_nor_calls(server):
