@@ -9,6 +9,7 @@ from bench import (
     key_suites,
     scale_suites,
     service_suites,
+    socket_suite,
 )
 from bench.case import zoo
 from bench.programs import BUILD
@@ -32,6 +33,7 @@ SUITES = {
         service_suites.paced,
         service_suites.latency,
         service_suites.overload,
+        socket_suite.sockets,
         key_suites.keys,
         interface_suites.interfaces,
         interface_suites.command,

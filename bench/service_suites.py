@@ -4,14 +4,15 @@ import math
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from itertools import product
-from pathlib import Path
 
 from bench.case import Case, zoo
 from bench.report import Table
 from bench.run import Run
-from bench.service import drive, later_load, serve_case, services
+from bench.service import Load, drive, later_load, serve_case, services
 from tests.support.server_process import ServerProcess
 
 SERVERS = ["runnel", "baseline", "echo"]
@@ -64,31 +65,33 @@ def service(run: Run) -> None:
                     )
 
 
-def keeps_up(server: ServerProcess, case: Case, streams: int, flags: list[str]) -> bool:
-    rate = 1000 / REAL_TIME_MILLISECONDS
+def keeps_up(load_of: Callable[[int], Load], streams: int) -> bool:
     try:
-        load = drive(server, case, f"--streams={streams}", f"--rate={rate}", *flags, seconds=2)
+        load = load_of(streams)
     except subprocess.CalledProcessError:
         return False  # It shed streams.
     return load.latency("p99") < REAL_TIME_MILLISECONDS and not load.report["unsent"]
 
 
-def real_time_streams(server: ServerProcess, case: Case, flags: list[str], high: int) -> int | None:
+def search_real_time_streams(load_of: Callable[[int], Load], high: int) -> int:
     """The most that were seen to keep up, to within a tenth."""
-    low, best = 100, None
+    low, best = 100, 0
     while high > 1.1 * low:
-        if keeps_up(server, case, middle := math.isqrt(low * high), flags):
+        if keeps_up(load_of, middle := math.isqrt(low * high)):
             low = best = middle
         else:
             high = middle
     return best
 
 
-def median_real_time_streams(
-    server: ServerProcess, case: Case, flags: list[str], high: int
-) -> int | None:
-    runs = [real_time_streams(server, case, flags, high) or 0 for _ in range(RUNS)]
+def most_real_time_streams(load_of: Callable[[int], Load], high: int) -> int | None:
+    runs = [search_real_time_streams(load_of, high) for _ in range(RUNS)]
     return statistics.median_low(runs) or None
+
+
+def drive_real_time(server: ServerProcess, case: Case, flags: list[str], streams: int) -> Load:
+    rate = f"--rate={1000 / REAL_TIME_MILLISECONDS}"
+    return drive(server, case, f"--streams={streams}", rate, *flags, seconds=2)
 
 
 def paced(run: Run) -> None:
@@ -157,18 +160,13 @@ def overload(run: Run) -> None:
                 add_excess(table, case, streams, seconds, shedding)
 
 
-def resident_bytes(server: ServerProcess) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(status.split("VmHWM:")[1].split()[0])
-
-
 def bytes_for_a_stream(case: Case) -> float:
     streams = 20_000
     with serve_case(case) as server:
         drive(server, case, "--streams=100", "--rate=20", seconds=0.2)
-        before = resident_bytes(server)
+        before = server.peak_bytes()
         drive(server, case, f"--streams={streams}", "--rate=0.2", seconds=0.2)
-        return (resident_bytes(server) - before) / streams
+        return (server.peak_bytes() - before) / streams
 
 
 def latency(run: Run) -> None:
@@ -189,10 +187,13 @@ def latency(run: Run) -> None:
                 resuming = {"runnel": [], "baseline": ["--no-resume"]}
                 for title, connections, high in REAL_TIME_TRIALS:
                     most = {
-                        name: median_real_time_streams(
-                            servers[name],
-                            case,
-                            [f"--connections={connections}", *resuming[name]],
+                        name: most_real_time_streams(
+                            partial(
+                                drive_real_time,
+                                servers[name],
+                                case,
+                                [f"--connections={connections}", *resuming[name]],
+                            ),
                             high,
                         )
                         for name in servers.keys() - {"echo"}

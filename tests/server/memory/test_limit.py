@@ -12,7 +12,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 import grpc
 import numpy as np
@@ -37,19 +36,14 @@ TRITON = "/inference.GRPCInferenceService"
 pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer's own memory is resident too")
 
 
-def peak_bytes(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
-
-
 def peak_through_drain(server):
     """Returns once the server has gone."""
     server.process.send_signal(signal.SIGTERM)
     peak = 0
     # An exiting process has no such line.
-    with suppress(TypeError, OSError):
+    with suppress(IndexError, OSError):
         while True:
-            peak = peak_bytes(server)
+            peak = server.peak_bytes()
             time.sleep(0.005)
     assert server.process.wait(60) == 0
     return peak
@@ -104,8 +98,8 @@ def limited(folder, *flags):
             over.set()
         bystander.result()
         second.result()
-        print(f"peak: {peak_bytes(server) / LIMIT:.2f} of the limit")
-        assert peak_bytes(server) <= 1.1 * LIMIT
+        print(f"peak: {server.peak_bytes() / LIMIT:.2f} of the limit")
+        assert server.peak_bytes() <= 1.1 * LIMIT
 
 
 @pytest.fixture
