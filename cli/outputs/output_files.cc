@@ -42,7 +42,7 @@ absl::StatusOr<Sinks> OutputFiles::Open(const ModelDescription& model, const Fee
   std::error_code error;
   const bool is_new = std::filesystem::create_directories(folder, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot make the folder " + folder);
-  const absl::Status status = AddSinks(model, input, folder, sinks);
+  absl::Status status = AddSinks(model, input, folder, sinks);
   if (source.file && is_new) {
     std::unique_ptr<Sink> all = NewFolderSink(folder, std::exchange(sinks, {}));
     sinks.push_back(std::move(all));

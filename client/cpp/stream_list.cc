@@ -1,6 +1,7 @@
 #include "client/cpp/stream_list.h"
 
 #include <absl/strings/str_cat.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include <algorithm>
@@ -82,14 +83,15 @@ Replies AskAtOnce(const std::vector<Address>& addresses, const ClientOptions& op
 
 Replies AskHost(std::vector<Address> addresses, const ClientOptions& options,
                 const StreamFilter& filter) {
-  const auto version_6 = std::ranges::partition(
-      addresses, [](const Address& address) { return !address.socket.starts_with('['); });
+  const auto version_6 =
+      std::partition(addresses.begin(), addresses.end(),
+                     [](const Address& address) { return !address.socket.starts_with('['); });
   const auto answered = [](const Replies& replies) {
     return std::ranges::any_of(replies, [](const auto& reply) { return reply.second.ok(); });
   };
-  Replies first = AskAtOnce({addresses.begin(), version_6.begin()}, options, filter);
+  Replies first = AskAtOnce({addresses.begin(), version_6}, options, filter);
   if (answered(first)) return first;
-  Replies second = AskAtOnce({version_6.begin(), version_6.end()}, options, filter);
+  Replies second = AskAtOnce({version_6, addresses.end()}, options, filter);
   return answered(second) || first.empty() ? std::move(second) : std::move(first);
 }
 

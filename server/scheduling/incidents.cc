@@ -39,7 +39,7 @@ bool Incidents::HasRoom(const Likeness& likeness) {
   return true;
 }
 
-void Incidents::Add(IncidentKind kind, const Subject& subject, const absl::Status& error) {
+void Incidents::Add(IncidentKind kind, const IncidentSubject& subject, const absl::Status& error) {
   if (!writer_ || absl::IsCancelled(error)) return;
   const Likeness likeness{std::hash<std::string_view>()(subject.caller), kind, error.code()};
   const std::lock_guard lock(mutex_);

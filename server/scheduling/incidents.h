@@ -31,7 +31,7 @@ enum class IncidentKind : uint8_t {
 };
 
 // Whose trouble it is, as the client gave it.
-struct Subject {
+struct IncidentSubject {
   std::string_view model;
   std::string_view label;
   std::string_view caller;
@@ -67,7 +67,7 @@ class Incidents {
   ~Incidents();
 
   // A cancellation is none.
-  void Add(IncidentKind kind, const Subject& subject, const absl::Status& error);
+  void Add(IncidentKind kind, const IncidentSubject& subject, const absl::Status& error);
 
  private:
   using Likeness = std::tuple<size_t, IncidentKind, absl::StatusCode>;

@@ -208,7 +208,7 @@ def test_labels_go_with_their_streams_to_another_replica(models, caplog):
         streams = [stack.enter_context(client.stream("sum", label=label)) for label in "ab"]
         for stream in streams:
             stream.send([[1, 1]])
-        assert {replica for _, replica in places()} == {one.address, other.address}
+        eventually(lambda: {replica for _, replica in places()} == {one.address, other.address})
         flags = [f"--input=audio={SPEECH}", "--rate=10", "--label=command"]
         sender = subprocess.Popen(
             [RUNNEL, "stream", addresses, "vad", *flags], stdout=subprocess.PIPE
