@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Runnel VERSION 0.1.0 LANGUAGES C CXX
+project(Runnel VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Serves recurrent ONNX models to many live streams")
 
 option(RUNNEL_SERVICE "Build the server, the client and the command, which need gRPC" ON)

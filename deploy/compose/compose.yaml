@@ -4,7 +4,7 @@ name: runnel
 services:
   runnel:
     build: ../..
-    image: runnel:0.1.0
+    image: runnel:0.2.0
     read_only: true
     cap_drop: [ALL]
     stop_grace_period: 30s

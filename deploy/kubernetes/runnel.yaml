@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: runnel
     app.kubernetes.io/instance: "runnel"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -23,7 +23,7 @@ metadata:
   labels:
     app.kubernetes.io/name: runnel
     app.kubernetes.io/instance: "runnel"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -40,7 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: runnel
     app.kubernetes.io/instance: "runnel"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   clusterIP: None
   selector:
@@ -58,7 +58,7 @@ metadata:
   labels:
     app.kubernetes.io/name: runnel
     app.kubernetes.io/instance: "runnel"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/component: metrics
     runnel/job: runnel-headless
 spec:
@@ -77,7 +77,7 @@ metadata:
   labels:
     app.kubernetes.io/name: runnel
     app.kubernetes.io/instance: "runnel"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # Clients need time to find a new pod before an old one goes.
@@ -96,7 +96,7 @@ spec:
       labels:
         app.kubernetes.io/instance: runnel
         app.kubernetes.io/name: runnel
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         # Here and not in a ConfigMap, so that each pod keeps the one that it was made with, and so
         # does its replacement while a rollout is stuck.
@@ -129,7 +129,7 @@ spec:
               app.kubernetes.io/instance: "runnel"
       containers:
         - name: runnel
-          image: "runnel:0.1.0"
+          image: "runnel:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [runnel]
           args: [serve, --config, /etc/runnel/runnel.yaml]

@@ -39,9 +39,9 @@ def container(debian_root):
         make_base_images(debian_root)
     arguments = {"BUILD_IMAGE": "localhost/micromamba", "RUNTIME_IMAGE": "localhost/debian"}
     flags = [f"--build-arg={name}={value}" for name, value in (arguments | {"JOBS": JOBS}).items()]
-    flags += ["--isolation=chroot", "--layers", "--pull-never", "--tag=runnel:0.1.0"]
+    flags += ["--isolation=chroot", "--layers", "--pull-never", "--tag=runnel:0.2.0"]
     subprocess.run([*BUILDAH, "bud", *flags, ROOT], check=True)
-    name = buildah("from", "--pull-never", "runnel:0.1.0")
+    name = buildah("from", "--pull-never", "runnel:0.2.0")
     yield name
     buildah("rm", name)
 
