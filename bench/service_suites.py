@@ -5,14 +5,12 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from itertools import product
 
 from bench.case import Case, zoo
-from bench.report import Table
 from bench.run import Run
-from bench.service import Load, drive, later_load, serve_case, services
+from bench.service import Load, drive, serve_case, services
 from tests.support.server_process import ServerProcess
 
 SERVERS = ["runnel", "baseline", "echo"]
@@ -120,44 +118,6 @@ def paced(run: Run) -> None:
                         cpu = live.cpu_microseconds, drive(server, case, *flags).cpu_microseconds
                         rows.append([*cpu, cpu[0] / cpu[1], *map(live.latency, ("p50", "p99"))])
                 table.add(wait, streams, *map(statistics.median, zip(*rows, strict=True)))
-
-
-def add_spike(table: Table, server: ServerProcess, case: Case, streams: int, spike: int) -> None:
-    rate = f"--rate={1000 / REAL_TIME_MILLISECONDS}"
-    with later_load(server, case, 2.5, f"--streams={spike}", rate) if spike else nullcontext():
-        load = drive(server, case, f"--streams={streams}", rate, warmup=2, seconds=5)
-    shed = server.metric(f'runnel_handbacks_total{{model="{case.name}",reason="overload"}}')
-    latencies = map(load.latency, ("p50", "p99", "max"))
-    table.add(case.name, streams, spike, *latencies, load.report["resumes"], int(shed))
-
-
-def add_excess(table: Table, case: Case, streams: int, seconds: int, shedding: bool) -> None:
-    with serve_case(case, *([] if shedding else ["--limits-overload-wait=0s"])) as server:
-        rate = f"--rate={1000 / REAL_TIME_MILLISECONDS}"
-        load = drive(server, case, f"--streams={streams}", rate, warmup=0, seconds=seconds)
-        labels = f'{{model="{case.name}",reason="overload"}}'
-        shed = int(server.metric(f"runnel_handbacks_total{labels}"))
-    served = int(load.report["chunks_per_second"] * REAL_TIME_MILLISECONDS / 1000)
-    latencies = map(load.latency, ("p50", "p99"))
-    table.add(streams, seconds, "on" if shedding else "off", served, shed, *latencies)
-
-
-def overload(run: Run) -> None:
-    """Real-time streams in a spike to twice a core's capacity, and when too many start at once."""
-    for case in run.cases(served_names()[:1]):
-        columns = ["model", "streams", "spike", "p50", "p99", "max", "resumes", "all handed back"]
-        title = "Overload: milliseconds for the streams that came first"
-        with run.table(title, columns) as table, serve_case(case) as server:
-            flat_out = drive(server, case, "--streams=512", "--ahead=4", "--no-resume")
-            half = int(flat_out.report["chunks_per_second"] * REAL_TIME_MILLISECONDS / 2000)
-            for spike in (0, 3 * half):
-                add_spike(table, server, case, half, spike)
-        columns = ["streams", "seconds", "shedding", "streams served", "handed back", "p50", "p99"]
-        title = "Too many streams on a lone replica: milliseconds for all of them"
-        with Table(run.out / "overload_excess.json", title, columns) as table:
-            counts = sorted(run.streams) or [5 * half // 2]
-            for streams, seconds, shedding in product(counts, (5, 20), (True, False)):
-                add_excess(table, case, streams, seconds, shedding)
 
 
 def bytes_for_a_stream(case: Case) -> float:

@@ -106,6 +106,7 @@ class LoadCommand : public Command {
             {"chunks", report.chunks},
             {"chunks_per_second", static_cast<double>(report.chunks) / seconds},
             {"latency_ms", LatencyJson(report.latencies)},
+            {"kept_latency_ms", LatencyJson(report.kept_latencies)},
             {"chunks_in_all", report.chunks_in_all},
             {"errors", report.errors},
             {"unsent", report.unsent},

@@ -71,6 +71,7 @@ limits:
   queued_bytes: 1GiB
   idle_timeout: 10m     # 0 never closes an idle stream.
   overload_wait: 10ms   # 0 never sheds load.
+  shared_delay: 1500ms  # 0 hands an excess back as soon as it is known.
   batch_wait: 3ms       # 0 never waits for a fuller batch.
   chunk_elements: 16777216
   trips: 1024

@@ -184,6 +184,10 @@ Table LimitSettings() {
        [](Text text, auto& to) {
          return ParseDuration(text, kMayBeZero, to.server.limits.overload_wait);
        }},
+      {"limits.shared_delay", "TIME", "Delay that all streams share before some are handed back",
+       [](Text text, auto& to) {
+         return ParseDuration(text, kMayBeZero, to.server.limits.shared_delay);
+       }},
       {"limits.batch_wait", "TIME",
        "Longest wait for a fuller batch of paced streams; 0 never waits",
        [](Text text, auto& to) {

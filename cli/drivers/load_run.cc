@@ -68,6 +68,7 @@ class Sender {
     total.chunks += report_.chunks;
     total.chunks_in_all += report_.chunks_in_all;
     total.latencies.Merge(report_.latencies);
+    total.kept_latencies.Merge(report_.kept_latencies);
     total.unsent += report_.unsent;
     total.updates += report_.updates;
     total.errors += report_.errors;
@@ -152,7 +153,10 @@ class Sender {
       if (!absl::IsDeadlineExceeded(answer.status())) return;
     }
     const Clock::time_point due = plan_.rate > 0 ? DueAt(n) : lane.sent_at.front();
-    if (now >= timeline_.measure_from) report_.latencies.Add(now - due);
+    if (now >= timeline_.measure_from) {
+      report_.latencies.Add(now - due);
+      if (answer.ok() && streams_[stream].resumes() == 0) report_.kept_latencies.Add(now - due);
+    }
     if (plan_.rate > 0) return;
     lane.sent_at.pop_front();
     if (now < timeline_.end && Send(stream).ok()) lane.sent_at.push_back(now);

@@ -29,6 +29,8 @@ struct LoadReport {
   int64_t chunks_in_all = 0;
   // From the time for which each chunk was scheduled, so a late sender hides nothing.
   Latencies latencies;
+  // Those of the results that came before their stream was first resumed, if it ever was.
+  Latencies kept_latencies;
   // Scheduled chunks that were never sent, since the service was too far behind.
   int64_t unsent = 0;
   // Times that a stream went on with a new model.

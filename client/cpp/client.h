@@ -182,6 +182,8 @@ class Stream {
   std::shared_ptr<const ModelDescription> model() const;
   // The error that ended the stream, if one has.
   absl::Status status() const;
+  // Its share of Client::resumes. Safe to call from any thread, and from `on_result`.
+  int64_t resumes() const;
 
  private:
   friend class Client;

@@ -3,6 +3,7 @@
 #include <grpcpp/channel.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "client/cpp/endpoint.h"
@@ -95,6 +96,7 @@ void Link::Open(uint64_t id, v1::Open open) {
 }
 
 void Link::Attach(uint64_t id) {
+  pace_meter_.Advance(Clock::now(), sessions_.size());
   Session& session = *sessions_.insert(offers_.extract(id)).position->second;
   session.home = this;
   session.id = id;
@@ -104,6 +106,7 @@ void Link::Attach(uint64_t id) {
 }
 
 void Link::Detach(uint64_t id) {
+  pace_meter_.Advance(Clock::now(), sessions_.size());
   if (sessions_.erase(id) == 0) offers_.erase(id);
   Touch();
 }
@@ -209,6 +212,9 @@ void Link::Write() {
   if (!errands_first_) GatherErrands();
   if (auto& commands = *request_.mutable_commands(); !commands.empty()) {
     writing_ = true;
+    pace_meter_.Advance(Clock::now(), sessions_.size());
+    const std::optional<float> pace = pace_meter_.pace();
+    pace ? request_.set_pace(*pace) : request_.clear_pace();
     call_->Write(request_, &write_tag_);  // Serialises before it returns.
     commands.UnsafeArenaExtractSubrange(0, commands.size(), nullptr);
   } else if (retired_ && sessions_.empty() && offers_.empty()) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "client/cpp/dial.h"
+#include "client/cpp/pace_meter.h"
 #include "client/cpp/session.h"
 #include "runnel/v1/runnel.grpc.pb.h"
 
@@ -55,6 +56,7 @@ class Link {
   void Evict(uint64_t id);
   // Notes that the session may have something to send.
   void Wake(Session& session);
+  void CountChunk(bool fills_window) { pace_meter_.CountChunk(fills_window); }
   // Unless a write is under way, starts one with all that is waiting. Then starts the next read.
   void Flush();
   // Takes no more streams, and ends the call when its last one has left.
@@ -127,6 +129,7 @@ class Link {
   bool heard_ = false;
   int quiet_watches_ = 0;
 
+  PaceMeter pace_meter_;
   Sessions sessions_;
   Sessions offers_;
   uint64_t next_id_ = 0;

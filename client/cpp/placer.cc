@@ -297,6 +297,7 @@ void Placer::OnOpened(const SessionPtr& session, const v1::Opened& opened) {
   Adopt(*session, *model);
   if (resuming) {
     ++resumes_;
+    ++session->resumes;
     NoteMove(*search, link, opened.update());
   }
   session->last_search = had_home || journal.unanswered() == 0 ? nullptr : std::move(search);

@@ -1,6 +1,7 @@
 // All that the client keeps for one stream.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -66,6 +67,8 @@ struct Session {
   std::unique_ptr<Search> search;
   // The search that found its home, until a new answer comes. It goes on if that server fails too.
   std::unique_ptr<Search> last_search;
+  // May be read with no lock.
+  std::atomic<int64_t> resumes = 0;
 };
 
 }  // namespace runnel::client

@@ -8,14 +8,16 @@ namespace {
 template <class Add>
 absl::Status Submit(Router& router, const std::shared_ptr<Session>& session, Add add) {
   Router::Guard guard = router.Lock();
-  router.Await(guard, *session, [&] {
-    return session->ending || session->journal.unanswered() - session->late < session->max_ahead;
-  });
+  const auto has_room = [&] {
+    return session->journal.unanswered() - session->late < session->max_ahead;
+  };
+  router.Await(guard, *session, [&] { return session->ending || has_room(); });
   if (session->ending && !session->ending->ok()) return *session->ending;
   absl::Status status = add(session->journal);
   if (!status.ok()) return status;
   session->saved = false;
   if (session->chunk_timeout) session->deadlines.push_back(Clock::now() + *session->chunk_timeout);
+  if (session->home != nullptr) session->home->CountChunk(!has_room());
   router.Push(session);
   return status;
 }
@@ -115,6 +117,8 @@ std::shared_ptr<const ModelDescription> Stream::model() const {
   const Router::Guard guard = router_->Lock();
   return session_->model;
 }
+
+int64_t Stream::resumes() const { return session_->resumes; }
 
 absl::Status Stream::status() const {
   const Router::Guard guard = router_->Lock();

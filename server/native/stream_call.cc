@@ -146,6 +146,8 @@ void StreamCall::Submit(Member& member, const Proto& action, const Received& mes
   if (spare_requests_.empty()) spare_requests_.push_back(std::make_unique<Pending>());
   Pending& request = *spare_requests_.back();
   ReadRequest(action, request);
+  request.stated_pace.reset();
+  if (message != nullptr && (*message)->has_pace()) request.stated_pace = (*message)->pace();
   if (request.action == Action::kPad) request.sequence = member.next_sequence;
   if (request.sequence) member.next_sequence = *request.sequence + 1;
   if (!host().scheduler.Submit(*member.opened.stream, request)) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 namespace runnel {
@@ -15,9 +16,8 @@ constexpr int64_t kChecksToMeasure = 4;
 constexpr int64_t kChecksToQuickCut = 4;
 constexpr double kClearExcess = 0.1;
 constexpr Seconds kTimeToSlowCut{0.8};
-// Past either, sharing the delay does all streams more harm than stopping some does.
-constexpr Seconds kMostSharedDelay{1.5};
-constexpr Seconds kLongestSharing{15};
+// In multiples of Limits::shared_delay, which a small excess would take very long to reach.
+constexpr int kLongestSharing = 10;
 // A cut frees enough of the workers' time for the rest to catch up this soon, within these bounds.
 constexpr Seconds kTimeToCatchUp{4};
 constexpr double kLeastMargin = 0.03;
@@ -89,27 +89,36 @@ void Admission::MeasureCalmPace() {
 
 void Admission::MeasureStrainedPace(const Load& load) {
   // Backlogs come faster than their streams' pace: after a resume, after flow control has let go,
-  // and for a moment after a stall, which only established streams have been there for.
+  // and for a moment after a stall, which a new crowd has not been there for.
   const MeanLoad second = history_.Last(LoadHistory::kChecks);
   const bool hidden = std::exchange(throttled_lately_, second.throttled) || second.resumed;
+  const std::optional<double> stated =
+      history_.LaterHalf(std::max(strain_.checks, kChecksToMeasure)).stated_pace;
+  // A guess is made only where what clients state has not accounted for the strain.
+  if (stated && strain_.checks > 0 && strain_.guess == 0) {
+    pace_ = *stated;
+    return;
+  }
   if (hidden || load.lagging < kFewStreams) return;
-  if (load.established > 0 && strain_.checks < kChecksToMeasure) return;
+  if ((load.established > 0 || holding_) && strain_.checks < kChecksToMeasure) return;
   // A client stops sending once a stream has many chunks unanswered, which hides its pace too.
   if (behind_ > kMayFillWindows && !QueuesShrink()) return;
   const int64_t checks = std::max<int64_t>(strain_.checks, 1);
   const double seen = std::min(history_.Last(checks).submitted_by_each,
-                               history_.Last((checks + 1) / 2).submitted_by_each);
+                               history_.LaterHalf(checks).submitted_by_each);
   pace_ = load.throttled ? std::max(pace_, seen) : seen;
 }
 
 bool Admission::QueuesShrink() const {
   const MeanLoad lately = history_.Last(kChecksToMeasure);
-  return !lately.throttled && lately.submitted < lately.begun * (1 - kLeastMargin);
+  return lately.ebbing ||
+         (!lately.throttled && lately.submitted < lately.begun * (1 - kLeastMargin));
 }
 
 void Admission::MeasureWork(const Load& load) {
   const auto begun = static_cast<double>(load.begun);
-  if (!load.saturated) behind_ = {};
+  // Workers run dry for a moment after a cut, while they read past the backlogs of those that went.
+  if (calm_checks_ >= kChecksToMeasure) behind_ = {};
   // One client that sends as fast as it is answered saturates workers that have room for others.
   if (load.saturated && load.begun_late > 0) {
     const double seen = begun / load.elapsed.count();
@@ -126,22 +135,27 @@ void Admission::MeasureWork(const Load& load) {
 }
 
 // For an overload that the pace does not account for, as when flow control hid it from the start.
-void Admission::GuessPace(const Load& load, double served) {
+void Admission::GuessPace(const Load& load, const MeanLoad& served) {
   const MeanLoad lately = history_.Last(kChecksToMeasure);
   const bool catching_up = behind_.count() > 0 || QueuesShrink();
   strain_.unexplained = catching_up ? Seconds() : strain_.unexplained + load.elapsed;
   if (strain_.unexplained < (strain_.guess > 0 ? kPatience / 2 : kPatience)) return;
   strain_.guess = std::clamp(2 * strain_.guess, kFirstGuess, kLargestGuess);
-  pace_ = (served + strain_.guess * lately.begun_late) / static_cast<double>(load.open);
+  pace_ = (served.begun + strain_.guess * lately.begun_late) / served.open;
+}
+
+double Admission::Margin() const {
+  return std::clamp(behind_ / kTimeToCatchUp, kLeastMargin, kMostMargin);
 }
 
 Cut Admission::Judge(const Load& load) {
   const int64_t checks = strain_.checks_since_cut;
   // The earlier checks may have seen a stall, or the work of the last cut.
   const MeanLoad all = history_.Last(checks);
-  const MeanLoad later = history_.Last((std::min(checks, LoadHistory::kChecks) + 1) / 2);
+  const MeanLoad later = history_.LaterHalf(checks);
   const MeanLoad& best = later.begun > all.begun * (1 + kClearExcess) ? later : all;
-  GuessPace(load, best.begun);
+  GuessPace(load, best);
+  if (history_.Last(1).ebbing) return {};
 
   const double excess = pace_ * static_cast<double>(load.open) - best.begun;
   const bool slow = strain_.since_cut >= kTimeToSlowCut && checks >= kChecksToMeasure && excess > 0;
@@ -150,10 +164,10 @@ Cut Admission::Judge(const Load& load) {
   if (!slow && !quick) return {};
   capacity_ = best.begun;
   // The laggards get whatever time the others leave, so the whole excess is theirs.
-  const double margin = std::clamp(behind_ / kTimeToCatchUp, kLeastMargin, kMostMargin);
-  return {.share = 1 - (1 - margin) * best.begun_late / (best.begun_late + excess),
+  return {.share = 1 - (1 - Margin()) * best.begun_late / (best.begun_late + excess),
           .spares_established = !slow,
-          .may_stay = behind_ < kMostSharedDelay && strain_.duration < kLongestSharing};
+          .may_stay = behind_ < limits_.shared_delay &&
+                      strain_.duration < kLongestSharing * limits_.shared_delay};
 }
 
 void Admission::Hold(int64_t open) {
@@ -168,12 +182,13 @@ void Admission::Relax(const Load& load) {
   since_refusal_ += load.elapsed;
   holding_ &= since_refusal_ < kQuietToForget;
   // Infinite, or no number, on a server with nothing to do.
-  const double fitting = std::max(capacity_ * (1 - kLeastMargin) / pace_, 1.0);
+  const double fitting = std::max(capacity_ * (1 - Margin()) / pace_, 1.0);
   const bool bounded = holding_ && fitting < static_cast<double>(limits_.streams);
   allowed_ = bounded ? static_cast<int64_t>(fitting) : limits_.streams;
   // Streams bring their backlogs, which all at once would hold up the others on their calls.
-  if (load.saturated && history_.Last(LoadHistory::kChecks).resumed) return;
-  next_step_ = load.open + (allowed_ - load.open) / kChecksToFill + 1;
+  // But where they come only to finish, the next must be in before the workers run dry.
+  const bool replaying = load.saturated && history_.Last(LoadHistory::kChecks).resumed;
+  next_step_ = replaying ? load.open / 2 : load.open + (allowed_ - load.open) / kChecksToFill + 1;
 }
 
 bool Admission::overloaded() const { return strain_.checks >= kChecksToOverload; }

@@ -23,8 +23,8 @@ struct Cut {
 // The excess is what the streams send, less what the workers start. Say 4,000 streams send 30
 // chunks a second each, and the workers start 99,000. Then 700 streams are too many, and a few more
 // must go so that the rest can catch up. Flow control soon hides what is sent, since the server
-// then reads only as fast as it works. So a stream's pace is measured while it shows, and
-// remembered.
+// then reads only as fast as it works. So a stream's pace is what its client states, or else is
+// measured while it shows, and remembered.
 //
 // Not thread-safe.
 class Admission {
@@ -62,7 +62,9 @@ class Admission {
   void MeasureStrainedPace(const Load& load);
   bool QueuesShrink() const;
   void MeasureWork(const Load& load);
-  void GuessPace(const Load& load, double served);
+  void GuessPace(const Load& load, const MeanLoad& served);
+  // The share of the workers' time that is kept free, for streams to catch up in.
+  double Margin() const;
   Cut Judge(const Load& load);
   void Relax(const Load& load);
 

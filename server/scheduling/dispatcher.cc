@@ -25,6 +25,9 @@ SchedulerOptions WithBudget(SchedulerOptions options) {
   return options;
 }
 
+// Clients ask for a checkpoint of each stream that they open, just when its pace is being measured.
+bool SetsPace(const Request& request) { return request.action != Action::kCheckpoint; }
+
 absl::Status Draining() {
   return absl::UnavailableError("the server is draining; open the stream on another replica");
 }
@@ -134,7 +137,7 @@ bool Dispatcher::Submit(Stream& stream, Request& request) {
   if (!stream.scheduled) batch_wait_.NoteArrival(now - stream.last_active, now);
   request.submitted = stream.last_active = now;
   stream.requests.Push(request);
-  ++load_.submitted;
+  if (SetsPace(request)) load_.CountSubmitted(request.stated_pace);
   Schedule(stream);
   return true;
 }
@@ -215,14 +218,16 @@ void Dispatcher::BeginRequest(Stream& stream, Clock::time_point now) {
   stream.running_since = stream.request->submitted;
   stream.last_wait = now - stream.request->submitted;
   if (stream.discarding) return;
-  ++load_.begun;
   const bool late = stream.last_wait >= options_.limits.overload_wait;
-  if (late) ++load_.begun_late;
+  if (SetsPace(*stream.request)) {
+    ++load_.begun;
+    if (late) ++load_.begun_late;
+  }
   SetLagging(stream, late);
   stream.on_time_since = late ? Clock::time_point::max() : std::min(stream.on_time_since, now);
   // While many lag, one stream's luck does not show that there is room for it.
   if (stream.established || load_.lagging >= Admission::kFewStreams) return;
-  stream.established = stream.on_time_since <= now - kOnTimeToEstablish;
+  stream.established = stream.kept ? !late : stream.on_time_since <= now - kOnTimeToEstablish;
   if (stream.established) ++load_.established;
 }
 
@@ -261,6 +266,7 @@ void Dispatcher::Shed(const Cut& cut, Clock::time_point now) {
   const auto excess = static_cast<int64_t>(std::ceil(cut.share * static_cast<double>(laggards)));
   const int64_t count = std::min<int64_t>(excess, std::ssize(candidates));
   const absl::Status status = Overloaded();
+  bool handed_back = false;
   for (Stream* stream : std::span(candidates).last(count)) {
     // A newcomer's backlog would fill its call, and so hold up the established streams on that.
     const bool among_equals = stream->established || load_.established == 0;
@@ -272,7 +278,9 @@ void Dispatcher::Shed(const Cut& cut, Clock::time_point now) {
     stream->discarding = true;
     SetLagging(*stream, false);
     HandBack(*stream, Cause::kOverload, status);
+    handed_back = true;
   }
+  for (const auto& stream : streams_) stream->kept |= handed_back;
   admission_.Hold(load_.open - count);
 }
 

@@ -26,6 +26,8 @@ struct Limits {
   // A stream lags when its chunks wait this long. When the workers are always busy and many streams
   // lag, the server is overloaded: it refuses new streams and hands some back. Zero means never.
   std::chrono::milliseconds overload_wait{10};
+  // How far the mean stream may fall behind before an excess that cannot move is handed back.
+  std::chrono::milliseconds shared_delay{1500};
   // The longest that a worker waits for a fuller batch, which it does only while many streams keep
   // a pace of their own. Zero means never.
   std::chrono::milliseconds batch_wait{3};

@@ -74,6 +74,8 @@ struct Request {
   int64_t stated_rate = 0;
   // For a protocol with no command to close by: a pipeline then gives all that it holds.
   bool is_last = false;
+  // Chunks a second, if its client says how fast its streams send. It may be any float.
+  std::optional<float> stated_pace;
   // For a request that its protocol could not read: the answer, to be given in its turn.
   absl::Status refusal;
   // Once this is true, the request waits no longer for a plan or for memory. May be null.

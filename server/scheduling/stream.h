@@ -84,6 +84,9 @@ struct Stream {
   bool lagging = false;
   // It has once gone a second without lagging, so the server is known to have room for it.
   bool established = false;
+  // It stayed when others were handed back. So it is established as soon as it has caught up, and
+  // before they return with their backlogs.
+  bool kept = false;
   Clock::time_point on_time_since = Clock::time_point::max();
   // Since it last had nothing to do.
   int64_t turns_in_a_row = 0;

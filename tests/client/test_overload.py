@@ -17,7 +17,7 @@ def test_streams_that_are_handed_back_lose_nothing(library, tmp_path):
     runnel("run", model, f"--input=x={save(tmp_path / 'one.npy', chunks)}", "--out", tmp_path)
     file = save(tmp_path / "all.npy", chunks.repeat(STREAMS, axis=0))
     with (
-        serve(model, "--threads=1") as server,
+        serve(model, "--threads=1", "--limits-shared-delay=200ms") as server,
         sender(library, [server.address], "heavy", file, "--rate=100") as process,
     ):
         transcript = Transcript(process, np.load(tmp_path / "y.npy").repeat(STREAMS, axis=0))

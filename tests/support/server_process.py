@@ -62,8 +62,13 @@ class ServerProcess:
 
     def metric(self, series: str) -> float:
         """One series, written as /metrics writes it."""
+        return self.metrics(series)[0]
+
+    def metrics(self, *series: str) -> list[float]:
+        """Several, at one moment."""
         lines = self.page("/metrics").splitlines()
-        return next(float(line.split()[-1]) for line in lines if line.startswith(series + " "))
+        values = dict(line.rsplit(" ", 1) for line in lines if " " in line)
+        return [float(values[each]) for each in series]
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()

@@ -3,6 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+#include <optional>
+
 namespace runnel {
 namespace {
 
@@ -29,6 +32,16 @@ class AdmissionTest : public testing::Test {
             .begun = 1000};
   }
 
+  // The streams that were kept, which send 10 requests each and work off their backlogs.
+  static Load CatchingUp() {
+    Load load = Busy(90);
+    load.lagging = 90;
+    load.turns = 500;
+    load.begun_late = load.begun;
+    load.submitted = 900;
+    return load;
+  }
+
   Admission admission_{Limits{}};
 };
 
@@ -39,6 +52,62 @@ TEST_F(AdmissionTest, AClientThatTakesAllSpareTimeDoesNotKeepOthersOut) {
     while (admission_.Admit(open)) ++open;
   }
   EXPECT_GT(open, 95);
+}
+
+TEST_F(AdmissionTest, AMomentWithoutWorkAfterACutLetsNoOneBackIn) {
+  Load dry = CatchingUp();
+  dry.saturated = false;
+  admission_.Check(dry);
+  EXPECT_FALSE(admission_.Admit(90));
+}
+
+TEST_F(AdmissionTest, ABurstThatHasPassedIsNotTakenForThePace) {
+  for (int check = 0; check < 47; ++check) {
+    Load load = CatchingUp();
+    if (check == 32) load.submitted *= 5;
+    admission_.Check(load);
+    // As notices do, every 0.8 s.
+    if (check == 30) admission_.Hold(90);
+  }
+  EXPECT_EQ(admission_.Check(CatchingUp()).share, 0);
+}
+
+TEST_F(AdmissionTest, StreamsThatCloseWithABacklogDoNotMakeTheRestLookCostly) {
+  // Flow control hides that they have stopped sending, for so long that a guess is nearly due.
+  Load load = CatchingUp();
+  load.throttled = true;
+  load.submitted = load.begun;
+  Admission twin = admission_;
+  int checks = 0;
+  while (twin.Check(load).share == 0) ASSERT_LT(++checks, 1000);
+  for (int check = 0; check < checks; ++check) admission_.Check(load);
+  load.open = 5;
+  EXPECT_EQ(admission_.Check(load).share, 0);
+  admission_.Check({.elapsed = Admission::kCheckInterval});
+  EXPECT_GT(admission_.allowed(), 70);
+}
+
+TEST_F(AdmissionTest, StreamsThatReturnOnlyToFinishAreReplacedBeforeTheLastHas) {
+  Load load = Busy(80);
+  load.resumed = true;
+  admission_.Check(load);
+  EXPECT_FALSE(admission_.Admit(79));
+  EXPECT_TRUE(admission_.Admit(20));
+}
+
+TEST(LoadHistoryTest, NoFewRequestsCanRaiseTheStatedPace) {
+  const auto pace_with = [](int honest, int others, std::optional<float> theirs) {
+    Load load{.elapsed = Admission::kCheckInterval};
+    for (int i = 0; i < honest + others; ++i) load.CountSubmitted(i < honest ? 50 : theirs);
+    LoadHistory history;
+    history.Add(load);
+    return history.Last(1).stated_pace.value_or(-1);
+  };
+  for (const float odd : {1e38F, INFINITY, NAN, -1e-30F, 1e-44F, 0.0F}) {
+    EXPECT_NEAR(pace_with(99, 1, odd), 50, 1) << odd;
+  }
+  EXPECT_EQ(pace_with(50, 50, std::nullopt), -1);
+  EXPECT_EQ(pace_with(0, 0, std::nullopt), -1);
 }
 
 TEST_F(AdmissionTest, AServerThatHasEmptiedTakesManyAtOnce) {

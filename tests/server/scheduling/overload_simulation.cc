@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pipeline/checkpoint.h"
+#include "server/scheduling/load_history.h"
 #include "tests/support/stream_models.h"
 
 namespace runnel {
@@ -19,11 +20,13 @@ constexpr int kTurnChunks = 8;
 constexpr int kScatter = 7919;
 // The worker stands for this many, so that its batches are short: 16 streams, or 1.6 ms.
 constexpr int kShares = 64;
+constexpr std::chrono::milliseconds kTimeToStatePace{250};
 constexpr std::chrono::milliseconds kBetweenMoves{50};
 
 }  // namespace
 
-void Sender::OnAnswer(Request& /*request*/, const Answer& answer) {
+void Sender::OnAnswer(Request& request, const Answer& answer) {
+  if (&request == &first_checkpoint) return;
   if (answer.status.ok()) {
     worst = std::max(worst, fake_now - DueAt(results++));
     *work += kChunkTime * options.cost;
@@ -32,6 +35,18 @@ void Sender::OnAnswer(Request& /*request*/, const Answer& answer) {
   }
   --call->queued;
   requests.pop_front();
+}
+
+void Sender::OnEnd(const Ending& end) {
+  ending = end;
+  if (absl::IsResourceExhausted(end.status)) ++hand_backs;
+}
+
+std::optional<float> Sender::StatedPace() const {
+  const Clock::time_point measured = fake_now - kTimeToStatePace;
+  if (!options.states_pace || measured < start + options.replay) return std::nullopt;
+  const auto due = static_cast<uint64_t>((measured - start) / options.period);
+  return due < options.chunks ? static_cast<float>(Seconds(1) / options.period) : 0;
 }
 
 OverloadSimulation::OverloadSimulation(Limits limits)
@@ -49,6 +64,9 @@ bool OverloadSimulation::TryOpen(const std::shared_ptr<Sender>& sender,
   sender->stream = *std::move(stream);
   sender->sent = sender->results;
   sender->ending.reset();
+  if (checkpoint.empty() && sender->options.wants_notice) {
+    scheduler_.Submit(*sender->stream, sender->first_checkpoint);
+  }
   return true;
 }
 
@@ -96,7 +114,8 @@ void OverloadSimulation::Send(SimulatedCall& call) {
     Sender& sender = *call.senders[call.next];
     call.next = (call.next + 1) % call.senders.size();
     for (int i = 0; i < kTurnChunks && sender.CanSend(); ++i) {
-      Request& request = sender.requests.emplace_back(Request{.inputs = {{"x", chunk_.view()}}});
+      Request& request = sender.requests.emplace_back(
+          Request{.inputs = {{"x", chunk_.view()}}, .stated_pace = sender.StatedPace()});
       if (!scheduler_.Submit(*sender.stream, request)) {
         sender.requests.pop_back();
         break;

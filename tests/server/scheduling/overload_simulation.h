@@ -31,12 +31,14 @@ struct SenderOptions {
   size_t most_unanswered = SIZE_MAX;
   // It closes after this many.
   uint64_t chunks = UINT64_MAX;
+  // As the C++ library does.
+  bool states_pace = false;
 };
 
 // Has a chunk due every period, answered or not.
 struct Sender : StreamListener {
   void OnAnswer(Request& request, const Answer& answer) override;
-  void OnEnd(const Ending& end) override { ending = end; }
+  void OnEnd(const Ending& end) override;
   void OnNotice(const absl::Status& /*why*/) override { ++notices; }
 
   Clock::time_point DueAt(uint64_t chunk) const {
@@ -48,6 +50,8 @@ struct Sender : StreamListener {
            requests.size() < options.most_unanswered;
   }
 
+  std::optional<float> StatedPace() const;
+
   SenderOptions options;
   SimulatedCall* call = nullptr;
   Clock::duration* work = nullptr;
@@ -56,8 +60,11 @@ struct Sender : StreamListener {
   std::deque<Request> requests;
   uint64_t sent = 0;
   uint64_t results = 0;
+  // As a client library does, it first asks for a checkpoint.
+  Request first_checkpoint{.action = Action::kCheckpoint};
   uint64_t failures = 0;
   int notices = 0;
+  int hand_backs = 0;
   // From when a chunk was due to its answer.
   Clock::duration worst{};
   // While it is not open.

@@ -174,6 +174,72 @@ TEST_P(ExcessTest, OnlyTheExcessIsShedAndItReturnsOnceThereIsRoom) {
 INSTANTIATE_TEST_SUITE_P(, ExcessTest,
                          testing::Combine(testing::Values(5, 25, 100), testing::Values(0, 1, 16)));
 
+// Streams of a client library, which all start at once and cannot move.
+class LoneReplicaTest : public OverloadTest,
+                        public testing::WithParamInterface<std::tuple<int, bool>> {};
+
+TEST_P(LoneReplicaTest, TheExcessIsHandedBackOnceAndNoTimeIsLost) {
+  const auto [excess, states_pace] = GetParam();
+  SetSlowness(1, /*noise=*/0.5);
+  const Senders streams = Open(kCapacity + excess, {.wants_notice = true,
+                                                    .returns = true,
+                                                    .calls = 1,
+                                                    .most_unanswered = 128,
+                                                    .chunks = 8s / kPeriod,
+                                                    .states_pace = states_pace});
+  EXPECT_GT(UseOver(8s), 0.99);
+  const auto work = 8000ms * (kCapacity + excess) / kCapacity;
+  Pass(work * 21 / 20 - 8s);
+  EXPECT_EQ(chunks(), std::ssize(streams) * (8s / kPeriod));
+  EXPECT_NEAR(handed_back(), excess + kCapacity * 0.12, kCapacity * 0.04);
+  for (const auto& stream : streams) {
+    EXPECT_LE(stream->hand_backs, 1);
+    if (stream->hand_backs == 0) {
+      EXPECT_LT(stream->worst, 2s);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, LoneReplicaTest,
+                         testing::Combine(testing::Values(170, 400), testing::Bool()));
+
+TEST_F(OverloadTest, NoStreamIsHandedBackForABacklogThatIsKnownToHaveStoppedGrowing) {
+  Open(kCapacity + 170,
+       {.wants_notice = true, .calls = 1, .chunks = 4s / kPeriod, .states_pace = true});
+  Pass(6s);
+  EXPECT_EQ(chunks(), (kCapacity + 170) * (4s / kPeriod));
+}
+
+TEST_F(OverloadTest, AStatedPaceShowsAnExcessThatBeganWithReplays) {
+  const Senders resumed =
+      Open(kCapacity * 3 / 2, {.returns = true, .replay = 1s, .calls = 1, .states_pace = true});
+  Pass(3s);
+  EXPECT_NEAR(handed_back(), kCapacity * 0.56, kCapacity * 0.06);
+}
+
+TEST(SharedDelayTest, WithNoneTheStreamsThatAreKeptAreSoonOnTime) {
+  constexpr int kCapacity = OverloadSimulation::kCapacity;
+  OverloadSimulation server({.shared_delay = 0s});
+  const Senders streams =
+      server.Open(kCapacity * 5 / 4, {.wants_notice = true, .returns = true, .calls = 1});
+  server.Pass(5s);
+  EXPECT_NEAR(server.handed_back(), kCapacity * 0.29, kCapacity * 0.04);
+  const Senders oldest(streams.begin(), streams.begin() + kCapacity * 9 / 10);
+  EXPECT_LT(WorstMilliseconds(oldest), 300);
+}
+
+TEST(SharedDelayTest, WithALongOneNoAnswerIsLaterThanWithNoShedding) {
+  const auto worst = [](Limits limits) {
+    OverloadSimulation server(limits);
+    const Senders streams =
+        server.Open(OverloadSimulation::kCapacity * 2, {.wants_notice = true, .calls = 1});
+    server.Pass(5s);
+    EXPECT_EQ(server.handed_back(), 0);
+    return WorstMilliseconds(streams);
+  };
+  EXPECT_EQ(worst({.shared_delay = 60s}), worst({.overload_wait = 0ms}));
+}
+
 TEST_F(OverloadTest, StreamsThatWantNoticeShareAShortOverloadAndNoneIsHandedBack) {
   const Senders streams = Open(kCapacity * 5 / 4, {.wants_notice = true, .calls = 1});
   Pass(5s);
