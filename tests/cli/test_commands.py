@@ -188,6 +188,7 @@ def test_load_counts_what_the_server_counts(pace, model):
         assert report["chunks_in_all"] + report["unsent"] == 7 * 20
     assert report["errors"] == 0
     assert 0 < report["latency_ms"]["p50"] <= report["latency_ms"]["max"]
+    assert report["kept_latency_ms"] == report["latency_ms"]
 
 
 def test_load_keeps_its_schedule_for_other_streams_while_one_gets_no_answers(model):

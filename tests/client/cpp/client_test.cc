@@ -194,6 +194,7 @@ TEST_F(ClientTest, AStreamOutlivesCrashesAndDrains) {
     ASSERT_EQ(Next(stream), std::to_string(++total));
   }
   EXPECT_EQ(client.resumes(), 3);
+  EXPECT_EQ(stream.resumes(), 3);
 }
 
 TEST_F(ClientTest, StreamsWorkAndResumeOnSeveralConnections) {
