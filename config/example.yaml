@@ -33,13 +33,17 @@ models:
   #   initial: {state: 0}       # Where state starts: a number, a list or a .npy file.
   #   overlap_add: {out: 128}   # Sum an output's overlapping blocks.
 
-listen: 127.0.0.1:8001          # 0.0.0.0:8001 takes calls from other machines.
+listen: 127.0.0.1:8001          # gRPC. 0.0.0.0:8001 takes calls from other machines.
 metrics_listen: 127.0.0.1:8002  # /metrics, /healthz, /readyz and the status page.
 # threads: 4                    # Unset follows the CPUs and the CPU quota.
 drain_timeout: 20s              # After SIGTERM, serve streams that cannot move for this long.
 keep_replaced: 1h               # Checkpoints find a replaced model this long after its last stream.
 keepalive: 30s                  # Ping a silent peer after this long.
 reload_interval: 2s             # Check for changed models. 0 waits for SIGHUP.
+
+# http_listen: 127.0.0.1:8000              # Recordings, WebSockets, REST and the browser page.
+# http_origins: [https://app.example.com]  # Other sites whose pages may call it. "*" is any.
+http_timeout: 10s                          # For a request's headers, or a pause in a body.
 
 log:
   format: text  # Or json.
@@ -67,6 +71,7 @@ limits:
   message_bytes: 16MiB
   message_commands: 65536
   result_bytes: 64MiB
+  recording_bytes: 256MiB
   call_queued_bytes: 16MiB
   queued_bytes: 1GiB
   idle_timeout: 10m     # 0 never closes an idle stream.
