@@ -18,6 +18,7 @@ COPY --from=build /env/ssl/cacert.pem /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /opt/runnel/share/runnel/models /models
 ENV PATH=/opt/runnel/bin:/usr/bin:/bin
 USER 65532:65532
-EXPOSE 8001 8002
+# 8000 is served only with `--http-listen 0.0.0.0:8000`.
+EXPOSE 8000 8001 8002
 ENTRYPOINT ["runnel", "serve", "--listen", "0.0.0.0:8001", "--metrics-listen", "0.0.0.0:8002"]
 CMD ["/models"]

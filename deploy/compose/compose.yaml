@@ -1,5 +1,6 @@
 # docker compose -f deploy/compose/compose.yaml up
-# gRPC is on port 8001, the status page on 8002, Prometheus on 9090 and the dashboard on 3000.
+# The page and WebSockets are on port 8000, gRPC on 8001, the status page on 8002, Prometheus on 9090
+# and the dashboard on 3000.
 name: runnel
 services:
   runnel:
@@ -8,7 +9,8 @@ services:
     read_only: true
     cap_drop: [ALL]
     stop_grace_period: 30s
-    ports: ["127.0.0.1:8001:8001", "127.0.0.1:8002:8002"]
+    command: [/models, --http-listen, "0.0.0.0:8000"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001", "127.0.0.1:8002:8002"]
     volumes:
       - ${MODELS:-../../examples/vad}:/models:ro
   prometheus:

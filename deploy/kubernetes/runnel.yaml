@@ -132,7 +132,10 @@ spec:
           image: "runnel:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [runnel]
-          args: [serve, --config, /etc/runnel/runnel.yaml]
+          args:
+            - serve
+            - --config
+            - /etc/runnel/runnel.yaml
           ports:
             - { name: grpc, containerPort: 8001 }
             - { name: metrics, containerPort: 8002 }

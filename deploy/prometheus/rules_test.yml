@@ -210,3 +210,78 @@ tests:
           - exp_labels: { namespace: live, severity: warning, model: new, outcome: fail }
             exp_annotations: { summary: Streams of new found their weights gone (fail). Drain for longer. }
       - { alertname: RunnelStreamsLostState, eval_time: 35m }
+
+  - interval: 1m
+    input_series:
+      - { series: 'runnel_keyed_events_total{namespace="live",job="split",instance="a",model="m",outcome="applied"}', values: "0+9x20" }
+      - { series: 'runnel_store_shared{namespace="live",job="split",instance="a"}', values: "0x20" }
+      - { series: 'runnel_keyed_events_total{namespace="live",job="split",instance="b",model="m",outcome="applied"}', values: "0+9x20" }
+      - { series: 'runnel_store_shared{namespace="live",job="split",instance="b"}', values: "0x20" }
+      - { series: 'runnel_keyed_events_total{namespace="live",job="shared",instance="c",model="m",outcome="applied"}', values: "0+9x20" }
+      - { series: 'runnel_store_shared{namespace="live",job="shared",instance="c"}', values: "1x20" }
+      - { series: 'runnel_keyed_events_total{namespace="live",job="shared",instance="d",model="m",outcome="applied"}', values: "0+9x20" }
+      - { series: 'runnel_store_shared{namespace="live",job="shared",instance="d"}', values: "1x20" }
+      - { series: 'runnel_keyed_events_total{namespace="live",job="lone",instance="e",model="m",outcome="applied"}', values: "0+9x20" }
+      - { series: 'runnel_store_shared{namespace="live",job="lone",instance="e"}', values: "0x20" }
+      - { series: 'runnel_keyed_events_total{namespace="live",job="lone",instance="f",model="m",outcome="applied"}', values: "0x20" }
+      - { series: 'runnel_store_shared{namespace="live",job="lone",instance="f"}', values: "0x20" }
+    alert_rule_test:
+      - alertname: RunnelKeysSplit
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: critical, job: split, model: m }
+            exp_annotations: { summary: "Several replicas each keep their own keys of m. Give them one Redis." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'runnel_keyed_events_total{namespace="live",model="m",outcome="applied"}', values: "0+100x40" }
+      - { series: 'runnel_keyed_events_total{namespace="live",model="m",outcome="failed"}', values: "0+10x40" }
+      - { series: 'runnel_keyed_events_total{namespace="live",model="m",outcome="late"}', values: "0+200x40" }
+      - { series: 'runnel_keyed_events_total{namespace="live",model="n",outcome="applied"}', values: "0+1000x40" }
+      - { series: 'runnel_keyed_events_total{namespace="live",model="n",outcome="failed"}', values: "0+1x40" }
+      - { series: 'runnel_keyed_events_total{namespace="live",model="n",outcome="late"}', values: "0+5000x10 50000x30" }
+    alert_rule_test:
+      - alertname: RunnelKeyedEventsFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: warning, model: m }
+            exp_annotations: { summary: "Over 1% of the keyed events of m fail. After new weights, see on_update." }
+      - alertname: RunnelKeyedEventsLate
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: warning, model: m }
+            exp_annotations: { summary: "Most keyed events of m are dropped as late. Their offsets may have gone back." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'runnel_workers{namespace="live",instance="a"}', values: "2x40" }
+      - { series: 'runnel_workers{namespace="live",instance="b"}', values: "2x40" }
+      - { series: 'runnel_stage_seconds_total{namespace="live",instance="a",model="call",stage="text"}', values: "0+90x40" }
+      - { series: 'runnel_stage_seconds_total{namespace="live",instance="b",model="call",stage="text"}', values: "0+90x40" }
+      - { series: 'runnel_stage_seconds_total{namespace="live",instance="a",model="call",stage="speech"}', values: "0+20x40" }
+    alert_rule_test:
+      - alertname: RunnelStageHeavy
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: info, model: call, stage: text }
+            exp_annotations: { summary: "The stage text of call takes 75% of the workers. A gate or int8 may save replicas." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'runnel_http_requests_total{namespace="live",job="bad",code="101"}', values: "0+10x20" }
+      - { series: 'runnel_http_requests_total{namespace="live",job="bad",code="503"}', values: "0+5x20" }
+      - { series: 'runnel_http_requests_total{namespace="live",job="bad",code="403"}', values: "0+30x20" }
+      - { series: 'runnel_http_requests_total{namespace="live",job="good",code="200"}', values: "0+100x20" }
+      - { series: 'runnel_http_requests_total{namespace="live",job="good",code="401"}', values: "0+20x20" }
+      - { series: 'runnel_http_requests_total{namespace="live",job="good",code="503"}', values: "0x8 90x12" }
+    alert_rule_test:
+      - alertname: RunnelHttpFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: critical, job: bad }
+            exp_annotations: { summary: "Over 5% of HTTP requests get a server's error. See runnel_http_requests_total." }
+      - alertname: RunnelHttpRefusingCallers
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { namespace: live, severity: warning, job: bad }
+            exp_annotations: { summary: "Most HTTP requests have a wrong token or origin. Check the tokens, http_origins, and that proxies pass Host." }

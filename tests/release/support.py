@@ -6,10 +6,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 from tests.support.command import SPEECH, VAD
 from tests.support.server_process import ROOT, RUNNEL
+from tests.support.web import CLOSE, call, gathered, open_socket, receive, rest
 
+SPEECH_PIPELINE = ROOT / "examples/call/speech.pipeline.yaml"
 WORK = ROOT / "build/release"
 WORK.mkdir(parents=True, exist_ok=True)
 JOBS = os.environ.get("JOBS", str(os.cpu_count()))
@@ -61,3 +64,22 @@ def assert_serves(address, *flags):
     """The server may be another build, whose results need not be the same bits."""
     speech = speech_from("stream", address, "vad", *flags)
     np.testing.assert_allclose(speech, expected_speech(), atol=1e-4)
+
+
+def posted(server, model, recording=SPEECH):
+    status, answer, _ = call(server, f"/v1/run/{model}", recording.read_bytes())
+    assert status == 200, answer
+    return answer
+
+
+def speech_through_websocket(server, origin=None, midway=lambda: None):
+    """The segments that SPEECH_PIPELINE finds in the bundled recording."""
+    first, second = np.array_split(soundfile.read(SPEECH, dtype="int16")[0], 2)
+    options = {"origin": origin, "ping_interval": None}
+    with open_socket(server, "speech", options, encoding="pcm16") as stream:
+        stream.send(first.tobytes())
+        results = [receive(stream)]
+        midway()
+        stream.send(second.tobytes())
+        stream.send(CLOSE)
+        return gathered(results + rest(stream), "speech")

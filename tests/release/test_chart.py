@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -7,17 +8,29 @@ import subprocess
 import pytest
 import yaml
 
-from tests.release.support import assert_serves, free_port, run
+import runnel
+from tests.release.support import (
+    SPEECH_PIPELINE,
+    assert_serves,
+    free_port,
+    posted,
+    run,
+    speech_through_websocket,
+)
 from tests.support.certificates import certify
-from tests.support.command import VAD, write_model
+from tests.support.command import VAD, shared, write_model, write_sum
+from tests.support.redis import PASSWORD, Redis
 from tests.support.server_process import ROOT, eventually, serve
 from tests.support.triton import connect
+from tests.support.web import serve_http
 
 pytestmark = pytest.mark.usefixtures("kubernetes_tools")
 
 CHART = ROOT / "deploy/helm/runnel"
 MANIFESTS = ROOT / "deploy/kubernetes/runnel.yaml"
 SECRETS = "tls.secretName=tls,tls.mutual=true,tokens.secretName=tokens"
+INGRESS = "http.enabled=true,ingress.enabled=true,ingress.host=runnel.example.com"
+PIPELINE = SPEECH_PIPELINE.read_text().replace("../vad", "/models")
 VARIANTS = [
     "replicas=2",
     "podSecurityContext.runAsUser=null,shutdown.drainSeconds=3600",
@@ -26,6 +39,9 @@ VARIANTS = [
     "models.image=example.com/models:1,nodeSelector.pool=audio,imagePullSecrets[0].name=pull",
     "models.initContainer.image=example.com/fetch:1,serviceAccountName=fetcher",
     f"{SECRETS},redis.address=redis://redis:6379,redis.secretName=redis",
+    "redis.address=rediss://redis:6379,redis.tlsSecretName=redis,redis.mutual=true",
+    f"{INGRESS},ingress.className=public,ingress.tlsSecretName=site,networkPolicy.enabled=true",
+    f"pipelines.{'x' * 54}=text",
 ]
 
 
@@ -41,11 +57,31 @@ def pod_of(manifests):
     return by_kind(manifests)["Deployment"]["spec"]["template"]
 
 
-def config_of(pod):
-    """The file that the kubelet would write."""
+def files_of(pod):
+    """What the kubelet would write in /etc/runnel."""
     volume = next(each for each in pod["spec"]["volumes"] if each["name"] == "config")
-    (item,) = volume["downwardAPI"]["items"]
-    return pod["metadata"]["annotations"][item["fieldRef"]["fieldPath"].split("'")[1]]
+    return {
+        item["path"]: pod["metadata"]["annotations"][item["fieldRef"]["fieldPath"].split("'")[1]]
+        for item in volume["downwardAPI"]["items"]
+    }
+
+
+def config_of(pod):
+    return files_of(pod)["runnel.yaml"]
+
+
+def lay_out(template, root):
+    """Makes the pod's mounts under `root`, and returns the arguments that follow `serve`."""
+    (container,) = template["spec"]["containers"]
+    for mount in {"/models"} | {mount["mountPath"] for mount in container["volumeMounts"]}:
+        (root / mount[1:]).mkdir(parents=True)
+    for name, text in files_of(template).items():
+        text = re.sub(r" (?=/(models|secrets))", f" {root}", text)
+        (root / "etc/runnel" / name).write_text(text.replace("0.0.0.0:8000", "127.0.0.1:0"))
+    shutil.copy(VAD, root / "models")
+    command, *arguments = [f"{root}{a}" if a[0] == "/" else a for a in container["args"]]
+    assert command == "serve"
+    return arguments
 
 
 @pytest.fixture(scope="module")
@@ -256,6 +292,14 @@ def test_each_way_that_the_refusal_offers_keeps_the_name(models, tmp_path):
         ("config.listen=0.0.0.0:9000", "listen"),
         ("config.drain_timeout=90s", "shutdown.drainSeconds"),
         ("tls.mutual=true", "tls.secretName"),
+        ("config.http_listen=0.0.0.0:8000", "http.enabled"),
+        ("http.origins={https://a.example/page}", "origins"),
+        ("ingress.enabled=true,ingress.host=a.example", "http.enabled"),
+        ("ingress.enabled=true,http.enabled=true", "ingress.host"),
+        ("pipelines.a/b=text", "a/b"),
+        ("pipelines.call.stages=text", "call"),
+        ("redis.mutual=true", "redis.tlsSecretName"),
+        ("redis.address=redis://redis:6379,redis.tlsSecretName=redis", "rediss://"),
         ("models.image=a,models.initContainer.image=b", "only one"),
         ("autoscaling.enabled=true,autoscaling.targetCpu=0", "targetStreams"),
     ],
@@ -269,13 +313,8 @@ def test_wrong_values_are_refused(values, cause):
 @pytest.mark.parametrize("values", [VARIANTS[0], SECRETS])
 def test_the_binary_runs_as_the_pod_would(values, tmp_path):
     template = pod_of(render(values))
-    pod, config = template["spec"], config_of(template)
+    pod, arguments = template["spec"], lay_out(template, tmp_path)
     container = pod["containers"][0]
-    for mount in {"/models"} | {mount["mountPath"] for mount in container["volumeMounts"]}:
-        (tmp_path / mount[1:]).mkdir(parents=True)
-        config = config.replace(f" {mount}", f" {tmp_path}{mount}")
-    (tmp_path / "etc/runnel/runnel.yaml").write_text(config)
-    shutil.copy(VAD, tmp_path / "models")
     flags = []
     if values == SECRETS:
         tls, tokens = tmp_path / "secrets/tls", tmp_path / "secrets/tokens/tokens"
@@ -284,14 +323,75 @@ def test_the_binary_runs_as_the_pod_would(values, tmp_path):
         flags = [f"--tls-ca={tls}/ca.crt", f"--tls-certificate={tls}/tls.crt"]
         flags += [f"--tls-key={tls}/tls.key", f"--token-file={tokens}"]
 
-    command, *arguments = [f"{tmp_path}{a}" if a[0] == "/" else a for a in container["args"]]
-    assert command == "serve"
     with serve(*arguments) as server:
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             assert server.page(container[probe]["httpGet"]["path"])
         assert_serves(server.address, *flags)
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(pod["terminationGracePeriodSeconds"]) == 0
+
+
+def test_the_http_port_is_everywhere_or_nowhere():
+    assert "http" not in re.sub("httpGet", "", render("networkPolicy.enabled=true"))
+    peer = (
+        "networkPolicy.enabled=true,networkPolicy.httpClients[0].podSelector.matchLabels.app=edge"
+    )
+    manifests = render(f"{INGRESS},{peer}")
+    pod, kinds = pod_of(manifests), by_kind(manifests)
+    assert yaml.safe_load(config_of(pod))["http_listen"] == "0.0.0.0:8000"
+    assert {"name": "http", "containerPort": 8000} in pod["spec"]["containers"][0]["ports"]
+    port = {"name": "http", "port": 8000, "targetPort": "http", "appProtocol": "http"}
+    services = [each for each in yaml.safe_load_all(manifests) if each["kind"] == "Service"]
+    offering = [each["metadata"]["name"] for each in services if port in each["spec"]["ports"]]
+    assert offering == ["runnel", "runnel-headless"]
+    (path,) = kinds["Ingress"]["spec"]["rules"][0]["http"]["paths"]
+    assert path["backend"]["service"] == {"name": "runnel", "port": {"name": "http"}}
+    allowed = {
+        "ports": [{"port": "http"}],
+        "from": [{"podSelector": {"matchLabels": {"app": "edge"}}}],
+    }
+    assert allowed in kinds["NetworkPolicy"]["spec"]["ingress"]
+
+
+def test_a_pipeline_among_the_values_is_served_over_http_to_the_origins_given(tmp_path):
+    origins = ["https://a.example", "https://b.example:8443"]
+    values = {"pipelines": {"speech": PIPELINE}, "config": {"models": []}}
+    values["http"] = {"enabled": True, "origins": origins}
+    (tmp_path / "values.yaml").write_text(yaml.dump(values))
+    template = pod_of(render("replicas=2", "-f", tmp_path / "values.yaml"))
+    with serve(*lay_out(template, tmp_path)) as server:
+        speech = posted(server, "speech")["outputs"]["speech"]
+        assert len(speech) == 3
+        for origin in origins:
+            assert speech_through_websocket(server, origin) == speech
+
+
+def test_the_manuals_recipe_and_pipeline_are_served(tmp_path):
+    manual = (ROOT / "docs/deployment.md").read_text()
+    (tmp_path / "values.yaml").write_text(manual.split("# pipelines.yaml")[1].split("```")[0])
+    arguments = lay_out(pod_of(render("replicas=2", "-f", tmp_path / "values.yaml")), tmp_path)
+    shutil.copy(shared("zoo/silero_v6/model.onnx"), tmp_path / "models/silero_vad.onnx")
+    with serve_http(*arguments) as server:
+        for model in ("silero_vad", "speech"):
+            assert posted(server, model)["outputs"]["speech"]
+
+
+def test_pods_share_keys_through_a_redis_that_wants_a_password_and_a_certificate(tmp_path):
+    port = free_port()
+    secrets = "redis.secretName=redis,redis.tlsSecretName=redis,redis.mutual=true"
+    values = f"redis.address=rediss://127.0.0.1:{port},{secrets},config.key_expiry=90d"
+    arguments = lay_out(pod_of(render(values)), tmp_path)
+    write_sum(tmp_path / "models/sum.onnx")
+    (tmp_path / "secrets/redis/password").write_text(PASSWORD)
+    authority = certify(tmp_path / "secrets/redis-tls", "ca")
+    certify(tmp_path / "secrets/redis-tls", "tls", authority)
+    certificate, key = certify(tmp_path, "redis", authority)
+    flags = ["--tls-port", str(port), "--tls-cert-file", certificate, "--tls-key-file", key]
+    with Redis(tmp_path, *flags, "--tls-ca-cert-file", authority[0]):
+        for total in (1, 2):
+            with serve(*arguments) as server, runnel.connect(server.address) as client:
+                (result,) = client.keyed("sum").send(["pump"], [[1.0, 1.0]])
+                assert result.value.tolist() == [[total, total]]
 
 
 def test_the_compose_file_is_valid_and_its_files_exist():

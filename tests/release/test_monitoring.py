@@ -1,28 +1,52 @@
 import json
 import math
 import re
+import threading
 import urllib.error
 import urllib.parse
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import yaml
 
-from tests.release.support import free_port, run
+import runnel
+from tests.release.support import SPEECH_PIPELINE, free_port, run
 from tests.support.command import VAD
-from tests.support.server_process import ROOT, RUNNEL, eventually, serve
+from tests.support.server_process import ROOT, RUNNEL, eventually
+from tests.support.web import open_socket, serve_http
 
 RULES = ROOT / "deploy/prometheus/rules.yml"
 DASHBOARD = json.loads((ROOT / "deploy/grafana/runnel.json").read_text())
-QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 
 
 @pytest.fixture(scope="module")
 def server(start):
-    with serve(VAD, "--threads=1") as server:
+    """Has streams of a model, a WebSocket to a pipeline, and keyed events."""
+    with (
+        serve_http(VAD, SPEECH_PIPELINE, "--threads=1") as server,
+        open_socket(server, "speech") as call,
+        runnel.connect(server.address) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        ended = threading.Event()
+
+        def keep_busy():
+            while not ended.wait(0.2):
+                client.keyed("vad").send(["a"], np.zeros((1, 320), np.float32))
+                call.send(bytes(6400))
+                call.recv()
+
+        busy = pool.submit(keep_busy)
         start(RUNNEL, "load", server.address, "vad", "--streams=20", "--rate=50", "--duration=120s")
-        eventually(lambda: server.metric('runnel_chunks_total{model="vad"}'))
-        yield server
+        try:
+            eventually(lambda: server.metric('runnel_streams_open{model="vad"}'))
+            yield server
+        finally:
+            ended.set()
+        busy.result()
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +103,7 @@ def test_the_dashboards_variables_have_values(query):
 
 @pytest.mark.parametrize("expression", QUERIES)
 def test_a_dashboard_query_returns_data(query, expression):
-    chosen = {"$namespace": "live", "$job": "runnel", "$model": "vad", "$__rate_interval": "1m"}
+    chosen = {"$namespace": "live", "$job": "runnel", "$model": ".+", "$__rate_interval": "1m"}
     for variable, value in chosen.items():
         expression = expression.replace(variable, value)
     values = query(expression)

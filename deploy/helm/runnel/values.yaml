@@ -30,6 +30,27 @@ config:
   # hands the lines below it to Runnel as they are.
   models:
     - /models
+    # - {path: /models/silero_vad.onnx, recipe: silero-vad}
+
+# Pipeline files, as text, each served under its key. One that lies in /models needs no entry here.
+# Paths in them must be absolute. A change reaches new pods only.
+pipelines: {}
+
+# Port 8000: WebSockets, REST, posted recordings and the page. TLS and tokens are those of gRPC.
+http:
+  enabled: false
+  # Other sites whose pages may use it, such as https://app.example.com.
+  origins: []
+
+# For the HTTP port. Set tokens.secretName too, or anyone who reaches the host can run your models.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  # A Secret with the host's certificate. A browser gives the microphone only to HTTPS.
+  tlsSecretName: ""
+  # Raise the controller's limits on silence and on a body's size here: see docs/deployment.md.
+  annotations: {}
 
 shutdown:
   # Serving goes on for this long, while the pod leaves its Services' endpoints.
@@ -48,9 +69,14 @@ tokens:
   secretName: ""
 redis:
   # redis://HOST:PORT or rediss://HOST:PORT, to share keys and Triton sequences between replicas.
+  # Without it, each pod has keys of its own, which end with it. config.key_expiry forgets idle ones.
   address: ""
   # A Secret whose key `password` has the password.
   secretName: ""
+  # A Secret whose ca.crt signed Redis's certificate, where no public authority did.
+  tlsSecretName: ""
+  # Also show Redis that Secret's tls.crt and tls.key.
+  mutual: false
 
 # The number of worker threads follows the CPU limit, and config.limits.memory the memory limit.
 resources:
@@ -89,6 +115,9 @@ networkPolicy:
   enabled: false
   # Who may reach each port, as NetworkPolicy peers. An empty list closes the port.
   clients:
+    - podSelector: {}
+  # With an Ingress, add its controller's pods.
+  httpClients:
     - podSelector: {}
   scrapers:
     - namespaceSelector: {}

@@ -121,3 +121,54 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Redis has lost the state of keys or sequences."
+      - alert: RunnelKeysSplit
+        # A replica that is gone has no runnel_store_shared, so its replacement is not a second.
+        expr: >
+          count by (namespace, job, model) (
+            sum without (outcome) (rate(runnel_keyed_events_total[5m])) > 0
+              and ignoring (model) runnel_store_shared == 0) > 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Several replicas each keep their own keys of {{ $labels.model }}. Give them one Redis."
+      - alert: RunnelKeyedEventsFailing
+        expr: >
+          sum by (namespace, job, model) (rate(runnel_keyed_events_total{outcome="failed"}[5m]))
+            > 0.01 * sum by (namespace, job, model) (rate(runnel_keyed_events_total[5m]))
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over 1% of the keyed events of {{ $labels.model }} fail. After new weights, see on_update."
+      - alert: RunnelKeyedEventsLate
+        # Long enough for a log to be replayed.
+        expr: >
+          sum by (namespace, job, model) (rate(runnel_keyed_events_total{outcome="late"}[5m]))
+            > 0.5 * sum by (namespace, job, model) (rate(runnel_keyed_events_total[5m]))
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "Most keyed events of {{ $labels.model }} are dropped as late. Their offsets may have gone back."
+      - alert: RunnelStageHeavy
+        expr: >
+          sum by (namespace, job, model, stage) (rate(runnel_stage_seconds_total[5m]))
+            / on (namespace, job) group_left sum by (namespace, job) (runnel_workers) > 0.6
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: "The stage {{ $labels.stage }} of {{ $labels.model }} takes {{ $value | humanizePercentage }} of the workers. A gate or int8 may save replicas."
+      - alert: RunnelHttpFailing
+        expr: >
+          sum by (namespace, job) (rate(runnel_http_requests_total{code=~"5.."}[5m]))
+            > 0.05 * sum by (namespace, job) (rate(runnel_http_requests_total[5m]))
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 5% of HTTP requests get a server's error. See runnel_http_requests_total."
+      - alert: RunnelHttpRefusingCallers
+        expr: >
+          sum by (namespace, job) (rate(runnel_http_requests_total{code=~"401|403"}[5m]))
+            > 0.5 * sum by (namespace, job) (rate(runnel_http_requests_total[5m]))
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Most HTTP requests have a wrong token or origin. Check the tokens, http_origins, and that proxies pass Host."

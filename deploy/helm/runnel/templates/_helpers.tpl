@@ -27,6 +27,13 @@ labels:
   {{- fail "set shutdown.drainSeconds, not config.drain_timeout, so that the grace period fits" -}}
 {{- end -}}
 {{- $_ := set $config "drain_timeout" (printf "%vs" .Values.shutdown.drainSeconds) -}}
+{{- if or (hasKey $config "http_listen") (hasKey $config "http_origins") -}}
+  {{- fail "set http.enabled and http.origins, not config.http_*, so that the Services have the port" -}}
+{{- end -}}
+{{- if .Values.http.enabled -}}
+  {{- $_ := set $config "http_listen" "0.0.0.0:8000" -}}
+  {{- with .Values.http.origins }}{{ $_ := set $config "http_origins" (join "," .) }}{{ end -}}
+{{- end -}}
 {{- if .Values.tls.secretName -}}
   {{- $tls := dict "certificate" "/secrets/tls/tls.crt" "key" "/secrets/tls/tls.key" -}}
   {{- if .Values.tls.mutual }}{{ $_ := set $tls "client_ca" "/secrets/tls/ca.crt" }}{{ end -}}
@@ -37,6 +44,18 @@ labels:
 {{- if .Values.tokens.secretName }}{{ $_ := set $config "token_file" "/secrets/tokens/tokens" }}{{ end -}}
 {{- with .Values.redis.address }}{{ $_ := set $config "store" . }}{{ end -}}
 {{- if .Values.redis.secretName }}{{ $_ := set $config "store_password_file" "/secrets/redis/password" }}{{ end -}}
+{{- if .Values.redis.tlsSecretName -}}
+  {{- if not (hasPrefix "rediss://" .Values.redis.address) -}}
+    {{- fail "redis.tlsSecretName needs a redis.address that starts with rediss://" -}}
+  {{- end -}}
+  {{- $_ := set $config "store_ca_file" "/secrets/redis-tls/ca.crt" -}}
+  {{- if .Values.redis.mutual -}}
+    {{- $_ := set $config "store_certificate_file" "/secrets/redis-tls/tls.crt" -}}
+    {{- $_ := set $config "store_key_file" "/secrets/redis-tls/tls.key" -}}
+  {{- end -}}
+{{- else if .Values.redis.mutual -}}
+  {{- fail "redis.mutual needs redis.tlsSecretName" -}}
+{{- end -}}
 {{- if kindIs "string" $config.models -}}
   {{- toYaml (omit $config "models") }}
 models:
@@ -66,6 +85,10 @@ tells which it was. So fail on one as a key, and as a value where `text` is expe
 {{- else if and .text (kindIs "bool" .value) -}}
   {{- fail (printf "config.%s: Helm read a name such as y, n, on or off as %v. Put it in quotes, or write `models: |` to pass the list as text" .key .value) -}}
 {{- end -}}
+{{- end }}
+
+{{- define "runnel.httpPort" -}}
+{ name: http, port: 8000, targetPort: http, appProtocol: {{ if .Values.tls.secretName }}https{{ else }}http{{ end }} }
 {{- end }}
 
 {{- define "runnel.image" -}}

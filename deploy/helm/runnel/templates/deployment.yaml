@@ -1,5 +1,5 @@
 {{- $modelVolume := include "runnel.modelVolume" . -}}
-{{- $secrets := dict "tls" .Values.tls.secretName "tokens" .Values.tokens.secretName "redis" .Values.redis.secretName -}}
+{{- $secrets := dict "tls" .Values.tls.secretName "tokens" .Values.tokens.secretName "redis" .Values.redis.secretName "redis-tls" .Values.redis.tlsSecretName -}}
 {{- $grace := add .Values.shutdown.preStopSeconds .Values.shutdown.drainSeconds 5 -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -28,6 +28,9 @@ spec:
         # does its replacement while a rollout is stuck.
         runnel/config: |
           {{- include "runnel.config" . | nindent 10 }}
+        {{- range $name, $text := .Values.pipelines }}
+        {{- dict (print "runnel/pipeline." $name) $text | toYaml | nindent 8 }}
+        {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -65,10 +68,19 @@ spec:
           image: {{ include "runnel.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [runnel]
-          args: [serve, --config, /etc/runnel/runnel.yaml]
+          args:
+            - serve
+            - --config
+            - /etc/runnel/runnel.yaml
+            {{- range $name, $_ := .Values.pipelines }}
+            - /etc/runnel/{{ $name }}.pipeline.yaml
+            {{- end }}
           ports:
             - { name: grpc, containerPort: 8001 }
             - { name: metrics, containerPort: 8002 }
+            {{- if .Values.http.enabled }}
+            - { name: http, containerPort: 8000 }
+            {{- end }}
           # Not gRPC probes: they cannot speak TLS, and would restart a pod that is only full.
           startupProbe:
             httpGet: { port: metrics, path: /healthz }
@@ -107,6 +119,10 @@ spec:
             items:
               - path: runnel.yaml
                 fieldRef: { fieldPath: "metadata.annotations['runnel/config']" }
+              {{- range $name, $_ := .Values.pipelines }}
+              - path: {{ $name }}.pipeline.yaml
+                fieldRef: { fieldPath: "metadata.annotations['runnel/pipeline.{{ $name }}']" }
+              {{- end }}
         {{- if .Values.models.image }}
         - { name: tools, emptyDir: {} }
         {{- end }}

@@ -1,4 +1,6 @@
 {{- if .Values.networkPolicy.enabled -}}
+{{- $ports := dict "grpc" .Values.networkPolicy.clients "metrics" .Values.networkPolicy.scrapers -}}
+{{- if .Values.http.enabled }}{{ $_ := set $ports "http" .Values.networkPolicy.httpClients }}{{ end -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,7 +11,7 @@ spec:
       {{- include "runnel.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    {{- range $port, $peers := dict "grpc" .Values.networkPolicy.clients "metrics" .Values.networkPolicy.scrapers }}
+    {{- range $port, $peers := $ports }}
     {{- with $peers }}
     - ports:
         - port: {{ $port }}

@@ -12,6 +12,9 @@ spec:
     {{- include "runnel.selector" . | nindent 4 }}
   ports:
     - { name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc }
+    {{- if .Values.http.enabled }}
+    - {{ include "runnel.httpPort" . }}
+    {{- end }}
 ---
 # Resolves to every ready pod, so that Runnel's clients can spread their streams.
 apiVersion: v1
@@ -27,6 +30,9 @@ spec:
   ports:
     - { name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc }
     - { name: metrics, port: 8002, targetPort: metrics }
+    {{- if .Values.http.enabled }}
+    - {{ include "runnel.httpPort" . }}
+    {{- end }}
 ---
 # Every pod, so that those which drain or never start are scraped too.
 apiVersion: v1
