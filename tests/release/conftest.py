@@ -5,7 +5,9 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import sync_playwright
 
+from tests.release.browser import launch
 from tests.release.support import WORK, run
 
 
@@ -39,3 +41,21 @@ def start():
             return process
 
         yield start_command
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright, launch(playwright) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(chromium):
+    """Fails the test on an exception that no script caught, or a breach of the page's policy."""
+    faults = []
+    with chromium.new_context(ignore_https_errors=True) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        yield page
+    assert not faults

@@ -10,7 +10,7 @@ export function obstacle(model) {
   if (!model.sample_rate) {
     return (
       `${model.name} takes no audio: its input is ${listed}, with no sample rate. ` +
-      "If that is audio, serve it with --sample-rate, or with a --recipe."
+      "If that is audio, serve it with --sample-rate or a recipe."
     );
   }
   if (inputs.length !== 1) {
@@ -24,10 +24,10 @@ export function obstacle(model) {
       : null;
   }
   const axes = shapeOf(input).filter((size) => size !== 1);
-  if (axes.length === 1 && axes[0] > 0) return null;
+  if (axes.length === 1 && axes[0] > 0 && input.type === "DATA_TYPE_FLOAT32") return null;
   return (
-    `${model.name} takes ${listed}, which is no fixed number of samples. ` +
-    "Serve it with --frame, or with a --recipe."
+    `${model.name} takes ${listed}, which is no fixed number of float32 samples. ` +
+    "Serve it with --frame or a recipe."
   );
 }
 
@@ -35,18 +35,14 @@ export function obstacle(model) {
 export function inputOf(model) {
   const [input] = usedInputs(model);
   const scale = model.unscaled ? 32768 : 1;
-  const scaled = (samples) => samples.map((sample) => sample * scale);
-  if (input.frame)
-    return { framed: true, hop: Number(input.frame.hop ?? 0), scale, chunkOf: scaled };
-
-  const shape = shapeOf(input);
-  const hop = Math.max(...shape);
-  const chunkOf = (samples) => {
-    const whole = new Float32Array(hop);
-    whole.set(scaled(samples));
-    return { [input.name]: nest([...whole], shape) };
-  };
-  return { framed: false, hop, scale, chunkOf };
+  const framed = input.frame !== undefined;
+  const hop = framed ? Number(input.frame.hop ?? 0) : Math.max(...shapeOf(input));
+  const chunkOf = (samples) =>
+    Float32Array.from(
+      { length: framed ? samples.length : hop },
+      (_, i) => scale * (samples[i] ?? 0),
+    );
+  return { framed, hop, scale, chunkOf };
 }
 
 /** Each output's kind. Rows have a period in seconds; audio has a rate, if not the stream's. */
@@ -66,10 +62,4 @@ export function summary(model) {
   if (model.delay)
     parts.push(`${Math.round((1000 * model.delay) / model.sample_rate)} ms of delay`);
   return parts.join(" · ");
-}
-
-// All axes but one have a size of 1.
-function nest(values, [size, ...rest]) {
-  if (rest.length === 0) return size === 1 ? [values[0]] : values;
-  return size === 1 ? [nest(values, rest)] : values.map((value) => nest([value], rest));
 }

@@ -17,7 +17,6 @@ const SAMPLE_TYPES = {
 // The server is draining or full, or the stream was idle.
 const PASSING_ERRORS = ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"];
 const CLOSED_AS_ASKED = 1000;
-const MESSAGE_TOO_LARGE = 1009;
 
 const DEFAULTS = {
   encoding: "float32",
@@ -37,12 +36,10 @@ export class RunnelError extends Error {
 }
 
 /** Each model's description, by name and then from the highest version down. */
-export async function listModels(server, { token, signal } = {}) {
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(urlOn(server, "v1/models"), { headers, signal });
-  const body = await response.json().catch(() => ({}));
-  if (response.ok) return body.models ?? [];
-  throw new RunnelError(body.code ?? "UNAVAILABLE", body.error ?? `HTTP status ${response.status}`);
+export async function listModels(server, { token } = {}) {
+  const response = await fetch(urlOn(server, "v1/models"), { headers: headersFor(token) });
+  if (!response.ok) throw await errorIn(response);
+  return (await response.json()).models ?? [];
 }
 
 export class Stream {
@@ -150,11 +147,6 @@ export class Stream {
       if (code === CLOSED_AS_ASKED && !ending && this.#journal[this.#answered]?.closes) {
         return this.#answer(null);
       }
-      if (code === MESSAGE_TOO_LARGE) {
-        return this.abort(
-          ending ?? new RunnelError("RESOURCE_EXHAUSTED", "a message is too large"),
-        );
-      }
       ending ??= opened
         ? unavailable("the connection was lost")
         : await whyRefused(server, this.#options);
@@ -228,8 +220,12 @@ function urlOn(server, path) {
   return new URL(path, String(server).replace(/^ws/, "http").replace(/\/?$/, "/"));
 }
 
+function streamUrl(server, model) {
+  return urlOn(server, `v1/stream/${encodeURIComponent(model)}`);
+}
+
 function openSocket(server, options, resume) {
-  const url = urlOn(server, `v1/stream/${encodeURIComponent(options.model)}`);
+  const url = streamUrl(server, options.model);
   url.protocol = url.protocol.replace("http", "ws");
   const { encoding, channels, version, seed, label, token } = options;
   const query = { encoding, channels, version, seed, label, resumable: true };
@@ -266,13 +262,17 @@ function joinAudio(SampleArray, onMessage) {
 }
 
 // A browser hides the HTTP status of a socket that did not open, but not that of a plain request.
-async function whyRefused(server, { token }) {
-  try {
-    await listModels(server, { token, signal: AbortSignal.timeout(2000) });
-  } catch (error) {
-    if (error instanceof RunnelError) return error;
-  }
-  return unavailable(`${server} is down or draining, or does not allow this page's origin`);
+// It states the origin of a POST even to the page's own server.
+async function whyRefused(server, { model, token }) {
+  const request = { method: "POST", headers: headersFor(token), signal: AbortSignal.timeout(2000) };
+  const response = await fetch(streamUrl(server, model), request).catch(() => null);
+  if (!response) return unavailable(`${server} is down, or does not allow this page's origin`);
+  if ([401, 403].includes(response.status)) return errorIn(response);
+  return unavailable(`${server} is down or draining, or a proxy does not pass WebSockets`);
+}
+
+function headersFor(token) {
+  return token ? { Authorization: `Bearer ${token}` } : {};
 }
 
 function base64url(text) {
@@ -282,6 +282,10 @@ function base64url(text) {
 
 function errorOf({ code, error }) {
   return new RunnelError(code, error);
+}
+
+async function errorIn(response) {
+  return response.json().then(errorOf, () => unavailable(`HTTP status ${response.status}`));
 }
 
 function unavailable(message) {
