@@ -22,7 +22,7 @@ struct Subcommand {
 
 std::vector<Subcommand> Subcommands() {
   std::vector<Subcommand> all;
-  all.push_back({"serve", "Serve models over gRPC", NewServeCommand()});
+  all.push_back({"serve", "Serve models over gRPC and HTTP", NewServeCommand()});
   all.push_back({"inspect", "Show what a model takes, returns and carries", NewInspectCommand()});
   all.push_back({"run", "Take files through a model, with no server", NewRunCommand()});
   all.push_back({"stream", "Send files or live audio to a service", NewStreamCommand()});
