@@ -186,11 +186,21 @@ def command_cpu_seconds(case: Case, streams: int, chunks: int) -> float:
     return min(times)
 
 
+def command_microseconds(case: Case, streams: int, start_up: float) -> float:
+    """For one chunk. Start-up varies by a tenth, so a short run is repeated at greater length."""
+    chunks = max(16_384 // streams, 1)
+    seconds = command_cpu_seconds(case, streams, chunks) - start_up
+    if seconds < 3 * start_up:
+        chunks *= 4
+        seconds = command_cpu_seconds(case, streams, chunks) - start_up
+    return seconds * 1e6 / (streams * chunks)
+
+
 def command(run: Run) -> None:
     """`runnel run`, files included and start-up not, beside ONNX Runtime and OpenVINO alone."""
     built("runnel")
     peers = installed("onnxruntime", "openvino") if run.peers else []
-    counts, chunks_in_all = run.counts([1, 64]), 16_384
+    counts = run.counts([1, 64])
     ratios: dict[int, list[float]] = {count: [] for count in counts}
     columns = ["model", "streams", "runnel run", *peers, "ratio"]
     with run.table(
@@ -200,10 +210,7 @@ def command(run: Run) -> None:
             times = [peer_times(table, peer, case, counts, Settings(run.seconds)) for peer in peers]
             start_up = command_cpu_seconds(case, 1, 1)
             for count in counts:
-                chunks = max(chunks_in_all // count, 1)
-                ours = (
-                    (command_cpu_seconds(case, count, chunks) - start_up) * 1e6 / (count * chunks)
-                )
+                ours = command_microseconds(case, count, start_up)
                 theirs = [next(each, None) for each in times]
                 ratio = min(filter(None, theirs)) / ours if any(theirs) else None
                 ratios[count] += [ratio] if ratio else []

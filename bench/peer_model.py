@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +56,18 @@ def put_in_order(values: Any, first: list[str]) -> None:
 
 def folded(model: onnx.ModelProto) -> bytes:
     """With constants and settled branches folded by ONNX Runtime, into standard operators."""
+    # Some files crash it.
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(fold, model.SerializeToString()).result()
+
+
+def fold(model: bytes) -> bytes:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         options.optimized_model_filepath = file.name
-        onnxruntime.InferenceSession(model.SerializeToString(), options)
+        onnxruntime.InferenceSession(model, options)
         return Path(file.name).read_bytes()
 
 

@@ -4,6 +4,8 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -159,6 +161,10 @@ class GroupRunner {
 
   void AddChunks(Share& share, Turn& turn, bool pads) {
     const Recording& recording = share.job->recording;
+    // Matching names costs a small model a few percent.
+    const bool needs_names =
+        pads || !std::ranges::equal(recording.tracks(), model_->info().inputs, {},
+                                    &Recording::Track::input, &TensorSpec::name);
     turn.inputs.clear();
     turn.inputs.reserve(share.count * turn.slices.size());
     for (int64_t stream = 0; stream < share.count; ++stream) {
@@ -166,7 +172,8 @@ class GroupRunner {
       for (size_t i = 0; i < turn.slices.size(); ++i) {
         const Recording::Track& track = recording.tracks()[i];
         if (pads && track.framed) continue;
-        turn.inputs.push_back({track.input, turn.slices[i].of(share.first + stream)});
+        const std::string_view name = needs_names ? track.input : std::string_view();
+        turn.inputs.push_back({name, turn.slices[i].of(share.first + stream)});
         Prefetch(turn.inputs.back().tensor.bytes);
       }
       chunks_.push_back({.model = model_.get(),

@@ -44,7 +44,12 @@ class NpySink : public Sink {
           ShapeText(tensor.shape), ", which one .npy file cannot hold; use --format csv"));
     }
     Lane& lane = lanes_[result.stream];
-    if (lane.offset == 0) lane.offset = StartOf(result.stream);
+    if (lane.offset == 0) {
+      lane.offset = StartOf(result.stream);
+      // Growing by steps would touch twice as many new pages.
+      const size_t size = tensor.bytes.size();
+      lane.buffer.reserve(std::min<size_t>(results_ * size, kBlockBytes + size));
+    }
     lane.results += count;
     lane.buffer += AsText(tensor.bytes);
     if (is_held()) return absl::OkStatus();
