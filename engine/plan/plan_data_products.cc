@@ -31,10 +31,11 @@ bool SuitsTiles(const DataProduct& product) {
 }
 
 // With the rows of `a` in the lanes, a softmax over each needs no transposes, and nor does the
-// product after it. That one is most often `k` wide. If so it would leave lanes empty the other way
-// round, which makes some empty lanes here worth while.
+// product after it. For attention's scores, that product is `k` wide. If it would leave lanes empty
+// the other way round, some empty lanes here are worth while.
 bool SuitsLeftSideAcross(const Planner& planner, const DataProduct& product) {
-  const int64_t eighths = planner.Padded(product.k) == product.k ? 8 : 9;
+  const bool has_ragged_heads = product.k < product.n && planner.Padded(product.k) != product.k;
+  const int64_t eighths = has_ragged_heads ? 9 : 8;
   return 8 * product.n * planner.Padded(product.m) <=
          eighths * product.m * planner.Padded(product.n);
 }
