@@ -14,7 +14,7 @@ file(GLOB server_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} 
 list(REMOVE_ITEM server_sources ${settings_sources})
 runnel_library(runnel_config ${server_sources}
   PUBLIC runnel_catalog runnel_files runnel_log runnel_scheduling runnel_settings
-  PRIVATE runnel_callers absl::strings absl::time Boost::url ${yaml})
+  PRIVATE runnel_callers runnel_http absl::strings absl::time ${yaml})
 
 add_custom_command(
   OUTPUT triton_config.pb.cc triton_config.pb.h triton_tuning.pb.cc triton_tuning.pb.h

@@ -1,9 +1,12 @@
 #include "config/redis_url.h"
 
-#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 
-#include <boost/url/parse.hpp>
+#include <cstdint>
+#include <optional>
+#include <regex>
+
+#include "server/http/url.h"
 
 namespace runnel {
 namespace {
@@ -17,23 +20,29 @@ absl::Status Malformed() {
 }  // namespace
 
 absl::StatusOr<RedisAddress> ParseRedisUrl(const std::string& url) {
-  const bool tls = absl::StartsWithIgnoreCase(url, "rediss://");
-  const auto uri = boost::urls::parse_uri(url);
-  if (!(tls || absl::StartsWithIgnoreCase(url, "redis://")) || !uri || uri->has_query() ||
-      uri->has_fragment()) {
+  // Boost 1.81's parser refuses a host such as 10.0.0.1.example, and lets a port wrap around.
+  static const std::regex kUrl(
+      R"(redis(s?)://(?:([^@/?#\s]*)@)?(?:\[([\w:.]+)\]|([\w.~-]+))(?::(\d+)?)?(?:/(\d+)?)?)",
+      std::regex::icase);
+  std::smatch parts;
+  if (!std::regex_match(url, parts, kUrl)) return Malformed();
+  RedisAddress address{.tls = parts[1].length() > 0};
+  address.host = parts[3].str() + parts[4].str();
+  if ((parts[5].matched && !absl::SimpleAtoi(parts[5].str(), &address.port)) ||
+      (parts[6].matched && !absl::SimpleAtoi(parts[6].str(), &address.database)) ||
+      address.port == 0 || address.port > UINT16_MAX) {
     return Malformed();
   }
-  RedisAddress address{.tls = tls};
-  address.host = uri->host_address();
-  // Zero if it is too large.
-  if (!uri->port().empty()) address.port = uri->port_number();
-  const std::string path = uri->path();
-  if (path.size() > 1 && !absl::SimpleAtoi(path.substr(1), &address.database)) return Malformed();
-  if (address.host.empty() || address.port == 0 || address.database < 0) return Malformed();
 
   // With no colon it is a password, as it is to redis-cli.
-  if (uri->has_password()) address.user = uri->user();
-  address.password = uri->has_password() ? uri->password() : uri->user();
+  const std::string login = parts[2];
+  const size_t colon = login.find(':');
+  const std::optional<std::string> user =
+      PercentDecoded(colon != std::string::npos ? login.substr(0, colon) : "");
+  const std::optional<std::string> password = PercentDecoded(login.substr(colon + 1));
+  if (!user || !password) return Malformed();
+  address.user = *user;
+  address.password = *password;
   return address;
 }
 

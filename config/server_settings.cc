@@ -6,8 +6,8 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
-#include <boost/url/parse.hpp>
 #include <climits>
+#include <regex>
 
 #include "config/redis_url.h"
 #include "pipeline/settings/values.h"
@@ -47,10 +47,8 @@ absl::Status SetStore(Text text, ServerSettings& settings) {
 absl::Status AddOrigins(Text text, ServerSettings& settings) {
   for (const auto given : absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty())) {
     std::string origin = absl::AsciiStrToLower(absl::StripSuffix(given, "/"));
-    const auto url = boost::urls::parse_uri(origin);
-    if (origin != "*" && (!url || url->host().empty() || absl::StrContains(origin, "*") ||
-                          origin != absl::StrCat(std::string(url->scheme()), "://",
-                                                 std::string(url->encoded_host_and_port())))) {
+    static const std::regex kOrigin(R"(\*|[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?)");
+    if (!std::regex_match(origin, kOrigin)) {
       return absl::InvalidArgumentError("expected origins such as https://app.example.com, or *");
     }
     const char* usual_port = origin.starts_with("https:") ? ":443" : ":80";

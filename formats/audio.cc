@@ -1,10 +1,14 @@
 #include "formats/audio.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <sndfile.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
 
 #include "formats/advice.h"
 #include "formats/mp3.h"
@@ -78,6 +82,37 @@ bool MoreOggFollows(ByteSource& source) {
   return absl::StrContains(rest, "OggS");
 }
 
+int64_t Id3TagBytes(const ByteSource& file) {
+  constexpr size_t kHeadBytes = 10;
+  const std::string head = file.BytesAt(0, kHeadBytes);
+  if (head.size() < kHeadBytes || !head.starts_with("ID3")) return 0;
+  int64_t size = 0;
+  for (const char digit : head.substr(6)) size = size << 7 | (digit & 0x7f);
+  return size + static_cast<int64_t>(kHeadBytes);
+}
+
+// A recorder that streams, or that was stopped, leaves a WAV's length at zero or at its first
+// block. Then what follows the stated samples is long, and is no chunk, tag or padding.
+bool MoreWavFollows(const ByteSource& source, SNDFILE* file, const SF_INFO& info) {
+  if (!source.seekable()) return info.frames == 0 && source.Peek().has_value();
+  if ((info.format & SF_FORMAT_SUBMASK) > SF_FORMAT_ALAW) return false;  // These come in blocks.
+  constexpr size_t kLong = 4096;
+  sf_seek(file, 0, SEEK_END);
+  const int64_t end = lseek(source.descriptor(), 0, SEEK_CUR);
+  sf_seek(file, 0, SEEK_SET);
+  const std::string rest = source.BytesAt(end, kLong);
+  if (rest.size() < kLong || info.frames == 0) return rest.size() == kLong;
+  const auto has_chunk_at = [&](size_t at) {
+    uint32_t size = 0;
+    std::memcpy(&size, &rest[at + 4], sizeof size);
+    return std::ranges::all_of(rest.substr(at, 4), absl::ascii_isprint) &&
+           !source.BytesAt(end + size, 1).empty();
+  };
+  // Some writers leave out the byte that should pad an odd length.
+  return !has_chunk_at(0) && !has_chunk_at(end % 2) && !rest.starts_with("ID3") &&
+         !rest.starts_with("APETAGEX") && rest.find_first_not_of('\0') != std::string::npos;
+}
+
 // For a FLAC file that was written to a pipe, and so does not say.
 int64_t CountFrames(const std::string& path) {
   SF_INFO info = {};
@@ -91,13 +126,10 @@ int64_t CountFrames(const std::string& path) {
 }
 
 absl::StatusOr<AudioReader> ReaderOf(const std::shared_ptr<ByteSource>& source, SNDFILE* opened,
-                                     const SF_INFO& info) {
+                                     const SF_INFO& info, const std::string& other_formats = "") {
   if (opened == nullptr) {
     return Unreadable(*source, sf_strerror(nullptr),
-                      sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT
-                          ? " Arrays end in .npy, tables in .csv, .tsv or .txt; raw samples need " +
-                                Mention(setting::kRaw) + "."
-                          : "");
+                      sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT ? other_formats : "");
   }
   const std::shared_ptr<SNDFILE> file(opened, sf_close);
   const int container = info.format & SF_FORMAT_TYPEMASK;
@@ -107,10 +139,21 @@ absl::StatusOr<AudioReader> ReaderOf(const std::shared_ptr<ByteSource>& source, 
     return Unreadable(*source,
                       "RF64 and CAF cannot come through a pipe; name the file, or send WAV");
   }
+  if ((container == SF_FORMAT_WAV || container == SF_FORMAT_WAVEX) &&
+      MoreWavFollows(*source, opened, info)) {
+    return Unreadable(
+        *source, "its header states ", info.frames,
+        " samples, but more follow; mend it with `sox --ignore-length IN.wav OUT.wav`");
+  }
   std::optional<int64_t> length;
   if (source->seekable() && info.frames != SF_COUNT_MAX) length = info.frames;
-  const auto decode = [source, file, container, channels = info.channels](
-                          int64_t frames) -> absl::StatusOr<std::vector<float>> {
+  auto decode = [source, file, container, channels = info.channels,
+                 left = info.frames](int64_t frames) mutable -> absl::StatusOr<std::vector<float>> {
+    // Past its last sample, FLAC's decoder fails on a tag.
+    if (container == SF_FORMAT_FLAC) {
+      frames = std::min<int64_t>(frames, left);
+      left -= frames;
+    }
     std::vector<float> samples(frames * channels);
     samples.resize(sf_readf_float(file.get(), samples.data(), frames) * channels);
     if (sf_error(file.get()) != SF_ERR_NO_ERROR)
@@ -137,7 +180,10 @@ absl::StatusOr<AudioReader> AudioReader::Open(const std::string& path) {
   if (first == 'I' || first == 0xff) return OpenMp3(*opened);
   SF_INFO info = {};
   SNDFILE* file = first == 'f' ? OpenPipedFlac(source, info) : OpenDescriptor(source, info);
-  absl::StatusOr<AudioReader> reader = ReaderOf(*opened, file, info);
+  absl::StatusOr<AudioReader> reader =
+      ReaderOf(*opened, file, info,
+               " Arrays end in .npy, tables in .csv, .tsv or .txt; raw samples need " +
+                   Mention(setting::kRaw) + ".");
   if (file == nullptr) {
     if (absl::Status status = RefuseUnlessNamedAsAudio(path); !status.ok()) return status;
   }
@@ -164,9 +210,10 @@ absl::StatusOr<AudioReader> AudioReader::OpenRaw(const std::shared_ptr<ByteSourc
 }
 
 absl::StatusOr<AudioReader> AudioReader::OpenCommon(const std::shared_ptr<ByteSource>& file) {
-  const std::string start = file->FirstBytes(4);
-  if (start.starts_with("ID3") || start.starts_with('\xff')) return OpenMp3(file);
+  const int64_t tag_bytes = Id3TagBytes(*file);
+  const std::string start = file->BytesAt(tag_bytes, 4);
   if (start != "RIFF" && start != "RF64" && start != "fLaC" && start != "OggS") {
+    if (tag_bytes > 0 || start.starts_with('\xff')) return OpenMp3(file);
     return Unreadable(*file, "expected WAV, FLAC, Ogg or MP3; raw samples need ",
                       Mention(setting::kRaw));
   }
@@ -205,7 +252,7 @@ absl::StatusOr<std::string> EncodeWav(std::span<const float> samples, int sample
     return WriteError((*file)->name(), sound.get());
   }
   sound.reset();
-  return (*file)->FirstBytes(kMostHeaderBytes + samples.size_bytes());
+  return (*file)->BytesAt(0, kMostHeaderBytes + samples.size_bytes());
 }
 
 }  // namespace runnel

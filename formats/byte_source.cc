@@ -42,9 +42,9 @@ absl::Status ByteSource::Append(std::string_view bytes) const {
   return absl::ResourceExhaustedError("there is no memory to hold " + name_);
 }
 
-std::string ByteSource::FirstBytes(size_t most) const {
+std::string ByteSource::BytesAt(int64_t offset, size_t most) const {
   std::string bytes(most, '\0');
-  bytes.resize(std::max<int64_t>(pread(descriptor_, bytes.data(), most, 0), 0));
+  bytes.resize(std::max<int64_t>(pread(descriptor_, bytes.data(), most, offset), 0));
   return bytes;
 }
 

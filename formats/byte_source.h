@@ -31,7 +31,7 @@ class ByteSource {
 
   absl::Status Append(std::string_view bytes) const;
   // Of a file. It leaves the place of reading as it is.
-  std::string FirstBytes(size_t most) const;
+  std::string BytesAt(int64_t offset, size_t most) const;
 
   // A pipe read through these can go back over its first bytes, which is how a format is told.
   // Read waits only for one byte, except among those.

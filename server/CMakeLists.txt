@@ -34,10 +34,11 @@ runnel_library(runnel_scheduling scheduling/*.cc
 
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url GLOBAL)
 find_package(OpenSSL REQUIRED)
-# The only code that sees Beast and Asio.
-runnel_library(runnel_http http/*.cc net/*.cc
-  PUBLIC absl::status absl::statusor
-  PRIVATE absl::strings Boost::url gRPC::grpc++ nlohmann_json::nlohmann_json OpenSSL::SSL)
+runnel_library(runnel_net net/*.cc PUBLIC absl::status absl::statusor PRIVATE gRPC::grpc++)
+# The only code that sees Boost.
+runnel_library(runnel_http http/*.cc
+  PUBLIC runnel_net
+  PRIVATE absl::strings Boost::url nlohmann_json::nlohmann_json OpenSSL::SSL)
 
 runnel_library(runnel_server *.cc health/*.cc native/*.cc rpc/*.cc
   PUBLIC runnel_catalog runnel_http runnel_scheduling gRPC::grpc++
@@ -46,7 +47,7 @@ runnel_library(runnel_server *.cc health/*.cc native/*.cc rpc/*.cc
 
 runnel_library(runnel_web web/*.cc
   PUBLIC runnel_server
-  PRIVATE runnel_formats runnel_proto absl::strings Boost::url nlohmann_json::nlohmann_json)
+  PRIVATE runnel_formats runnel_proto absl::strings nlohmann_json::nlohmann_json)
 runnel_embed_texts(runnel_web page_files.inc web/page/* NAME)
 
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET GLOBAL hiredis)

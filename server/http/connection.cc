@@ -6,6 +6,12 @@
 #include "server/http/exchanges.h"
 
 namespace runnel {
+namespace {
+
+// A kilobyte a second.
+constexpr std::chrono::milliseconds kTimeForByte{1};
+
+}  // namespace
 
 HttpConnection::HttpConnection(HttpConnections& all, uint64_t number, Strand strand, int socket)
     : all_(all),
@@ -50,6 +56,16 @@ void HttpConnection::Close() {
   transport_.Close();
   SetHandler(nullptr);
   all_.Remove(number_);
+}
+
+Clock::time_point HttpConnection::AtLeastPace(Clock::time_point deadline, size_t bytes) const {
+  return std::min(deadline + static_cast<int64_t>(bytes) * kTimeForByte,
+                  Clock::now() + options().timeout);
+}
+
+bool HttpConnection::IsTaking() {
+  const int64_t before = std::exchange(delivered_, transport_.bytes_delivered());
+  return (delivered_ - before) * kTimeForByte >= options().timeout;
 }
 
 void HttpConnection::SetHandler(std::shared_ptr<HttpHandler> handler) {

@@ -62,7 +62,14 @@ class HttpConnection final : public HttpLink, public std::enable_shared_from_thi
   }
   void Allow(Clock::duration time) { set_deadline(Clock::now() + time); }
 
-  bool closed() const { return closed_; }
+  // The deadline for the rest of a body or a message, once `bytes` more have come.
+  Clock::time_point AtLeastPace(Clock::time_point deadline, size_t bytes) const;
+  // Whether the peer has been taking what was written, at that pace, since this was last asked.
+  bool IsTaking();
+  void EndWriting() {
+    transport_.EndWriting([self = shared_from_this()](const IoError&, size_t) {});
+  }
+
   const Strand& strand() const { return strand_; }
   Transport& transport() { return transport_; }
   const HttpPortOptions& options() const;
@@ -77,6 +84,7 @@ class HttpConnection final : public HttpLink, public std::enable_shared_from_thi
   std::shared_ptr<HttpHandler> handler_;
   std::atomic<Clock::time_point> deadline_;
   std::atomic<bool> waking_ = false;
+  int64_t delivered_ = 0;
   bool closed_ = false;
 };
 

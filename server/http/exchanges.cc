@@ -12,10 +12,10 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/write.hpp>
 #include <boost/beast/websocket/rfc6455.hpp>
-#include <boost/url/parse.hpp>
 #include <optional>
 #include <sstream>
 
+#include "server/http/url.h"
 #include "server/http/websocket.h"
 
 namespace runnel {
@@ -27,20 +27,15 @@ using Parser = http::request_parser<http::buffer_body>;
 constexpr size_t kMostHeadBytes = 32 << 10;
 constexpr size_t kHeadReadBytes = 4 << 10;
 constexpr size_t kBodyReadBytes = 64 << 10;
-// A body or a response must average a kilobyte a second.
-constexpr std::chrono::milliseconds kTimeForByte{1};
 // Longer than the minute for which load balancers commonly keep an idle connection.
 constexpr std::chrono::seconds kBetweenRequests{75};
 
 std::optional<HttpRequest> RequestOf(const Parser& parser) {
   const auto& head = parser.get();
-  const auto url = boost::urls::parse_origin_form(head.target());
-  if (!url) return std::nullopt;
   HttpRequest request{
       .method = head.method() == http::verb::head ? "GET" : std::string(head.method_string()),
       .asks_for_websocket = boost::beast::websocket::is_upgrade(head)};
-  for (const std::string& segment : url->segments()) request.path.push_back(segment);
-  for (const auto& each : url->params()) request.query.emplace_back(each.key, each.value);
+  if (!ReadTarget(head.target(), request)) return std::nullopt;
   for (const auto& field : head) {
     std::string& value = request.headers[absl::AsciiStrToLower(std::string(field.name_string()))];
     value.append(value.empty() ? "" : ",").append(field.value());
@@ -89,6 +84,9 @@ class Exchanges final : public Dialogue {
   }
 
   void OnDeadline() override {
+    if (!(phase_ == Phase::kRequest && parser_->got_some()) && connection_.IsTaking()) {
+      return connection_.Allow(connection_.options().timeout);
+    }
     if (phase_ != Phase::kRequest || writing_ || !parser_->got_some()) return connection_.Close();
     Refuse(absl::DeadlineExceededError("the request came too slowly"), 408);
   }
@@ -124,7 +122,7 @@ class Exchanges final : public Dialogue {
     }
     if (connection_.handler() == nullptr) return parser_->is_header_done() && Begin();
     if (const size_t size = piece.size() - body.size; size > 0) {
-      Credit(size);
+      connection_.set_deadline(connection_.AtLeastPace(connection_.deadline(), size));
       connection_.handler()->OnData({piece.data(), size}, /*is_last=*/false, /*is_text=*/false);
     }
     return used > 0;
@@ -181,10 +179,7 @@ class Exchanges final : public Dialogue {
     connection_.transport().WriteSome(
         {boost::asio::buffer(head) + sent,
          boost::asio::buffer(body) + (std::max(sent, head.size()) - head.size())},
-        connection_.WhileOpen([this, sent](size_t bytes) {
-          Credit(bytes);
-          WriteFrom(sent + bytes);
-        }));
+        connection_.WhileOpen([this, sent](size_t bytes) { WriteFrom(sent + bytes); }));
   }
 
   void Written() {
@@ -200,7 +195,7 @@ class Exchanges final : public Dialogue {
     }
     // To close with bytes unread would reset the connection, and could lose the response.
     phase_ = Phase::kGoodbye;
-    connection_.transport().EndWriting();
+    connection_.EndWriting();
     Read();
   }
 
@@ -219,12 +214,6 @@ class Exchanges final : public Dialogue {
     if (phase_ == Phase::kGoodbye) return Read();
     if (!parser_->got_some()) connection_.Allow(connection_.options().timeout);
     Advance();
-  }
-
-  void Credit(size_t bytes) {
-    connection_.set_deadline(
-        std::min(connection_.deadline() + static_cast<int64_t>(bytes) * kTimeForByte,
-                 Clock::now() + connection_.options().timeout));
   }
 
   HttpConnection& connection_;

@@ -11,6 +11,8 @@
 #include <optional>
 #include <utility>
 
+#include "server/net/delivery.h"
+
 namespace runnel {
 namespace {
 
@@ -43,6 +45,7 @@ std::optional<std::string> TextOf(const GENERAL_NAME& name) {
 struct Transport::Streams {
   Socket socket;
   std::optional<boost::asio::ssl::stream<Socket&>> tls;
+  bool ended = false;
 };
 
 Transport::Transport(const Strand& strand, int socket, ssl_ctx_st* tls)
@@ -64,7 +67,8 @@ void Transport::Handshake(Handler done) {
 }
 
 void Transport::ReadSome(boost::asio::mutable_buffer buffer, Handler done) {
-  if (streams_->tls) return streams_->tls->async_read_some(buffer, std::move(done));
+  if (streams_->tls && !streams_->ended)
+    return streams_->tls->async_read_some(buffer, std::move(done));
   streams_->socket.async_read_some(buffer, std::move(done));
 }
 
@@ -73,9 +77,20 @@ void Transport::WriteSome(const Buffers& buffers, Handler done) {
   streams_->socket.async_write_some(buffers, std::move(done));
 }
 
-void Transport::EndWriting() {
-  IoError ignored;
-  streams_->socket.shutdown(Socket::shutdown_send, ignored);
+void Transport::EndWriting(Handler done) {
+  streams_->ended = true;
+  auto end = [&socket = streams_->socket, done = std::move(done)](IoError error) mutable {
+    socket.shutdown(Socket::shutdown_send, error);
+    done(error, 0);
+  };
+  if (!streams_->tls) return end({});
+  // So that it sends its close_notify, and waits for none.
+  SSL_set_shutdown(streams_->tls->native_handle(), SSL_RECEIVED_SHUTDOWN);
+  streams_->tls->async_shutdown(std::move(end));
+}
+
+int64_t Transport::bytes_delivered() const {
+  return BytesDelivered(streams_->socket.native_handle());
 }
 
 void Transport::Close() {

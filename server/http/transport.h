@@ -33,8 +33,10 @@ class Transport {
   void ReadSome(boost::asio::mutable_buffer buffer, Handler done);
   void WriteSome(const Buffers& buffers, Handler done);
   // The peer reads what was written, and then the end.
-  void EndWriting();
+  // Later reads are only good for throwing away.
+  void EndWriting(Handler done);
   void Close();
+  int64_t bytes_delivered() const;
 
   // See HttpRequest.
   std::vector<std::string> CertificateNames() const;

@@ -42,7 +42,7 @@ class BeastStream {
   friend void async_teardown(boost::beast::role_type /*role*/, BeastStream& stream,
                              Handler&& handler) {
     stream.connection_.Allow(stream.connection_.options().timeout);
-    stream.connection_.transport().EndWriting();
+    stream.connection_.EndWriting();
     stream.tearing_down_ = true;
     stream.Discard(std::make_unique<Scrap>(), std::forward<Handler>(handler));
   }
@@ -72,7 +72,9 @@ class WebSocket final : public Dialogue {
     ++connection_.counts().websockets;
     stream_.auto_fragment(false);
     stream_.read_message_max(0);  // The handler has its own limit, and words it.
-    stream_.control_callback([this](websocket::frame_type, auto) { Heard(); });
+    stream_.control_callback([this](websocket::frame_type, auto) {
+      if (open_) Heard();
+    });
   }
   ~WebSocket() override { --connection_.counts().websockets; }
 
@@ -91,18 +93,23 @@ class WebSocket final : public Dialogue {
 
   void Advance() override {
     if (open_ && !writing_) Write();
-    if (!open_ || reading_ || !connection_.handler()->WantsData()) return;
+    if (!open_ || reading_) return;
+    // A message that has begun is read to its end, so that its pace is the peer's alone.
+    if (!message_due_ && !connection_.handler()->WantsData()) return;
     reading_ = true;
     stream_.async_read_some(boost::asio::buffer(piece_),
                             connection_.WhileOpen([this](size_t bytes) { Received(bytes); }));
   }
 
   void OnDeadline() override {
+    if (message_due_ && Clock::now() >= *message_due_) return connection_.Close();
+    // A ping, or the close, waits behind all that the peer has yet to read.
+    if (connection_.IsTaking()) return Heard();
     if (!open_ || stream_.next_layer().tearing_down()) return connection_.Close();
     // No answer could be heard while the handler takes nothing.
     if (reading_ && answer_due_) return connection_.Close();
     answer_due_ = reading_;
-    connection_.Allow(connection_.options().keepalive);
+    AllowKeepalive();
     if (!std::exchange(pinging_, true)) {
       stream_.async_ping({}, connection_.WhileOpen([this](size_t) { pinging_ = false; }));
     }
@@ -112,14 +119,25 @@ class WebSocket final : public Dialogue {
  private:
   void Heard() {
     answer_due_ = false;
-    if (open_) connection_.Allow(connection_.options().keepalive);
+    AllowKeepalive();
+  }
+
+  void AllowKeepalive() {
+    connection_.set_deadline(std::min(Clock::now() + connection_.options().keepalive,
+                                      message_due_.value_or(Clock::time_point::max())));
   }
 
   void Received(size_t bytes) {
     reading_ = false;
     if (!open_) return;
-    Heard();
     const bool is_last = stream_.is_message_done();
+    if (is_last) {
+      message_due_.reset();
+    } else {
+      message_due_ = message_due_ ? connection_.AtLeastPace(*message_due_, bytes)
+                                  : Clock::now() + connection_.options().timeout;
+    }
+    Heard();
     connection_.handler()->OnData({piece_.data(), bytes}, is_last, stream_.got_text());
     const size_t wanted = is_last ? kSmallPieceBytes : kLargePieceBytes;
     if (piece_.size() != wanted && (is_last || bytes == piece_.size())) {
@@ -136,7 +154,8 @@ class WebSocket final : public Dialogue {
     writing_ = true;
     if (sending_->kind == SocketMessage::Kind::kClose) {
       open_ = false;
-      connection_.Allow(connection_.options().timeout);
+      message_due_.reset();
+      connection_.Allow(2 * connection_.options().keepalive);
       const auto code = static_cast<websocket::close_code>(sending_->close_code);
       return stream_.async_close({code, sending_->data},
                                  connection_.WhileOpen([this](size_t) { connection_.Close(); }));
@@ -152,6 +171,8 @@ class WebSocket final : public Dialogue {
   websocket::stream<BeastStream, /*deflateSupported=*/false> stream_;
   std::vector<char> piece_ = std::vector<char>(kSmallPieceBytes);
   std::optional<SocketMessage> sending_;
+  // For more of a message that has begun.
+  std::optional<Clock::time_point> message_due_;
   // From the handshake to the close frame.
   bool open_ = false;
   bool reading_ = false;

@@ -74,7 +74,7 @@ bool Call::MayRead() {
 
 const CallLoad& Call::CurrentLoad() {
   if (load_.peer_port == 0) load_.peer_port = peer_port();
-  load_.queued_bytes = queued_bytes_;
+  load_.queued_bytes = queued_bytes_ + load_.arriving_bytes;
   return load_;
 }
 

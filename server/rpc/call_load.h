@@ -26,6 +26,9 @@ struct CallLoad {
   Clock::time_point accepted;
   // When the write in flight began, if there is one.
   Clock::time_point writing_since = Clock::time_point::max();
+  // On the HTTP port, a large body or message that has yet to end. `queued_bytes` includes it.
+  int64_t arriving_bytes = 0;
+  Clock::time_point arriving_since = Clock::time_point::max();
 };
 
 // What the server knows of the memory that gRPC holds for messages that have not arrived whole.

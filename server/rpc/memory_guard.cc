@@ -140,7 +140,7 @@ void MemoryGuard::Reclaim(const std::stop_token& stop) {
 
     if (tight || load_waits) DropPlansAndModels(/*everything=*/load_waits);
     if (tight || load_waits || untidy) budget_.Trim();
-    if (tight) CutCallsThatDoNotRead();
+    if (tight) CutSlowCalls();
     if (untidy && tight) CloseIdleConnections();
   }
 }
@@ -156,13 +156,15 @@ void MemoryGuard::DropPlansAndModels(bool everything) {
   }
 }
 
-void MemoryGuard::CutCallsThatDoNotRead() {
-  if (host_.scheduler.statistics().queued_bytes < budget_.large_bytes()) return;
+void MemoryGuard::CutSlowCalls() {
+  const int64_t held =
+      host_.scheduler.statistics().queued_bytes + budget_.held(MemoryUse::kWorking);
+  if (held < budget_.large_bytes()) return;
   const Clock::time_point overdue = Clock::now() - kLongestWrite;
   host_.calls.Cut(
       [&](std::span<CallLoad> calls) {
         for (CallLoad& call : calls) {
-          if (call.writing_since > overdue) call.queued_bytes = 0;
+          if (std::min(call.writing_since, call.arriving_since) > overdue) call.queued_bytes = 0;
         }
         return ChooseCuts(calls, {}, {.bytes = -budget_.Room(MemoryLevel::kReclaim)});
       },

@@ -24,7 +24,7 @@ class MemoryGuard {
 
   void Reclaim(const std::stop_token& stop);
   void DropPlansAndModels(bool everything);
-  void CutCallsThatDoNotRead();
+  void CutSlowCalls();
   void CloseIdleConnections();
 
   ProtocolHost& host_;

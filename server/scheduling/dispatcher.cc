@@ -200,9 +200,10 @@ int64_t Dispatcher::EndDrain() {
   int64_t ended = 0;
   for (const auto& stream : streams_) {
     stream->leave_by = Clock::time_point::min();
-    if (stream->ending) continue;
-    // There is no time left for a backlog.
+    if (stream->ending && (stream->discarding || stream->requests.empty())) continue;
+    // There is no time left for a backlog, even that of a stream which its client has closed.
     stream->discarding = true;
+    if (stream->end_status.ok()) stream->ending = false;
     HandBack(*stream, Cause::kDrain, status);
     ++ended;
   }

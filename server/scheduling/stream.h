@@ -68,7 +68,7 @@ struct Stream {
   // Whether it is in a ready queue or the waiting room, or taking a turn.
   bool scheduled = false;
   bool paused = false;
-  // Once `ending`, it takes no request, and the next two stay as they are.
+  // Once `ending`, it takes no request, and the next two stay as they are for its last turn.
   bool ending = false;
   bool wants_checkpoint = false;
   absl::Status end_status;

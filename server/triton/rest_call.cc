@@ -100,7 +100,7 @@ void RestCall::RefuseSize() {
 
 void RestCall::OnPiece(std::string_view piece, bool is_last, bool /*is_text*/) {
   if (body_.size() + std::ssize(piece) > limits().message_bytes) return RefuseSize();
-  const absl::Status status = body_.Append(piece, host().scheduler.memory());
+  const absl::Status status = Gather(piece, is_last, body_);
   if (!status.ok()) return Reply(status);
   if (!is_last) return;
   const auto infer = [this] { Infer(); };

@@ -100,6 +100,16 @@ bool HttpCall::Requires(const char* method) {
   return request().method == method;
 }
 
+absl::Status HttpCall::Gather(std::string_view piece, bool is_last, Incoming& incoming) {
+  absl::Status status = incoming.Append(piece, host().scheduler.memory());
+  if (!status.ok()) std::exchange(incoming, {});
+  const bool is_large = !is_last && incoming.size() >= kLeastCountedBytes;
+  load().arriving_bytes = is_large ? static_cast<int64_t>(incoming.bytes().capacity()) : 0;
+  load().arriving_since =
+      is_large ? std::min(load().arriving_since, Clock::now()) : Clock::time_point::max();
+  return status;
+}
+
 void HttpCall::Charge(int64_t bytes) {
   queued_bytes() += bytes;
   server_bytes() += bytes;

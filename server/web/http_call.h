@@ -11,6 +11,7 @@
 
 #include "server/http/handler.h"
 #include "server/rpc/call.h"
+#include "server/web/incoming.h"
 
 namespace runnel {
 
@@ -41,6 +42,8 @@ class HttpCall : public Call, public HttpHandler {
   bool replied() const { return replied_; }
   // Replies, unless the request has that method.
   bool Requires(const char* method);
+  // Adds a piece to `incoming`, and shows the memory guard what that holds until its last.
+  absl::Status Gather(std::string_view piece, bool is_last, Incoming& incoming);
   // Adds to queued_bytes(). What is left goes with the call.
   void Charge(int64_t bytes);
 

@@ -5,7 +5,6 @@
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <boost/url/parse.hpp>
 #include <string>
 
 #include "pipeline/inputs.h"
@@ -25,13 +24,14 @@ absl::Status CheckOrigin(const HttpRequest& request, const HttpOptions& options,
   const auto fits = [&](const std::string& allowed) { return allowed == origin || allowed == "*"; };
   if (origin.empty() || std::ranges::any_of(options.origins, fits)) return absl::OkStatus();
   // The scheme may differ, since a proxy may have ended TLS.
-  if (const auto url = boost::urls::parse_uri(origin);
-      url && absl::EqualsIgnoreCase(std::string(url->encoded_authority()),
-                                    std::string(request.Header("host")))) {
+  const std::string host = absl::AsciiStrToLower(std::string(request.Header("host")));
+  if (origin == "http://" + host || origin == "https://" + host) {
     // Any site can point a name of its own at loopback, and then passes for the server's page.
-    const bool is_named =
-        url->host_type() == boost::urls::host_type::name && url->host() != "localhost";
-    if (!(is_named && is_open && IsLoopback(options.listen))) return absl::OkStatus();
+    const std::string name = host.substr(0, host.find(':'));
+    const bool is_address =
+        name.starts_with('[') || name.find_first_not_of("0123456789.") == std::string::npos;
+    if (is_address || name == "localhost" || !is_open || !IsLoopback(options.listen))
+      return absl::OkStatus();
   }
   return absl::PermissionDeniedError(absl::StrCat(
       "pages of ", Quoted(origin), " may not call this server; allow them with --http-origins"));

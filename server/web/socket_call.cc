@@ -89,9 +89,7 @@ void SocketCall::OnPiece(std::string_view piece, bool is_last, bool is_text) {
     host().scheduler.directory().NoteFailure(*opened_.stream, too_large_);
     return host().scheduler.Close(*opened_.stream, /*with_checkpoint=*/true);
   }
-  if (request.refusal.ok()) {
-    request.refusal = request.message.Append(piece, host().scheduler.memory());
-  }
+  if (request.refusal.ok()) request.refusal = Gather(piece, is_last, request.message);
   if (!is_last) return;
   message_bytes_ = 0;
   OnMessage(is_text);

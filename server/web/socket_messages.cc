@@ -65,7 +65,8 @@ std::optional<SocketClose> ReadCommand(const ServedModel& model, const nlohmann:
   std::optional<SocketClose> close;
   if (command.value("close", false)) {
     close = {command.value("pad", model.is_pipeline()), command.value("checkpoint", false)};
-    request.refusal = CheckKeys(command, {"close", "pad", "checkpoint", "inputs"});
+    request.refusal = close->pads ? CheckKeys(command, {"close", "pad", "checkpoint", "inputs"})
+                                  : CheckKeys(command, {"close", "pad", "checkpoint"});
   } else if (command.value("reset", false)) {
     request.action = Action::kReset;
     request.refusal = CheckKeys(command, {"reset"});

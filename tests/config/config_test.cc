@@ -218,10 +218,12 @@ TEST(Values, ReadsRedisAddresses) {
   EXPECT_THAT(parts("redis://cache"), FieldsAre("cache", 6379, 0, "", ""));
   EXPECT_THAT(parts("redis://word@cache:1/"), FieldsAre("cache", 1, 0, "", "word"));
   EXPECT_THAT(parts("redis://app:a%40b+:c@[::1]:7/2"), FieldsAre("::1", 7, 2, "app", "a@b+:c"));
+  EXPECT_THAT(parts("REDIS://10.0.0.1.example:5"), FieldsAre("10.0.0.1.example", 5, 0, "", ""));
   EXPECT_FALSE(ParseRedisUrl("redis://cache")->tls);
   EXPECT_TRUE(ParseRedisUrl("rediss://cache")->tls);
   for (const char* bad : {"s3cret:6379", "redis://:s3cret@", "redis://:s3cret@a:b", "redis://a/x",
-                          "http://:s3cret@cache", "redis://:s3cret#@cache"}) {
+                          "http://:s3cret@cache", "redis://a:99999", "redis://:s3cret%@a",
+                          "redis://:s3cret#@cache"}) {
     const absl::Status status = ParseRedisUrl(bad).status();
     EXPECT_FALSE(status.ok()) << bad;
     EXPECT_THAT(status.ToString(), testing::Not(HasSubstr("s3cret")));

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import socket
 import ssl
+import time
 import urllib.request
 from contextlib import ExitStack, suppress
 
@@ -176,6 +178,10 @@ def test_tls_knows_a_client_as_the_grpc_port_does_and_follows_its_files(models, 
             infer(bob)
         with pytest.raises(OSError):
             infer(None)
+        strict = {"server_hostname": "127.0.0.1", "suppress_ragged_eofs": False}
+        with context(ann).wrap_socket(dial(server), **strict) as connection:
+            connection.sendall(b"GET /v2 HTTP/1.0\r\n\r\n")
+            assert b"runnel" in read_to_end(connection)
         with connect(f"wss://{server.http_address}/v1/stream/sum", ssl=context(ann)) as stream:
             before = serial()
             certify(tmp_path, "server", authority)
@@ -241,6 +247,8 @@ def test_slow_and_silent_peers_are_dropped_and_quiet_ones_stay(models):
         unresumed = stack.enter_context(open_socket(server, "sum", resume="true"))
         deaf = stack.enter_context(bare_socket(server, "/v1/stream/sum"))
         silent, head, body = (stack.enter_context(dial(server)) for _ in range(3))
+        unfinished = stack.enter_context(open_socket(server, "sum", resume="true"))
+        unfinished.socket.sendall(b"\x02" + frame(bytes(100))[1:])  # It goes on answering pings.
         head.sendall(POST + b"Name: ")
         body.sendall(POST + b"Content-Length: 9999\r\n\r\n")
         for dripping in (head, body):
@@ -257,6 +265,27 @@ def test_slow_and_silent_peers_are_dropped_and_quiet_ones_stay(models):
         eventually(lambda: server.metric("runnel_http_connections") == 1)
         quiet.send(ONE)
         assert receive(quiet)["sequence"] == 0
+
+
+def test_a_slow_reader_gets_all_of_a_large_answer(models):
+    flags = [models / "call.pipeline.yaml", "--http-timeout=1s"]
+    with serve_http(*flags) as server, socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 14)
+        client.connect(("127.0.0.1", server.http_port))
+        head = b"POST /v1/run/call?encoding=mulaw&output=clean HTTP/1.0\r\n"
+        client.sendall(head + b"Content-Length: 2000000\r\n\r\n" + bytes(2_000_000))
+        received = 0
+        for _ in range(250):
+            received += len(client.recv(1 << 12))
+            time.sleep(0.01)
+        assert received + len(read_to_end(client)) > 8_000_000
+
+
+def test_what_browsers_and_proxies_put_in_a_target_is_taken(server):
+    for target in (b"/v2?a=[1|2]", b"http://runnel:8000/v2", b"/v2/"):
+        with dial(server) as client:
+            client.sendall(b"GET %s HTTP/1.0\r\n\r\n" % target)
+            assert b'"name":"runnel"' in read_to_end(client)
 
 
 def test_an_idle_stream_gets_its_checkpoint(models):
@@ -296,7 +325,13 @@ def test_a_client_that_does_not_read_is_held_back_and_then_gets_everything(model
 )
 def test_unfinished_uploads_stay_within_the_memory_limit(models, start):
     limit = 200 << 20
-    flags = [models / "sum.onnx", models / "call.pipeline.yaml", f"--limits-memory={limit}"]
+    flags = [
+        models / "sum.onnx",
+        models / "call.pipeline.yaml",
+        f"--limits-memory={limit}",
+        "--http-timeout=5m",
+        "--keepalive=5m",
+    ]
     with serve_http(*flags) as server, open_socket(server, "sum") as bystander:
         with ExitStack() as crowd:
             for _ in range(30):
@@ -309,6 +344,8 @@ def test_unfinished_uploads_stay_within_the_memory_limit(models, start):
             assert server.metric("runnel_memory_used_bytes") < 1.1 * limit
             bystander.send(ONE)
             assert receive(bystander)["sequence"] == 0
+            eventually(lambda: server.metric("runnel_memory_used_bytes") < 0.78 * limit)
+            assert is_served(server)
         eventually(lambda: server.metric('runnel_memory_held_bytes{use="working"}') < 1 << 20)
         assert server.peak_bytes() < 1.1 * limit
 

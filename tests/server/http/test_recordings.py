@@ -93,6 +93,42 @@ def test_what_cannot_run_is_refused_by_name(server, path, body, status, words):
     assert found == status and words in answer["error"]
 
 
+ID3V2 = b"ID3\x03\0\0\0\0\x01\0" + bytes(128)
+
+
+@pytest.mark.parametrize(
+    ("format_", "before", "after"),
+    [
+        ("FLAC", ID3V2, b""),
+        ("FLAC", b"", b"TAG" + bytes(125)),
+        ("WAV", ID3V2, b""),
+        ("WAV", b"", b"LIST\0\x20\0\0INFO" + b"\xaa" * 8188),
+        ("WAV", b"", bytes(8192)),
+    ],
+    ids=["flac, id3v2", "flac, id3v1", "wav, id3v2", "wav, chunk", "wav, padding"],
+)
+def test_tags_change_nothing(server, speech, expected, format_, before, after):
+    _, body, _ = call(server, "/v1/run/call", before + encoded(speech, 16000, format_) + after)
+    assert (
+        body["seconds"] == len(speech) / 16000 and body["outputs"]["speech"] == expected["speech"]
+    )
+
+
+@pytest.mark.parametrize("stated", [0, 3200])
+def test_a_wav_that_states_too_few_samples_is_not_cut_short(
+    server, models, speech, tmp_path, stated
+):
+    wav = bytearray(encoded(speech, 16000, "WAV"))
+    wav[4:8], wav[40:44] = ((stated + more).to_bytes(4, "little") for more in (36, 0))
+    status, body, _ = call(server, "/v1/run/call", bytes(wav))
+    assert status == 400 and f"states {stated // 2} samples, but more follow" in body["error"]
+    (tmp_path / "short.wav").write_bytes(wav)
+    done = runnel(
+        "run", models / "call.pipeline.yaml", "--input", f"audio={tmp_path}/short.wav", status=1
+    )
+    assert "more follow" in done.stderr
+
+
 def test_a_form_is_told_how_to_send_the_file(server):
     url = f"http://{server.http_address}/v1/run/call"
     assert b"--data-binary" in subprocess.check_output(["curl", "-s", "-F", f"file=@{SPEECH}", url])

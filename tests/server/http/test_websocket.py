@@ -116,6 +116,7 @@ def test_tensors_come_as_bytes_or_as_json(server):
         ("{}", "expected samples"),
         ('{"close": "yes"}', "true or false"),
         ('{"close": true, "flush": true}', "unexpected key 'flush'"),
+        ('{"close": true, "inputs": {"x": [1, 2]}}', "unexpected key 'inputs'"),
         ('{"checkpoint": "AAAA"}', "resume=true"),
         ('{"inputs": [1, 2]}', "must be an object"),
         ('{"inputs": {"z": [1, 2]}}', "unknown input 'z'"),
@@ -136,7 +137,7 @@ def test_a_bad_message_fails_in_its_turn_and_loses_nothing(server, message, word
     ("model", "query", "code", "words"),
     [
         ("missing", {}, "NOT_FOUND", "missing"),
-        ("", {}, "NOT_FOUND", "model"),
+        ("", {}, "NOT_FOUND", "/v1/stream/MODEL"),
         ("sum/more", {}, "NOT_FOUND", "/v1/stream/MODEL"),
         ("call", {"sample_rate": 123}, "INVALID_ARGUMENT", "123 Hz"),
         ("call", {"sample_rate": "16k"}, "INVALID_ARGUMENT", "sample_rate is '16k'"),

@@ -72,6 +72,21 @@ TEST_F(SchedulerTest, RefusesStreamsPastTheLimitUntilOneCloses) {
   EXPECT_TRUE(Refusal().ok());
 }
 
+TEST_F(SchedulerTest, TheEndOfADrainTradesEveryBacklogForACheckpoint) {
+  const Streams streams = OpenMany(2);
+  for (const auto& stream : streams) stream->Send({1, 2}, {1, 2});
+  scheduler_.Close(streams[0]->stream());
+  scheduler_.Drain();
+  EXPECT_EQ(scheduler_.EndDrain(), 2);
+  RunAll(scheduler_);
+  for (const auto& stream : streams) {
+    const Ending ending = stream->ending().value();
+    EXPECT_EQ(ending.status.code(), StatusCode::kUnavailable);
+    EXPECT_EQ(ending.next_sequence, 0);
+    EXPECT_FALSE(ending.checkpoint.empty());
+  }
+}
+
 TEST_F(SchedulerTest, DrainAnswersWhatWasAcceptedAndThenHandsBack) {
   const auto stream = OpenMany(1).front();
   stream->Send({1, 2}, {1, 2});
