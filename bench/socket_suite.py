@@ -27,7 +27,7 @@ from bench.service_suites import (
 from tests.support.server_process import ServerProcess
 
 RATE = 1000 / REAL_TIME_MILLISECONDS
-MOST_STREAMS = 8000
+MOST_STREAMS = 4000
 # Few enough for either protocol.
 EVEN_LOAD = 500
 
@@ -87,7 +87,10 @@ def sockets(run: Run) -> None:
         for case in run.cases(served_names()[:1]):
             chunk = Path(folder, "chunk")
             chunk.write_bytes(next(iter(case.inputs.values()))[0, 0].tobytes())
-            with serve_case(case, "--http-listen=127.0.0.1:0") as server:
+            # With no shedding, a trial that overloads it does not spoil the next.
+            with serve_case(
+                case, "--http-listen=127.0.0.1:0", "--limits-overload-wait=0s"
+            ) as server:
                 check_socket(server, case)
                 ours = measure(partial(drive_sockets, server, case, chunk))
                 calls = measure(partial(drive_calls, server, case))

@@ -63,6 +63,9 @@ SNDFILE* OpenPipedFlac(ByteSource& source, SF_INFO& info) {
 }
 
 SNDFILE* OpenDescriptor(const ByteSource& source, SF_INFO& info) {
+  // An interrupt ends live input by replacing this descriptor, so it must be the one that is read.
+  if (source.descriptor() == STDIN_FILENO)
+    return sf_open_fd(STDIN_FILENO, SFM_READ, &info, SF_FALSE);
   // A copy, since libsndfile 1.2.0 closes a file that it cannot read even when told not to.
   return sf_open_fd(fcntl(source.descriptor(), F_DUPFD_CLOEXEC, 0), SFM_READ, &info, SF_TRUE);
 }

@@ -64,7 +64,7 @@ class RunningServer final : public Server {
         keep_replaced_(options.keep_replaced),
         threads_(options.threads > 0 ? options.threads : UsableCpus()),
         queue_(builder.AddCompletionQueue()),
-        events_(*queue_),
+        events_(*queue_, calls_),
         loop_(events_),
         heartbeat_(*queue_),
         scheduler_({.limits = options.limits,
@@ -202,12 +202,12 @@ class RunningServer final : public Server {
   const std::chrono::milliseconds keep_replaced_;
   const int threads_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  CallRegistry calls_;
   GrpcEvents events_;
   EventLoop loop_;
   std::unique_ptr<HttpPort> http_;
   std::optional<EventLoop> http_loop_;
   Heartbeat heartbeat_;
-  CallRegistry calls_;
   Scheduler scheduler_;
   ProtocolHost host_;
   std::vector<std::unique_ptr<Protocol>> protocols_;

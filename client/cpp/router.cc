@@ -103,7 +103,8 @@ void Router::Flush() {
 
 void Router::RunEvents() {
   for (Guard guard = Lock();;) {
-    const auto wait = stopping_ ? kRebalanceInterval : maintain_at_ - Clock::now();
+    const auto wait =
+        stopping_ ? kRebalanceInterval : std::max(maintain_at_, rest_until_) - Clock::now();
     guard.unlock();
     void* tag = nullptr;
     bool ok = false;
@@ -115,7 +116,7 @@ void Router::RunEvents() {
       Flush();  // Only a read finds out that a call has ended.
       continue;
     }
-    if (Clock::now() >= maintain_at_) Maintain();
+    if (Clock::now() >= std::max(maintain_at_, rest_until_)) Maintain();
     Hold();
     RunCallbacks(guard);
     Release();
@@ -170,6 +171,11 @@ void Router::Maintain() {
   const Clock::time_point redial_at = pool_.Maintain(host_);
   maintain_at_ =
       std::min({redial_at, placer_.StepSearches(), watch_at_, expire_at_, now + kNotesInterval});
+  // With thousands of connections, doing this after each event would leave no time for answers.
+  constexpr std::chrono::microseconds kLong{100};
+  constexpr Clock::duration kLongestRest = std::chrono::milliseconds(20);
+  const Clock::duration took = Clock::now() - now;
+  if (took > kLong) rest_until_ = now + took + std::min(3 * took, kLongestRest);
 }
 
 void Router::Expire(Clock::time_point now) {

@@ -92,6 +92,7 @@ class Router {
   absl::flat_hash_set<std::shared_ptr<Session>> timed_;
   std::vector<Callback> callbacks_;
   Clock::time_point maintain_at_;
+  Clock::time_point rest_until_;
   Clock::time_point watch_at_;
   Clock::time_point expire_at_;
   Clock::time_point rebalance_at_;

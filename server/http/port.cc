@@ -71,7 +71,7 @@ class AsioPort final : public HttpPort {
     woken();
     return handled;
   }
-  Polled Poll() override {
+  Polled Poll(bool /*thorough*/) override {
     if (loop_.poll_one() > 0) return Polled::kEvent;
     return loop_.stopped() ? Polled::kStopped : Polled::kNothing;
   }

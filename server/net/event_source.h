@@ -15,7 +15,8 @@ class EventSource {
   // Waits for one event, and calls `woken` as soon after the wait as it can. Returns false once the
   // source has stopped.
   virtual bool Await(absl::FunctionRef<void()> woken) = 0;
-  virtual Polled Poll() = 0;
+  // With `thorough`, it takes more trouble to be sure that no socket holds a message.
+  virtual Polled Poll(bool thorough) = 0;
   // Ends a wait, or else the next one.
   virtual void Interrupt() = 0;
   virtual void Stop() = 0;

@@ -129,6 +129,11 @@ std::set<int> CallRegistry::PeerPorts() {
   return ports;
 }
 
+int64_t CallRegistry::in_progress() {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(in_progress_);
+}
+
 void CallRegistry::AwaitNoneInProgress(Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, deadline, [this] { return in_progress_.empty(); });

@@ -115,6 +115,7 @@ class CallRegistry {
   std::set<int> PeerPorts();
   // Whether any call that was cut still holds its memory.
   bool cuts_pending() const { return cut_alive_ > 0; }
+  int64_t in_progress();
   void AwaitNoneInProgress(Clock::time_point deadline);
   // Counts those that wait to be accepted too, so the gRPC server must have shut down.
   void AwaitNoneAlive();

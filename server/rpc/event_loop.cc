@@ -12,6 +12,7 @@ namespace {
 
 // Reading stops here, so that a flood of messages cannot keep a worker from answering any.
 constexpr int kEventsBetweenBatches = 512;
+constexpr int kEventsAfterAWait = 4096;
 constexpr int64_t kBytesBetweenBatches = int64_t{2} << 20;
 // Short batches run back to back for this long, so that their answers share a write.
 constexpr std::chrono::microseconds kBetweenPolls{100};
@@ -85,7 +86,7 @@ void EventLoop::Work() {
     if (idle && !Sleep(awake_since)) return;
     // When every stream has just become ready, there is nothing more to gather for the batch.
     const bool complete = idle && scheduler_->ready() >= statistics.streams_open;
-    if (!complete && !Poll()) return;
+    if (!complete && !Poll(/*thorough=*/false)) return;
     if (idle && !complete && scheduler_->ready() > 0 && !Gather(awake_since)) return;
 
     const Clock::time_point start = Clock::now();
@@ -125,15 +126,17 @@ bool EventLoop::Gather(Clock::time_point& awake_since) {
   // Not on the port, which would wake for each message. Meanwhile they collect in the sockets.
   std::this_thread::sleep_until(start);
   awake_since += Clock::now() - now;
-  return Poll();
+  // What is left unread now would sit through the next wait too.
+  return Poll(/*thorough=*/true);
 }
 
-bool EventLoop::Poll() {
+bool EventLoop::Poll(bool thorough) {
   const Counter& queued_bytes = scheduler_->statistics().queued_bytes;
   const int64_t most_bytes = queued_bytes + kBytesBetweenBatches;
   // With nothing to run, sleeping finds the next event for one system call less.
-  for (int i = 0; i < kEventsBetweenBatches && scheduler_->ready() > 0; ++i) {
-    const EventSource::Polled polled = Handling([this] { return events_.Poll(); });
+  const int most_events = thorough ? kEventsAfterAWait : kEventsBetweenBatches;
+  for (int i = 0; i < most_events && scheduler_->ready() > 0; ++i) {
+    const EventSource::Polled polled = Handling([&] { return events_.Poll(thorough); });
     if (polled == EventSource::Polled::kStopped) return false;
     if (polled == EventSource::Polled::kNothing || queued_bytes >= most_bytes) break;
   }

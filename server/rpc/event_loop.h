@@ -43,7 +43,7 @@ class EventLoop {
   // These three return false once the events have stopped.
   bool Sleep(Clock::time_point& awake_since);
   bool Gather(Clock::time_point& awake_since);
-  bool Poll();
+  bool Poll(bool thorough);
   // Returns the time when it stopped.
   Clock::time_point RunBatches(Worker& worker, Clock::time_point start);
   bool Park();

@@ -14,14 +14,16 @@ class CompletionQueue;
 
 namespace runnel {
 
+class CallRegistry;
+
 // Every tag on the queue points to a Completion. No call may be left when it stops.
 class GrpcEvents final : public EventSource, private Completion {
  public:
-  explicit GrpcEvents(grpc::CompletionQueue& queue);
+  GrpcEvents(grpc::CompletionQueue& queue, CallRegistry& calls);
   ~GrpcEvents();
 
   bool Await(absl::FunctionRef<void()> woken) override;
-  Polled Poll() override;
+  Polled Poll(bool thorough) override;
   void Interrupt() override;
   void Stop() override;
 
@@ -29,6 +31,7 @@ class GrpcEvents final : public EventSource, private Completion {
   void Complete(bool /*ok*/) override { interrupting_ = false; }
 
   grpc::CompletionQueue& queue_;
+  CallRegistry& calls_;
   // Whoever sets it may use the alarm.
   std::atomic<bool> interrupting_ = false;
   std::unique_ptr<grpc::Alarm> alarm_;

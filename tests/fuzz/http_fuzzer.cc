@@ -92,7 +92,7 @@ class FuzzedPort {
   static constexpr int kTurns = 8;
 
   void Work() {
-    while (port_->Poll() == EventSource::Polled::kEvent || worker_.RunBatch()) {
+    while (port_->Poll(false) == EventSource::Polled::kEvent || worker_.RunBatch()) {
     }
     std::this_thread::yield();
   }
