@@ -4,7 +4,7 @@ dependencies:
   - cli11=2.7
   - cmake=4
   - gxx_linux-64=15
-  - libboost-devel
+  - libboost-devel=1.91
   - libgrpc=1.83
   - libhiredis=1.3
   - libhwy=1.4

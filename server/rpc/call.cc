@@ -3,6 +3,9 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/label.h"
+#include "server/scheduling/incidents.h"
+
 namespace runnel {
 namespace {
 
@@ -48,8 +51,16 @@ absl::Status Call::Admit() {
     return NoMemoryForMessages(budget);
   }
   absl::StatusOr<std::string> caller = host_.authenticate(peer());
-  if (caller.ok()) caller_ = *caller;
-  return caller.status();
+  if (!caller.ok()) return Logged(caller.status());
+  caller_ = *std::move(caller);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Logged(const absl::Status& refusal) const {
+  host_.scheduler.incidents().Add(IncidentKind::kFailedRequest,
+                                  {.label = LabelOf(Header("traceparent")), .caller = caller_},
+                                  refusal);
+  return refusal;
 }
 
 void Call::Done() {

@@ -48,6 +48,8 @@ class Call : public std::enable_shared_from_this<Call> {
   // Counts the call as in progress until Done, and says why its caller may not go on, if so. Needs
   // the lock.
   absl::Status Admit();
+  // For the refusal of a call that has named no model yet.
+  absl::Status Logged(const absl::Status& refusal) const;
   // Takes the lock.
   void Done();
 

@@ -58,13 +58,14 @@ void HttpCall::OnHead(std::weak_ptr<HttpLink> link) {
 
 void HttpCall::Begin() {
   const auto lock = Lock();
-  const absl::Status admitted = Admit();
-  const bool is_open = admitted.ok() && needs_authentication() && caller().empty();
+  // A browser asks so before it sends a token.
+  const bool is_preflight = request().method == "OPTIONS";
+  const absl::Status admitted = is_preflight ? absl::OkStatus() : Admit();
+  const bool is_open = !is_preflight && admitted.ok() && needs_authentication() && caller().empty();
   const absl::Status allowed = CheckOrigin(request(), host().http, is_open);
-  if (!allowed.ok()) return Reply(allowed);
+  if (!allowed.ok()) return Reply(Logged(allowed));
   origin_allowed_ = !request().Header("origin").empty();
-  // A browser asks before it sends a token.
-  if (request().method == "OPTIONS") return Reply(PreflightAnswer(request()));
+  if (is_preflight) return Reply(PreflightAnswer(request()));
   admitted.ok() ? OnRequest() : Reply(admitted);
 }
 

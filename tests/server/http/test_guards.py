@@ -76,6 +76,7 @@ def test_a_page_from_elsewhere_is_refused(server, origin):
         status, answer, headers = call(server, path, body, {"Origin": origin})
         assert status == 403 and "--http-origins" in answer["error"]
         assert "Access-Control-Allow-Origin" not in headers
+    eventually(lambda: "may not call this server" in server.log())
 
 
 def test_its_own_page_is_served_but_not_under_a_strangers_name(server):
@@ -134,6 +135,8 @@ def test_tokens_guard_every_call_and_stay_out_of_the_log(models, tmp_path):
             assert stream.subprotocol == "runnel"
             tokens.write_text("bob: other")
             assert rest(stream)[0]["code"] == "UNAUTHENTICATED" and stream.close_code == 1008
+        eventually(lambda: "does not accept the token" in server.log())
+        assert "wrong" not in server.log()
         assert "s3cret" not in server.log() and offer[1] not in server.log()
 
 
