@@ -186,6 +186,7 @@ def quantised(family: Family, weights: QuantType, per_channel: bool = False) -> 
         case = family(net)
         logging.disable(logging.WARNING)
         quantize_dynamic(case.model, case.model, weight_type=weights, per_channel=per_channel)
+        logging.disable(logging.NOTSET)
         # A sum that rounds the other way moves a quantised activation by a whole level.
         return replace(case, tolerance=0.05)
 

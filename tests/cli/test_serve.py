@@ -74,7 +74,7 @@ def test_the_metrics_port_only_reads(model):
         assert (server.page("/healthz"), server.page("/readyz")) == ("alive\n", "ready\n")
         with pytest.raises(urllib.error.HTTPError, match="404"):
             server.page("/sum.onnx")
-        with pytest.raises(urllib.error.HTTPError, match="501"):
+        with pytest.raises(urllib.error.HTTPError, match="405"):
             urllib.request.urlopen(f"http://{server.metrics_address}/", data=b"")
 
 
