@@ -3,7 +3,7 @@
 from tests.release.support import WORK, build, run, run_ctest
 from tests.support.server_process import ROOT
 
-LIBRARIES = "stdc++-12 absl gmock hwy onnx openblas protobuf xxhash"
+LIBRARIES = "stdc++-12 absl gmock hwy onnx openblas protobuf xxhash yaml-cpp"
 
 
 def test_the_engine_passes_on_aarch64():
