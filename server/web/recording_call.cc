@@ -57,8 +57,8 @@ absl::Status RecordingCall::Prepare() {
   absl::Status status = CheckTakesRecordings(**model);
   status.Update(CheckChannels(**model, query_.open.channels()));
   if (!status.ok()) return status;
-  absl::StatusOr<std::shared_ptr<ByteSource>> file = ByteSource::InMemory("the body");
-  if (file.ok()) file_ = *std::move(file);
+  const absl::StatusOr<std::shared_ptr<ByteSource>> file = ByteSource::InMemory("the body");
+  if (file.ok()) file_ = *file;
   charge_ = {host().scheduler.memory(), MemoryUse::kWorking};
   return file.status();
 }

@@ -49,12 +49,14 @@ std::vector<std::string> Seeds() {
   const std::string head = R"({"id":"1","parameters":{"sequence_id":7,"sequence_start":true},)"
                            R"("inputs":[{"name":"x","datatype":"FP32","shape":[1,2],)";
   const std::string binary = head + R"("parameters":{"binary_data_size":8}}]})";
+  const std::string chunked =
+      "POST /v1/run/a?encoding=pcm16 HTTP/1.1\r\nExpect: 100-continue\r\n"
+      "Transfer-Encoding: chunked\r\n\r\n8\r\n12345678\r\n0\r\n\r\n";
   const auto model = FuzzedCatalog().Find("s", std::nullopt).value();
   return {
       "GET /v1/models HTTP/1.1\r\nHost: a\r\nOrigin: http://a\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
       "GET /v2/models/p/versions/1/config HTTP/1.1\r\n\r\n",
-      "POST /v1/run/a?encoding=pcm16 HTTP/1.1\r\nExpect: 100-continue\r\n"
-      "Transfer-Encoding: chunked\r\n\r\n8\r\n12345678\r\n0\r\n\r\n",
+      chunked,
       Post("/v2/models/s/infer", head + R"("data":[[1,2.5]]}],"outputs":[{"name":"total"}]})"),
       Post("/v2/models/s/infer", binary + "12345678",
            "\r\nInference-Header-Content-Length: " + std::to_string(binary.size())),
