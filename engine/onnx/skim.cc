@@ -9,6 +9,7 @@
 #include <exception>
 #include <new>
 #include <string>
+#include <tuple>
 
 namespace runnel {
 namespace {
@@ -94,7 +95,7 @@ class StringSink final : public io::CopyingOutputStream {
 class Skimmer {
  public:
   explicit Skimmer(const FileReader& file) : stream_(file), buffered_(&stream_), in_(&buffered_) {
-    in_.PushLimit(static_cast<int>(file.size));
+    std::ignore = in_.PushLimit(static_cast<int>(file.size));
   }
 
   // Up to the stream's limit. False if the bytes are not a message.
@@ -143,7 +144,7 @@ class Skimmer {
     } else {
       const auto [limit, levels_left] = in_.IncrementRecursionDepthAndPushLimit(length);
       if (levels_left < 0 || !CopyMessage(message, bytes)) return false;
-      in_.DecrementRecursionDepthAndPopLimit(limit);
+      std::ignore = in_.DecrementRecursionDepthAndPopLimit(limit);
     }
     Wire::WriteBytes(field, bytes, &out);
     return true;

@@ -21,7 +21,8 @@ constexpr std::chrono::seconds kOnTimeToEstablish{1};
 constexpr std::chrono::milliseconds kWaitingRoomInterval{10};
 
 SchedulerOptions WithBudget(SchedulerOptions options) {
-  if (options.memory == nullptr) options.memory = std::make_shared<MemoryBudget>(INT64_MAX);
+  // Some levels are above the limit.
+  if (options.memory == nullptr) options.memory = std::make_shared<MemoryBudget>(INT64_MAX / 2);
   return options;
 }
 
