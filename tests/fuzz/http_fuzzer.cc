@@ -78,15 +78,17 @@ class FuzzedPort {
     for (const std::string_view part :
          {bytes.substr(0, head), bytes.substr(std::min(head, bytes.size()))}) {
       send(ends[0], part.data(), part.size(), MSG_NOSIGNAL);
-      // It lets the side thread work for a while, and leaves some calls to be cut short.
-      for (int turn = 0; turn < kTurns; ++turn) Work();
+      Work();
     }
+    // A recording needs the side thread. Some are cut short, which is worth trying too.
+    for (int turn = 0; turn < kTurns && bytes.starts_with("POST /v1/run/"); ++turn) Pause();
     close(ends[0]);
-    while (port_->counts().connections > 0) Work();
+    Work();
+    while (port_->counts().connections > 0) Pause();
     // Sequences outlive their requests, until they are idle.
     while (scheduler_.statistics().streams_open > 0 || scheduler_.statistics().queued_bytes != 0) {
       scheduler_.Sweep();
-      Work();
+      Pause();
     }
   }
 
@@ -96,7 +98,11 @@ class FuzzedPort {
   void Work() {
     while (port_->Poll(false) == EventSource::Polled::kEvent || worker_.RunBatch()) {
     }
-    std::this_thread::yield();
+  }
+
+  void Pause() {
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+    Work();
   }
 
   CallRegistry calls_;
