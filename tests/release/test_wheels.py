@@ -102,4 +102,5 @@ def test_the_plug_ins_work_in_their_framework(wheels, framework):
     pip(python, "--force-reinstall", "--no-deps", *wheels)
     # With none of the project's settings, so that `runnel` is the wheel's.
     pytest_ = [python, "-m", "pytest", "-q", "-c", os.devnull, "--rootdir", ROOT]
+    pytest_ += ["--confcutdir", "tests/release/voice"]
     print(run(*pytest_, f"tests/release/voice/check_{framework}.py", cwd=ROOT))
