@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <iterator>
 #include <map>
 
 #include "engine/datum.h"
@@ -66,7 +67,7 @@ absl::Status RefuseUnhonoured(const pbtxt::Config& config) {
 Shape WithBatch(const pbtxt::Config& config, const Sizes& sizes) {
   Shape shape;
   if (config.max_batch_size() > 0) shape.push_back(config.has_sequence_batching() ? 1 : kAnySize);
-  shape.insert(shape.end(), sizes.begin(), sizes.end());
+  std::ranges::copy(sizes, std::back_inserter(shape));
   return shape;
 }
 
