@@ -96,7 +96,8 @@ void Admission::MeasureStrainedPace(const Load& load) {
       history_.LaterHalf(std::max(strain_.checks, kChecksToMeasure)).stated_pace;
   // A guess is made only where what clients state has not accounted for the strain.
   if (stated && strain_.checks > 0 && strain_.guess == 0) {
-    pace_ = *stated;
+    // After a cut, a client is catching up for the streams that return, which is not their pace.
+    pace_ = holding_ ? std::min(pace_, *stated) : *stated;
     return;
   }
   if (hidden || load.lagging < kFewStreams) return;
