@@ -8,7 +8,7 @@ import pytest
 
 from tests.client.fleet import STREAMS
 from tests.client.senders import LIBRARIES, sender
-from tests.support.command import noise, save, write_model
+from tests.support.command import save, write_heavy_model
 from tests.support.freezing import freeze
 from tests.support.server_process import serve
 
@@ -66,18 +66,7 @@ def test_a_client_that_was_itself_stopped_blames_no_replica(library, fleet):
 
 def test_a_slow_model_raises_no_alarm(library, tmp_path):
     """A chunk takes 13 billion multiply-adds, and so leaves its call quiet for seconds."""
-    hidden = 1024
-    model = write_model(
-        tmp_path / "slow.onnx",
-        f"""slow (float[1,1,4] x, float[1,1,{hidden}] h) => (float[1,1,1] y, float[1,1,{hidden}] hn)
-        <int64[3] repeats = {{4096, 1, 1}}> {{
-            steps = Tile(x, repeats)
-            all, hn = GRU<hidden_size = {hidden}>(steps, w, r, , , h)
-            y = ReduceSum(hn)
-        }}""",
-        w=noise(1, 3 * hidden, 4),
-        r=noise(1, 3 * hidden, hidden) / 64,
-    )
+    model = write_heavy_model(tmp_path / "slow.onnx", hidden=1024, steps=4096, damping=64)
     file = save(tmp_path / "x.npy", np.ones((2, 1, 1, 1, 4), np.float32))
     with (
         serve(model, "--threads=1") as first,

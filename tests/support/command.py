@@ -88,18 +88,17 @@ def save(path, array):
     return path
 
 
-def write_heavy_model(path):
-    """About a millisecond for each chunk "x" [1,1,4], and a short "y"."""
-    hidden = 512
+def write_heavy_model(path, hidden=512, steps=96, damping=16):
+    """By default about a millisecond for each chunk "x" [1,1,4], and a short "y"."""
     return write_model(
         path,
         f"""heavy (float[1,1,4] x, float[1,1,{hidden}] h)
             => (float[1,1,1] y, float[1,1,{hidden}] hn)
-        <int64[3] repeats = {{96, 1, 1}}> {{
+        <int64[3] repeats = {{{steps}, 1, 1}}> {{
             steps = Tile(x, repeats)
             all, hn = GRU<hidden_size = {hidden}>(steps, w, r, , , h)
             y = ReduceSum(hn)
         }}""",
         w=noise(1, 3 * hidden, 4),
-        r=noise(1, 3 * hidden, hidden) / 16,
+        r=noise(1, 3 * hidden, hidden) / damping,
     )
